@@ -1,0 +1,143 @@
+//! A recording's group and date, read from its file name.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use regex::{Captures, Regex};
+
+use super::{DataError, Result};
+
+/// Year first and padded with zeros: in any other form, days and months can be confused.
+const DATE: &str = "(?<year>[0-9]{4})[-_.]?(?<month>[0-9]{2})[-_.]?(?<day>[0-9]{2})\
+    (?:[-_T ]?(?<hour>[0-9]{2})[-_.:]?(?<minute>[0-9]{2})(?:[-_.:]?(?<second>[0-9]{2}))?)?";
+const DATE_FORMS: &str = "a date runs year, month, day, as in 20240131, 2024-01-31 or \
+    20240131-235959";
+
+/// A template such as `{group}_{date}_{channel}`. Fields with other names match any text.
+#[derive(Clone, Debug)]
+pub struct NamePattern {
+    text: String,
+    regex: Regex,
+}
+
+impl FromStr for NamePattern {
+    type Err = DataError;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let refuse = |cause: &str| {
+            let hint = "write it like '{group}_{date}_{channel}'";
+            DataError::setting(format!("the name pattern '{text}' {cause}"), hint)
+        };
+        let literal = |part: &str| match part.contains('}') {
+            true => Err(refuse("has a } without a {")),
+            false => Ok(regex::escape(part)),
+        };
+        let count = |field| text.matches(field).count();
+        match count("{group}").max(count("{date}")) {
+            0 => return Err(refuse("has neither {group} nor {date}")),
+            1 => {}
+            _ => return Err(refuse("repeats {group} or {date}")),
+        }
+        if text.contains("}{") {
+            return Err(refuse("has two fields with nothing between them"));
+        }
+
+        let mut parts = text.split('{');
+        let mut expression = literal(parts.next().unwrap_or_default())?;
+        for part in parts {
+            let (field, rest) =
+                part.split_once('}').ok_or_else(|| refuse("has a { without a }"))?;
+            expression += match field {
+                "group" => "(?<group>.+?)",
+                "date" => DATE,
+                _ => ".+?",
+            };
+            expression += &literal(rest)?;
+        }
+        let regex = Regex::new(&format!("^{expression}$")).map_err(|_| refuse("is too long"))?;
+        Ok(Self { text: text.to_owned(), regex })
+    }
+}
+
+impl fmt::Display for NamePattern {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.text)
+    }
+}
+
+impl NamePattern {
+    pub(super) fn group_and_date(&self, path: &Path) -> Result<(Option<String>, Option<String>)> {
+        // The pattern may spell out the extension.
+        let names = [path.file_stem(), path.file_name()];
+        let names = names.map(|name| name.unwrap_or_default().to_string_lossy());
+        let fields = names.iter().find_map(|name| self.regex.captures(name)).ok_or_else(|| {
+            let hint = format!("rename the file or change the pattern; {DATE_FORMS}");
+            DataError::at(path, format!("the name does not match '{self}'"), hint)
+        })?;
+        let group = fields.name("group").map(|group| group.as_str().to_owned());
+        let impossible = || DataError::at(path, "the date in its name is impossible", DATE_FORMS);
+        let date = fields.name("year").map(|_| date(&fields).ok_or_else(impossible)).transpose()?;
+        Ok((group, date))
+    }
+}
+
+/// The matched date in ISO 8601, if each of its parts is in range.
+fn date(fields: &Captures) -> Option<String> {
+    let part = |name, low: u32, high: u32| {
+        let value = fields.name(name).map_or(Some(0), |digits| digits.as_str().parse().ok())?;
+        (low..=high).contains(&value).then_some(value)
+    };
+    let (year, month, day) =
+        (part("year", 1970, 2099)?, part("month", 1, 12)?, part("day", 1, 31)?);
+    let date = format!("{year}-{month:02}-{day:02}");
+    if fields.name("hour").is_none() {
+        return Some(date);
+    }
+    let (hour, minute, second) =
+        (part("hour", 0, 23)?, part("minute", 0, 59)?, part("second", 0, 60)?);
+    Some(format!("{date}T{hour:02}:{minute:02}:{second:02}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const USUAL: &str = "{group}_{date}_{channel}";
+
+    fn fields(pattern: &str, name: &str) -> Result<String> {
+        let (group, date) = pattern.parse::<NamePattern>()?.group_and_date(Path::new(name))?;
+        Ok(format!("{}|{}", group.unwrap_or_default(), date.unwrap_or_default()))
+    }
+
+    #[test]
+    fn names_give_groups_and_iso_dates() {
+        for (pattern, name, expected) in [
+            (USUAL, "void/41_20240131-005545_2.png", "41|2024-01-31T00:55:45"),
+            (USUAL, "bay_7_2024_01_31_2.npy", "bay_7|2024-01-31"),
+            ("{date} ({group}).npy", "2024-01-31T0905 (a).npy", "a|2024-01-31T09:05:00"),
+            ("{group}-{n}", "a-1-2.npy", "a|"),
+        ] {
+            assert_eq!(fields(pattern, name).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn bad_patterns_names_and_dates_are_refused() {
+        for (pattern, name, cause) in [
+            (USUAL, "scan.png", "scan.png: the name does not match"),
+            (USUAL, "a_31-01-2024_1.png", "year, month, day"),
+            (USUAL, "a_2024-1-5_1.png", "year, month, day"),
+            (USUAL, "a_20012024_1.png", "impossible"),
+            (USUAL, "a_20240131-250000_1.png", "impossible"),
+            ("{device}", "", "neither"),
+            ("{group}_{group}", "", "repeats"),
+            ("{group}{date}", "", "nothing between"),
+            ("{group}_{date", "", "{ without a }"),
+            ("{group}_date}", "", "} without a {"),
+        ] {
+            let message = fields(pattern, name).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Which files in a folder may be recordings.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+// Only what is known not to be a recording is passed over. Any other file reaches `read`, which
+// reports a format that it does not know.
+const OTHER_NAMES: [&str; 8] =
+    ["thumbs.db", "desktop.ini", "__macosx", "@eadir", "lost+found", "license", "licence", "notes"];
+const OTHER_EXTENSIONS: [&str; 8] = ["md", "pdf", "doc", "docx", "html", "toml", "yaml", "yml"];
+
+fn is_clutter(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy().to_lowercase();
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let document = name.starts_with("readme") || OTHER_EXTENSIONS.contains(&extension);
+    name.starts_with('.')
+        || OTHER_NAMES.contains(&name.trim_end_matches(".txt"))
+        || (document && !entry.file_type().is_dir())
+}
+
+/// Everything below `folder` but clutter, sorted by name, following links.
+pub(super) fn walk(folder: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
+    let walker = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name();
+    // An editor's lock file is a hidden link to nowhere, which fails before it can be filtered.
+    let hidden = |path: &Path| path.file_name().is_some_and(|n| n.as_encoded_bytes()[0] == b'.');
+    walker.into_iter().filter_entry(|entry| !is_clutter(entry)).filter(move |found| match found {
+        Err(error) => error.depth() == 0 || !error.path().is_some_and(hidden),
+        Ok(_) => true,
+    })
+}
+
+/// The named files as they are, and the files in the named folders.
+///
+/// Whatever cannot be walked stays in the list, as does a folder without recordings, so that
+/// [`read`](super::read) reports it beside the other files.
+pub fn files(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for path in paths {
+        let before = files.len();
+        if path.is_dir() {
+            files.extend(walk(path).filter_map(|found| match found {
+                Ok(entry) => (!entry.file_type().is_dir()).then(|| entry.into_path()),
+                Err(error) => Some(error.path().unwrap_or(path).to_owned()),
+            }));
+        }
+        if files.len() == before {
+            files.push(path.clone());
+        }
+    }
+    files
+}
+
+/// A temporary folder with these files; a name that ends in `/` is an empty folder.
+#[cfg(test)]
+pub(super) fn tree(names: &[&str]) -> tempfile::TempDir {
+    let root = tempfile::tempdir().unwrap();
+    for name in names {
+        let (folder, file) = name.rsplit_once('/').unwrap_or(("", name));
+        std::fs::create_dir_all(root.path().join(folder)).unwrap();
+        if !file.is_empty() {
+            std::fs::write(root.path().join(name), "").unwrap();
+        }
+    }
+    root
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folders_are_walked_and_named_paths_are_kept() {
+        let root = tree(&[
+            "in/b.png",
+            "in/a/c.csv",
+            "in/Thumbs.db",
+            "in/README.txt",
+            "in/.git/d.png",
+            "in/._b.png",
+            "empty/",
+        ]);
+        let paths = |names: &[&str]| names.iter().map(|n| root.path().join(n)).collect::<Vec<_>>();
+        assert_eq!(
+            files(&paths(&["missing.npy", "in", "empty", "in/README.txt"])),
+            paths(&["missing.npy", "in/a/c.csv", "in/b.png", "empty", "in/README.txt"]),
+        );
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_broken_link_is_listed_unless_it_is_hidden() {
+        let root = tree(&[]);
+        for name in ["a.npy", ".#a.npy"] {
+            std::os::unix::fs::symlink("nowhere", root.path().join(name)).unwrap();
+        }
+        assert_eq!(files(&[root.path().to_owned()]), [root.path().join("a.npy")]);
+    }
+}
