@@ -1,0 +1,99 @@
+// Pointwise convolution and linear layer, gradient of the weights and the bias.
+//   dw[k, n] = sum over the rows of x[row, k] * dy[row, n]      db[n] = sum of dy[row, n]
+// The rows are cut into slices. A thread keeps INPUTS x OUTPUTS blocks of 4 x 4 in registers over
+// one slice, and overwrites them in that slice's copy of dw; db is the copy's last row.
+
+const INPUTS = 2;
+const OUTPUTS = 2;
+// Rows in one turn of the loop; divides `slice_rows`.
+const DEPTH = 1;
+const WITH_BIAS = false;
+// Whether neighbouring threads take neighbouring input channels, or output channels.
+const LANES_ON_INPUTS = false;
+
+struct Params {
+    rows: i32,
+    pixels: i32,
+    inputs: i32,
+    outputs: i32,
+    slice_rows: i32,
+    // Tiles along the side that the lanes are not on.
+    other_tiles: i32,
+    destination: i32,
+    @align(16) grid: Grid,
+    @align(16) load: Load,
+}
+
+@group(0) @binding(0) var<uniform> p: Params;
+@group(0) @binding(7) var<storage, read_write> dw: array<vec4f>;
+
+@compute @workgroup_size(WORKGROUP)
+fn main(thread: Thread) {
+    let at = place(thread);
+    if at.row >= p.grid.rows {
+        return;
+    }
+    let lane_tile = select(at.column, at.row, LANES_ON_ROWS);
+    let rest = select(at.row, at.column, LANES_ON_ROWS);
+    let slice = rest / p.other_tiles;
+    let other_tile = rest - slice * p.other_tiles;
+    let first_input = select(other_tile, lane_tile, LANES_ON_INPUTS) * INPUTS;
+    let first_output = select(lane_tile, other_tile, LANES_ON_INPUTS) * OUTPUTS;
+
+    var affines: array<Affine, INPUTS>;
+    for (var i = 0; i < INPUTS; i++) {
+        affines[i] = x_affine(min(first_input + i, p.inputs - 1));
+    }
+    var slopes: array<NormSlope, OUTPUTS>;
+    for (var o = 0; o < OUTPUTS; o++) {
+        slopes[o] = dy_slope(min(first_output + o, p.outputs - 1));
+    }
+    var sums: array<vec4f, 4 * INPUTS * OUTPUTS>;
+    var biases: array<vec4f, OUTPUTS>;
+    let end = min((slice + 1) * p.slice_rows, p.rows);
+    for (var reached = slice * p.slice_rows; reached < end; reached += DEPTH) {
+        for (var d = 0; d < DEPTH; d++) {
+            let row = min(reached + d, end - 1);
+            var gradients: array<vec4f, OUTPUTS>;
+            for (var o = 0; o < OUTPUTS; o++) {
+                gradients[o] = load_dy(row * p.outputs + min(first_output + o, p.outputs - 1), slopes[o]);
+                if d > 0 {
+                    gradients[o] = select(vec4f(), gradients[o], reached + d < end);
+                }
+                if WITH_BIAS {
+                    biases[o] += gradients[o];
+                }
+            }
+            for (var i = 0; i < INPUTS; i++) {
+                let k = min(first_input + i, p.inputs - 1);
+                var input = ungated(x[row * p.inputs + k], affines[i]);
+                if X_GATE {
+                    input *= x_gate(i32(u32(row) / u32(p.pixels)) * p.inputs + k);
+                }
+                for (var o = 0; o < OUTPUTS; o++) {
+                    for (var j = 0; j < 4; j++) {
+                        const SUM = (4 * i + j) * OUTPUTS + o;
+                        sums[SUM] = fma(vec4f(input[j]), gradients[o], sums[SUM]);
+                    }
+                }
+            }
+        }
+    }
+
+    let start = p.destination + slice * (4 * p.inputs + i32(WITH_BIAS)) * p.outputs;
+    for (var o = 0; o < OUTPUTS; o++) {
+        let column = start + first_output + o;
+        for (var i = 0; i < INPUTS; i++) {
+            if first_output + o < p.outputs && first_input + i < p.inputs {
+                for (var j = 0; j < 4; j++) {
+                    dw[column + (4 * (first_input + i) + j) * p.outputs] = sums[(4 * i + j) * OUTPUTS + o];
+                }
+            }
+        }
+        if WITH_BIAS {
+            if first_output + o < p.outputs && first_input == 0 {
+                dw[column + 4 * p.inputs * p.outputs] = biases[o];
+            }
+        }
+    }
+}

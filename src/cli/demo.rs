@@ -1,0 +1,35 @@
+//! `ssafl demo`
+
+use std::path::PathBuf;
+
+use ssafl::data::simulator;
+use ssafl::train::RunFolder;
+
+use crate::train::Training;
+
+const UNEQUAL_SITES: &str = "
+sites.site-2.speed = 1.25
+sites.site-3.speed = 1.5
+sites.site-4.speed = 2.0";
+
+/// Fresh test recordings of each site and class.
+const TESTS: usize = 50;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to keep the run. By default it is thrown away.
+    #[arg(long, value_name = "RUN", required_if_eq("resume", "true"))]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    training: Training,
+}
+
+pub fn run(args: Args, device: &str) -> anyhow::Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let folder = RunFolder::new(args.out.as_deref().unwrap_or(scratch.path()));
+    let settings = args.training.settings(&folder, UNEQUAL_SITES)?;
+    let seed = settings.seed.into();
+    let (entries, test) = (simulator::fleet(seed, 0.5), simulator::balanced(seed, TESTS));
+    eprintln!("data: {} simulated recordings at four sites, half of them labelled", entries.len());
+    args.training.run(device, &settings, &entries, Some(&test), &folder, args.out.is_some())
+}

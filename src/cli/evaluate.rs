@@ -1,0 +1,79 @@
+//! `ssafl evaluate`
+
+use std::io::{Write, stdout};
+use std::path::PathBuf;
+
+use ssafl::data;
+use ssafl::train::{Evaluation, RunFolder, Watcher, evaluate};
+
+use crate::console::{Console, printable};
+
+#[derive(clap::Args)]
+pub struct Args {
+    run: PathBuf,
+    /// A data folder; its unlabelled recordings are passed over.
+    data: PathBuf,
+    /// Where each site has its own model, uses this site's for every recording.
+    #[arg(long)]
+    site: Option<String>,
+    /// Prints a JSON object.
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args, device: &str) -> anyhow::Result<()> {
+    let folder = RunFolder::new(&args.run);
+    let (model, entries) = (folder.model()?, data::scan(&args.data, None)?);
+    let (gpu, console) = (crate::device::open(device)?, Console::default());
+    let watcher = Watcher { tell: &|event| console.show(event), ..Watcher::NONE };
+    let evaluation = evaluate(
+        &gpu,
+        &model,
+        &entries,
+        args.site.as_deref(),
+        &folder.trained_on(),
+        "separate data",
+        watcher,
+    )?;
+    drop(console);
+    Ok(if args.json {
+        writeln!(stdout(), "{:#}", serde_json::json!(evaluation))
+    } else {
+        print(&evaluation)
+    }?)
+}
+
+pub fn print(evaluation: &Evaluation) -> std::io::Result<()> {
+    let Evaluation { split, overall, classes, sites, missed_defects, false_alarms, .. } =
+        evaluation;
+    let mut out = stdout().lock();
+    writeln!(out, "{} recordings, split: {split}", overall.recordings)?;
+    writeln!(out, "accuracy           {:.3}", overall.accuracy)?;
+    writeln!(out, "balanced accuracy  {:.3}", overall.balanced_accuracy)?;
+    writeln!(out, "macro F1           {:.3}", overall.macro_f1)?;
+    let review = 100.0 * evaluation.review_share;
+    writeln!(
+        out,
+        "{missed_defects} missed defects, {false_alarms} false alarms, {review:.1}% for review"
+    )?;
+    let width =
+        classes.keys().chain(sites.keys()).map(|name| name.chars().count()).fold(5, usize::max);
+    writeln!(
+        out,
+        "\n{:width$}  count  precision  recall     F1  diagnosed as each class",
+        "class"
+    )?;
+    for ((name, class), row) in classes.iter().zip(&evaluation.confusion) {
+        let (name, row) =
+            (printable(name), row.iter().map(|count| format!("{count:5}")).collect::<String>());
+        let (count, precision, recall, f1) =
+            (class.recordings, class.precision, class.recall, class.f1);
+        writeln!(out, "{name:width$}  {count:5}  {precision:9.3}  {recall:6.3}  {f1:5.3} {row}")?;
+    }
+    writeln!(out, "\n{:width$}  count  accuracy  balanced", "site")?;
+    for (name, site) in sites {
+        let (count, accuracy, balanced) = (site.recordings, site.accuracy, site.balanced_accuracy);
+        writeln!(out, "{:width$}  {count:5}  {accuracy:8.3}  {balanced:8.3}", printable(name))?;
+    }
+    Ok(())
+}

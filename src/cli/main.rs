@@ -1,0 +1,69 @@
+//! The `ssafl` command: each subcommand parses, calls the library and prints.
+
+mod bench;
+mod console;
+mod demo;
+mod device;
+mod devices;
+mod diagnose;
+mod evaluate;
+mod synth;
+mod train;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use ssafl::error::Error;
+
+/// Trains one partial-discharge model across substations, from few labels and on any GPU.
+#[derive(Parser)]
+#[command(name = "ssafl", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// auto, gpu, or part of an adapter's name.
+    #[arg(long, global = true, default_value = "auto")]
+    device: String,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Simulates four sites, trains on them and scores the model.
+    Demo(demo::Args),
+    /// Writes simulated recordings as a data folder.
+    Synth(synth::Args),
+    /// Trains on a data folder, with all sites in this process.
+    Train(train::Args),
+    /// Scores a run's model on labelled recordings.
+    Evaluate(evaluate::Args),
+    /// Names the class of each recording.
+    Diagnose(diagnose::Args),
+    /// Lists the graphics adapters, the best first.
+    Devices(devices::Args),
+    /// Measures speed.
+    #[command(subcommand)]
+    Bench(bench::Command),
+}
+
+fn main() -> ExitCode {
+    let Cli { command, device } = Cli::parse();
+    let result = match command {
+        Command::Demo(args) => demo::run(args, &device),
+        Command::Synth(args) => synth::run(args),
+        Command::Train(args) => train::run(args, &device),
+        Command::Evaluate(args) => evaluate::run(args, &device),
+        Command::Diagnose(args) => diagnose::run(args, &device),
+        Command::Devices(args) => devices::run(args),
+        Command::Bench(command) => bench::run(command, &device),
+    };
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    // The reader, such as `head`, has all that it wants.
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|e| e.kind() == std::io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("error: {}", console::printable(&format!("{error:#}")));
+    ExitCode::from(if let Some(Error::Stopped) = error.downcast_ref() { 130 } else { 1 })
+}

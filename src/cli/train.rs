@@ -1,0 +1,157 @@
+//! `ssafl train`, and the part of it that `demo` shares.
+
+use std::io::{Write, stdout};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result};
+use ssafl::data::{self, Entry, NamePattern, Split};
+use ssafl::error::Error;
+use ssafl::federation::{Job, Start};
+use ssafl::model::Backbone;
+use ssafl::train::{InputKind, Preset, RunFolder, Settings, Watcher};
+
+use crate::console::Console;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// DATA/SITE/CLASS/file or, for one site, DATA/CLASS/file. The class `unlabeled` has no labels.
+    data: PathBuf,
+    /// The folder for the model, the settings and the checkpoint.
+    #[arg(long, value_name = "RUN")]
+    out: PathBuf,
+    /// Scores on this folder, and holds nothing out.
+    #[arg(long, value_name = "DATA", conflicts_with_all = ["split", "holdout"])]
+    test: Option<PathBuf>,
+    /// Deals a one-site folder out to N simulated sites.
+    #[arg(long, value_name = "N")]
+    sites: Option<u16>,
+    /// Reads a group and a date from each file name, as in '{group}_{date}_{channel}'.
+    #[arg(long, value_name = "PATTERN")]
+    name_pattern: Option<String>,
+    /// group, date or random [default: the strictest that the data allows]
+    #[arg(long)]
+    split: Option<Split>,
+    /// The share to hold out for testing [default: 0.1]
+    #[arg(long, value_name = "SHARE")]
+    holdout: Option<f64>,
+    #[command(flatten)]
+    training: Training,
+}
+
+#[derive(clap::Args)]
+pub struct Training {
+    /// [default: default]
+    #[arg(long)]
+    preset: Option<Preset>,
+    /// A TOML file of settings, laid over the preset.
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// One setting, as in --set pretrain.rounds=8. May be repeated.
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    #[arg(long, value_name = "N")]
+    seed: Option<u32>,
+    #[arg(long)]
+    backbone: Option<Backbone>,
+    #[arg(long)]
+    input: Option<InputKind>,
+    /// A safetensors file with timm's names, or none for random weights [default: download timm's]
+    #[arg(long, value_name = "FILE|none")]
+    weights: Option<String>,
+    /// Continues from RUN's checkpoint, with RUN's settings.
+    #[arg(long, conflicts_with = "force")]
+    resume: bool,
+    /// Replaces the run in RUN.
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(args: Args, device: &str) -> Result<()> {
+    let folder = RunFolder::new(&args.out);
+    let mut settings = args.training.settings(&folder, "")?;
+    let own = &mut settings.data;
+    own.deal_to = args.sites.map(usize::from).or(own.deal_to);
+    own.name_pattern = args.name_pattern.or(own.name_pattern.take());
+    own.split = args.split.or(own.split);
+    own.holdout = args.holdout.unwrap_or(own.holdout);
+    let pattern = own.name_pattern.as_deref().map(str::parse::<NamePattern>).transpose()?;
+    let entries = data::scan(&args.data, pattern.as_ref())?;
+    let test = args.test.map(|test| data::scan(&test, None)).transpose()?;
+    args.training.run(device, &settings, &entries, test.as_deref(), &folder, true)
+}
+
+impl Training {
+    /// The preset with `own` TOML over it, or a resumed run's settings; then the file and the flags.
+    pub fn settings(&self, folder: &RunFolder, own: &str) -> Result<Settings> {
+        let mut settings = match self.preset {
+            None if self.resume => folder.settings()?,
+            preset => Settings::preset(preset.unwrap_or(Preset::Default)).with(own)?,
+        };
+        if let Some(path) = &self.config {
+            let place = || path.display().to_string();
+            settings = settings
+                .with(&std::fs::read_to_string(path).with_context(place)?)
+                .with_context(place)?;
+        }
+        for setting in &self.set {
+            let (key, value) = setting
+                .split_once('=')
+                .with_context(|| format!("--set {setting}: expected KEY=VALUE"))?;
+            // A shell has taken the quotes off a word.
+            let value = value.trim().parse().unwrap_or_else(|_| toml::Value::from(value.trim()));
+            settings = settings.with(&format!("{key} = {value}"))?;
+        }
+        settings.seed = self.seed.unwrap_or(settings.seed);
+        settings.backbone = self.backbone.unwrap_or(settings.backbone);
+        settings.input = self.input.unwrap_or(settings.input);
+        settings.weights = self.weights.clone().unwrap_or(settings.weights);
+        Ok(settings)
+    }
+
+    /// `kept` says whether the folder outlives the command.
+    pub fn run(
+        &self,
+        device: &str,
+        settings: &Settings,
+        entries: &[Entry],
+        test: Option<&[Entry]>,
+        folder: &RunFolder,
+        kept: bool,
+    ) -> Result<()> {
+        static STOP: AtomicBool = AtomicBool::new(false);
+        ctrlc::set_handler(|| {
+            if STOP.swap(true, Ordering::Relaxed) {
+                std::process::exit(130);
+            }
+            eprintln!("\nstopping after this step; Ctrl-C again stops at once");
+        })?;
+        let start = match (self.resume, self.force) {
+            (true, _) => Start::Resume,
+            (_, true) => Start::Overwrite,
+            _ => Start::New,
+        };
+        let (gpu, console) = (crate::device::open(device)?, Console::default());
+        let watcher = Watcher {
+            tell: &|event| console.show(event),
+            should_stop: &|| STOP.load(Ordering::Relaxed),
+        };
+        let result = Job { executor: &gpu, settings, entries, test, folder, start, watcher }.run();
+        drop(console);
+        let place = folder.path().display();
+        if kept
+            && matches!(result, Err(Error::Stopped | Error::Device(_)))
+            && folder.checkpoint().exists()
+        {
+            eprintln!("{place} has a checkpoint; the same command with --resume continues from it");
+        }
+        let outcome = result?;
+        if let Some(evaluation) = &outcome.evaluation {
+            crate::evaluate::print(evaluation)?;
+        }
+        if kept {
+            writeln!(stdout(), "\nthe model is in {place}")?;
+        }
+        Ok(())
+    }
+}

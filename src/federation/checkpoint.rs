@@ -1,0 +1,79 @@
+//! All that a run needs to go on exactly where it was, in one file.
+
+use serde::{Deserialize, Serialize};
+
+use super::simulation::{Phase, Progress, Update};
+use crate::error::{Error, Result};
+use crate::model::Weights;
+use crate::train::{RunFolder, Settings};
+
+const START: &str = "start.";
+
+/// The part of a checkpoint that is not tensors.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Journal {
+    /// As TOML.
+    pub settings: String,
+    /// The data's fingerprint.
+    pub data: u64,
+    /// The device and its kernel variants.
+    pub arithmetic: String,
+    pub phase: Phase,
+    /// Absent before the phase has begun.
+    pub progress: Option<Progress>,
+    pub updates: Vec<Update>,
+    /// Of the pretrained embeddings, at the site where it is widest.
+    pub spread: Option<f32>,
+}
+
+pub struct Checkpoint {
+    pub journal: Journal,
+    /// The whole network as the phase received it, so that resuming needs no download.
+    pub start: Weights,
+    /// The simulation's arrays, between loading and restoring them.
+    pub tensors: Weights,
+}
+
+impl Checkpoint {
+    pub fn load(folder: &RunFolder, settings: &Settings) -> Result<Self> {
+        if !folder.checkpoint().exists() {
+            let cause =
+                if folder.is_finished() { "this run has finished" } else { "has no checkpoint" };
+            return Err(Error::at(
+                folder.path(),
+                cause,
+                "to train anew, pass --force instead of --resume",
+            ));
+        }
+        let (tensors, journal) = Weights::load::<Journal>(&folder.checkpoint())?;
+        let (then, now) = (Settings::from_toml(&journal.settings)?.to_toml(), settings.to_toml());
+        if then != now {
+            let changed = now.lines().zip(then.lines()).find(|(now, then)| now != then);
+            let cause = format!(
+                "began with other settings than `{}`",
+                changed.map_or("these", |lines| lines.0)
+            );
+            return Err(Error::at(
+                folder.path(),
+                cause,
+                "resume without changing settings, or start a new run",
+            ));
+        }
+        Ok(Self { journal, start: tensors.under(START), tensors })
+    }
+
+    /// Never replaces a good checkpoint with one that has diverged.
+    pub fn save(
+        &mut self,
+        folder: &RunFolder,
+        (mut tensors, progress): (Weights, Progress),
+    ) -> Result<()> {
+        if let Some(name) = tensors.first_not_finite() {
+            return Err(Error::Diverged(name.to_owned()));
+        }
+        tensors.insert_all(START, self.start.clone());
+        self.journal.progress = Some(progress);
+        tensors.save(&folder.checkpoint(), &self.journal)?;
+        folder.write_metrics(&self.journal.updates)
+    }
+}

@@ -1,0 +1,79 @@
+//! A site and its round: the local part of the paper's Algorithm 1.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::graph::AdamStep;
+use crate::random::Random;
+use crate::train::{Example, Learner, Samples, Sampling, State, Watcher};
+
+pub struct Site {
+    pub name: String,
+    pub examples: Vec<Example>,
+    pub sampling: Sampling,
+    pub speed: f64,
+    pub random: Random,
+    /// The model that it last received, with its own moments and, if it keeps one, its target.
+    pub state: State,
+    pub progress: SiteProgress,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct SiteProgress {
+    pub rounds: usize,
+    pub steps: u64,
+    /// The version of the model that it last received.
+    pub base: usize,
+}
+
+/// The optimiser's settings for one round.
+#[derive(Clone, Copy)]
+pub struct Rates {
+    pub learning: f64,
+    pub weight_decay: f64,
+    pub tau: f64,
+}
+
+impl Site {
+    /// When its next update arrives. A site of speed 1 trains on one recording in a unit of time.
+    pub fn next_arrival(&self) -> f64 {
+        ((self.progress.rounds + 1) * self.sampling.recordings(self.examples.len())) as f64
+            / self.speed
+    }
+
+    /// Trains one round and returns its mean loss. The update is the learner's weights, and the
+    /// site's too. A round that fails or is stopped leaves the site as it was.
+    pub fn round(
+        &mut self,
+        learner: &mut Learner,
+        samples: &Samples,
+        rates: Rates,
+        watcher: Watcher,
+    ) -> Result<f32> {
+        let executor = learner.executor;
+        self.state.copy_to(executor, &learner.state)?;
+        if let (Some(target), None) = (&learner.state.target, &self.state.target) {
+            executor.copy(&self.state.weights, target)?;
+        }
+        let mut steps = self.progress.steps;
+        for batch in
+            self.sampling.round(&self.examples, self.random.fork(self.progress.rounds as u64))
+        {
+            watcher.go_on()?;
+            steps += 1;
+            learner.step(
+                samples,
+                &batch,
+                AdamStep::new(steps, rates.learning, rates.weight_decay, rates.tau),
+            )?;
+        }
+        let loss = learner.take_loss()?;
+        if !loss.is_finite() {
+            return Err(Error::Diverged(format!("the loss of {}", self.name)));
+        }
+        learner.state.copy_to(executor, &self.state)?;
+        self.progress.rounds += 1;
+        self.progress.steps = steps;
+        Ok(loss)
+    }
+}

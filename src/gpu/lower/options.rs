@@ -1,0 +1,86 @@
+//! The shared load and store options; see `shaders/common/load.wgsl` and `store.wgsl`.
+
+use super::Lowering;
+use crate::gpu::dispatch::{Dispatch, Resource};
+use crate::graph::{Affine, Gradient, NORM_EPSILON, Store, Tensor, View};
+
+impl Lowering<'_> {
+    pub(super) fn norm_start(&mut self, tensor: Tensor) -> usize {
+        let columns = self.columns(tensor);
+        *self.norm_starts.entry(tensor).or_insert_with(|| {
+            self.norms += columns;
+            self.norms - columns
+        })
+    }
+
+    pub(super) fn load(&mut self, dispatch: &mut Dispatch, view: View) {
+        dispatch.bind("x", self.tensor(view.tensor));
+        dispatch.constant("X_ACTIVATION", view.activation as usize);
+        dispatch.work += self.traffic(view.tensor);
+        if view.norm.is_some() {
+            dispatch.flag("X_NORM", true).bind("norms", Resource::Norms);
+            dispatch.param("load.x_norm", self.norm_start(view.tensor));
+        }
+        if let Some(gate) = view.gate {
+            dispatch.flag("X_GATE", true).bind("gate", self.tensor(gate));
+        }
+    }
+
+    pub(super) fn load_gradient(&mut self, dispatch: &mut Dispatch, gradient: Gradient) {
+        dispatch.bind("dy", self.tensor(gradient.tensor));
+        dispatch.work += self.traffic(gradient.tensor);
+        if let Some(normed) = gradient.normed {
+            dispatch.flag("DY_NORM", true).bind("norms", Resource::Norms);
+            dispatch.bind("z", self.tensor(normed)).param("load.dy_norm", self.norm_start(normed));
+        }
+    }
+
+    /// Sets the store's options. Returns the vec4s that `slots` tallies take in the partial sums.
+    pub(super) fn store(&mut self, dispatch: &mut Dispatch, store: Store, slots: usize) -> usize {
+        let columns = self.columns(store.output);
+        dispatch.bind("y", self.tensor(store.output)).param("store.columns", columns);
+        dispatch.constant("Y_ACTIVATION", store.activation as usize);
+        dispatch.work += self.traffic(store.output);
+        match store.affine {
+            Affine::None => {}
+            Affine::Bias(bias) => {
+                dispatch.flag("BIAS", true).bind("weights", Resource::Bank(bias.bank));
+                dispatch.param("store.affine", bias.offset / 4);
+            }
+            Affine::Folded(norm) => {
+                dispatch.flag("FOLDED", true).bind("weights", Resource::Bank(norm.bank));
+                dispatch.param("store.affine", norm.affine / 4);
+                dispatch
+                    .param("store.running", norm.running / 4)
+                    .float("store.epsilon", NORM_EPSILON);
+            }
+        }
+        if let Some(addend) = store.add {
+            dispatch.flag("ADD", true).bind("addend", self.tensor(addend));
+        }
+        if let Some(view) = store.through {
+            dispatch.flag("THROUGH", true).constant("THROUGH_ACTIVATION", view.activation as usize);
+            dispatch.bind("source", self.tensor(view.tensor));
+            if view.norm.is_some() {
+                dispatch.flag("THROUGH_NORM", true).bind("norms", Resource::Norms);
+                dispatch.param("store.source_norm", self.norm_start(view.tensor));
+            }
+        }
+        if !store.needs_whole_batch() {
+            return 0;
+        }
+        dispatch
+            .flag("STATISTICS", store.statistics.is_some())
+            .bind("partials", Resource::Partials);
+        let tallies = slots * (2 * columns + 1);
+        self.reserve_partials(tallies);
+        tallies
+    }
+
+    /// Adds a dispatch that ends in `store` and has a grid of `slots` rows, and what must follow.
+    pub(super) fn push_storing(&mut self, mut dispatch: Dispatch, store: Store, slots: usize) {
+        self.store(&mut dispatch, store, slots);
+        self.dispatches.push(dispatch);
+        self.merge_tallies(store, slots);
+    }
+}

@@ -1,0 +1,188 @@
+//! Specialises plain WGSL for given constants. naga has no unroll hint, and a register tile stays
+//! in registers only if every index into it is a constant. So, line by line:
+//!
+//! - `const NAME = …;` takes the given value, if there is one;
+//! - `for (var i = 0; i < COUNT; i++) {` is unrolled, if `COUNT` is constant;
+//! - `if CONDITION {`, with at most a plain `else`, keeps one branch, if the condition is constant.
+//!
+//! The result means what the source means with those constants. Blocks are found by indentation.
+
+/// Booleans are 0 and 1.
+pub type Constants = Vec<(&'static str, i64)>;
+
+pub fn specialise(source: &str, given: &[(&'static str, i64)]) -> String {
+    let lines: Vec<&str> = source
+        .lines()
+        .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("//"))
+        .collect();
+    let mut state = State { given, known: Vec::new(), text: String::new() };
+    state.block(&lines);
+    state.text
+}
+
+struct State<'a> {
+    given: &'a [(&'static str, i64)],
+    known: Vec<(&'a str, i64)>,
+    text: String,
+}
+
+impl<'a> State<'a> {
+    fn block(&mut self, mut lines: &[&'a str]) {
+        while let [line, rest @ ..] = lines {
+            lines = rest;
+            let code = line.trim_start();
+            if let Some((name, value)) =
+                between(code, "const ", ";").and_then(|c| c.split_once(" = "))
+            {
+                self.constant(name, value);
+            } else if let Some((counter, count)) = self.unrollable(code) {
+                let (body, _) = take_body(line, &mut lines);
+                (0..count).for_each(|turn| self.scope(body, Some((counter, turn))));
+            } else if let Some(holds) = between(code, "if ", " {").and_then(|c| self.evaluate(c)) {
+                let (then, closing) = take_body(line, &mut lines);
+                let otherwise = match closing {
+                    "}" => &[],
+                    "} else {" => take_body(line, &mut lines).0,
+                    _ => panic!("a constant `if` takes only a plain `else`: {code}"),
+                };
+                self.scope(if holds != 0 { then } else { otherwise }, None);
+            } else {
+                self.text.push_str(code);
+                self.text.push('\n');
+            }
+        }
+    }
+
+    fn constant(&mut self, name: &'a str, written: &str) {
+        let given = self.given.iter().find(|(key, _)| *key == name).map(|&(_, value)| value);
+        let value = given.or_else(|| self.evaluate(written));
+        let text = match value {
+            Some(value) if matches!(written, "true" | "false") => (value != 0).to_string(),
+            Some(value) => value.to_string(),
+            None => written.to_owned(),
+        };
+        self.known.extend(value.map(|value| (name, value)));
+        self.text += &format!("const {name} = {text};\n");
+    }
+
+    /// Emits a block, or nothing if only constants are left of it.
+    fn scope(&mut self, body: &[&'a str], counter: Option<(&'a str, i64)>) {
+        let (known, start) = (self.known.len(), self.text.len());
+        self.text.push_str("{\n");
+        if let Some((name, turn)) = counter {
+            self.known.push((name, turn));
+            self.text += &format!("const {name} = {turn};\n");
+        }
+        self.block(body);
+        self.known.truncate(known);
+        if self.text[start..].lines().skip(1).all(|line| line.starts_with("const ")) {
+            self.text.truncate(start);
+        } else {
+            self.text.push_str("}\n");
+        }
+    }
+
+    fn unrollable(&self, code: &'a str) -> Option<(&'a str, i64)> {
+        let (counter, rest) = code.strip_prefix("for (var ")?.split_once(" = 0; ")?;
+        let count = between(rest, &format!("{counter} < "), &format!("; {counter}++) {{"))?;
+        Some((counter, self.evaluate(count)?))
+    }
+
+    /// The value of an integer or boolean expression, if it is constant.
+    fn evaluate(&self, expression: &str) -> Option<i64> {
+        let mut rest = expression;
+        let value = self.binary(&mut rest, 0)?;
+        rest.trim().is_empty().then_some(value)
+    }
+
+    fn binary(&self, rest: &mut &str, level: usize) -> Option<i64> {
+        let Some(operators) = OPERATORS.get(level) else { return self.operand(rest) };
+        let mut left = self.binary(rest, level + 1)?;
+        while let Some((_, apply)) = operators.iter().find(|(symbol, _)| eat(rest, symbol)) {
+            left = apply(left, self.binary(rest, level + 1)?);
+        }
+        Some(left)
+    }
+
+    fn operand(&self, rest: &mut &str) -> Option<i64> {
+        if eat(rest, "!") {
+            return Some((self.operand(rest)? == 0).into());
+        }
+        if eat(rest, "(") {
+            let value = self.binary(rest, 0)?;
+            return eat(rest, ")").then_some(value);
+        }
+        let text = rest.trim_start();
+        let end = text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len());
+        *rest = &text[end..];
+        match &text[..end] {
+            "true" => Some(1),
+            "false" => Some(0),
+            word => word.parse().ok().or_else(|| {
+                self.known.iter().rev().find(|(name, _)| *name == word).map(|&(_, value)| value)
+            }),
+        }
+    }
+}
+
+type Operator = (&'static str, fn(i64, i64) -> i64);
+
+/// From the loosest binding to the tightest.
+const OPERATORS: [&[Operator]; 5] = [
+    &[("||", |a, b| (a != 0 || b != 0).into())],
+    &[("&&", |a, b| (a != 0 && b != 0).into())],
+    &[
+        ("==", |a, b| (a == b).into()),
+        ("!=", |a, b| (a != b).into()),
+        (">=", |a, b| (a >= b).into()),
+        (">", |a, b| (a > b).into()),
+        ("<", |a, b| (a < b).into()),
+    ],
+    &[("+", |a, b| a + b), ("-", |a, b| a - b)],
+    &[("*", |a, b| a * b), ("/", |a, b| a / b)],
+];
+
+fn eat(rest: &mut &str, symbol: &str) -> bool {
+    rest.trim_start().strip_prefix(symbol).map(|after| *rest = after).is_some()
+}
+
+fn between<'t>(text: &'t str, prefix: &str, suffix: &str) -> Option<&'t str> {
+    text.strip_prefix(prefix)?.strip_suffix(suffix)
+}
+
+/// Takes the lines of the block that `opening` began, and the line that closes it.
+fn take_body<'l, 'a>(opening: &str, lines: &mut &'l [&'a str]) -> (&'l [&'a str], &'a str) {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let end = lines.iter().position(|line| indent(line) <= indent(opening)).expect("blocks close");
+    let (body, closing) = (&lines[..end], lines[end].trim());
+    *lines = &lines[end + 1..];
+    (body, closing)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::specialise;
+
+    #[test]
+    fn unrolls_and_prunes_what_is_constant_and_nothing_else() {
+        let source = "const N = 1;\nconst ON = false;\nconst M = (N - 1) * 2 + 1;
+for (var i = 0; i < M; i++) {
+    if ON && i > 1 {
+        a(i);
+    }
+}
+if !ON {
+    b();
+} else {
+    for (var j = 0; j < p.n; j++) {
+        if j == N {
+            c();
+        }
+    }
+}";
+        let text = specialise(source, &[("N", 2), ("ON", 1)]).replace('\n', " ");
+        let expected = "const N = 2; const ON = true; const M = 3; { const i = 2; { a(i); } } \
+                        { for (var j = 0; j < p.n; j++) { if j == N { c(); } } } ";
+        assert_eq!(text, expected);
+    }
+}

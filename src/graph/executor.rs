@@ -1,0 +1,86 @@
+//! What a device must offer to run graphs.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::{Graph, Tensor};
+
+/// Why a device could not do its work.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum DeviceError {
+    /// No adapter matches the request.
+    #[error(
+        "found no {wanted}\nhint: `ssafl devices` lists the adapters; install your GPU's driver \
+         or, without a GPU, Mesa's lavapipe (Debian and Ubuntu: mesa-vulkan-drivers)"
+    )]
+    NoAdapter {
+        /// What was asked for.
+        wanted: String,
+    },
+    /// An allocation failed.
+    #[error(
+        "the device is out of memory: {0}\n\
+         hint: lower the batch size, close other programs that use it, or choose another --device"
+    )]
+    OutOfMemory(String),
+    /// The work exceeds a limit of the device however it is split.
+    #[error("too large for this device: {0}\nhint: use a smaller input or another --device")]
+    TooLarge(String),
+    /// The device stopped, or dropped work.
+    #[error("the device was lost: {0}\nhint: check the driver, then run the command again")]
+    Lost(String),
+    /// The driver or wgpu refused a call.
+    #[error(
+        "the device refused the work: {0}\nhint: report this with the output of `ssafl devices`"
+    )]
+    Refused(String),
+}
+
+/// Floats on a device. Clones share them.
+#[derive(Clone)]
+pub struct Array {
+    pub len: usize,
+    /// The executor's own handle.
+    pub storage: Arc<dyn Any + Send + Sync>,
+}
+
+/// A device. Calls take effect in order, but only reads wait for it, so an error may come from
+/// an earlier call.
+pub trait Executor {
+    /// The device's name, for people.
+    fn name(&self) -> String;
+    /// Everything about the device that decides how sums are rounded.
+    fn arithmetic(&self) -> String;
+    fn zeros(&self, len: usize) -> Result<Array, DeviceError>;
+    fn write(&self, array: &Array, offset: usize, values: &[f32]) -> Result<(), DeviceError>;
+    fn read(&self, array: &Array) -> Result<Vec<f32>, DeviceError>;
+    fn copy(&self, from: &Array, to: &Array) -> Result<(), DeviceError>;
+    /// Lowers `graph` for batches of up to `capacity` samples, with an array for each bank.
+    fn compile(
+        &self,
+        graph: &Graph,
+        banks: &[&Array],
+        capacity: usize,
+    ) -> Result<Box<dyn Program>, DeviceError>;
+
+    fn upload(&self, values: &[f32]) -> Result<Array, DeviceError> {
+        let array = self.zeros(values.len())?;
+        self.write(&array, 0, values)?;
+        Ok(array)
+    }
+}
+
+/// A lowered graph with its memory.
+pub trait Program {
+    /// Sets a port's samples from `first` on. Integers and bytes travel as their bits.
+    fn write(&mut self, port: Tensor, first: usize, values: &[f32]) -> Result<(), DeviceError>;
+    /// Sets a port's sample to the floats at an offset in an array, just before the next run.
+    fn gather(&mut self, port: Tensor, sample: usize, from: &Array, offset: usize);
+    fn run(&mut self, samples: usize) -> Result<(), DeviceError>;
+    fn read(&mut self, port: Tensor, samples: usize) -> Result<Vec<f32>, DeviceError>;
+    /// Dispatches in a run of a full batch.
+    fn dispatches(&self) -> usize;
+    /// Device memory held, banks included.
+    fn bytes(&self) -> u64;
+}

@@ -1,0 +1,114 @@
+//! A step as data: tensors, flat banks of parameters and a list of ops, for an executor to lower
+//! once and replay.
+
+mod backward;
+mod executor;
+mod forward;
+mod op;
+
+pub use executor::{Array, DeviceError, Executor, Program};
+pub use forward::{Conv, Filter, Mode};
+pub use op::*;
+
+/// One sample's extent. Channels come in fours, except in the network's input and in raw words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub height: usize,
+    pub width: usize,
+    pub channels: usize,
+}
+
+impl Shape {
+    pub const fn new(height: usize, width: usize, channels: usize) -> Self {
+        Self { height, width, channels }
+    }
+
+    pub const fn vector(channels: usize) -> Self {
+        Self::new(1, 1, channels)
+    }
+
+    /// The words that hold `count` packed bytes.
+    pub const fn bytes(count: usize) -> Self {
+        Self::vector(count.div_ceil(4))
+    }
+
+    pub const fn pixels(&self) -> usize {
+        self.height * self.width
+    }
+
+    /// 32-bit words in one sample.
+    pub const fn words(&self) -> usize {
+        self.pixels() * self.channels
+    }
+}
+
+/// A value that every sample of the batch has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tensor(pub usize);
+
+/// A flat array that outlives a step: weights, gradients, moments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Bank(pub usize);
+
+impl Bank {
+    pub fn at(self, offset: usize) -> Param {
+        Param { bank: self, offset }
+    }
+}
+
+/// A place in a bank, in floats; a multiple of four.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Param {
+    pub bank: Bank,
+    pub offset: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    pub shapes: Vec<Shape>,
+    /// The length of each bank.
+    pub banks: Vec<usize>,
+    pub ops: Vec<Op>,
+    /// Tensors that the host writes or reads. An executor may reuse the memory of the others.
+    pub ports: Vec<Tensor>,
+    /// Where gradients go, at their parameters' offsets.
+    pub gradients: Option<Bank>,
+}
+
+impl Graph {
+    pub fn tensor(&mut self, shape: Shape) -> Tensor {
+        self.shapes.push(shape);
+        Tensor(self.shapes.len() - 1)
+    }
+
+    /// A new tensor that the host writes or reads.
+    pub fn port(&mut self, shape: Shape) -> Tensor {
+        let tensor = self.tensor(shape);
+        self.expose(tensor)
+    }
+
+    /// Lets the host read `tensor` after a run.
+    pub fn expose(&mut self, tensor: Tensor) -> Tensor {
+        self.ports.push(tensor);
+        tensor
+    }
+
+    pub fn bank(&mut self, len: usize) -> Bank {
+        self.banks.push(len);
+        Bank(self.banks.len() - 1)
+    }
+
+    pub fn shape(&self, tensor: Tensor) -> Shape {
+        self.shapes[tensor.0]
+    }
+
+    /// A new tensor of `other`'s shape.
+    pub fn like(&mut self, other: Tensor) -> Tensor {
+        self.tensor(self.shape(other))
+    }
+
+    /// How many neighbouring samples belong together, so that no split may part them.
+    pub fn sample_group(&self) -> usize {
+        if self.ops.iter().any(|op| matches!(op, Op::CrossedMse { .. })) { 2 } else { 1 }
+    }
+}

@@ -1,0 +1,32 @@
+//! Self-supervised asynchronous federated learning for diagnosing partial discharge, on
+//! hand-written WGSL kernels.
+//!
+//! [`kernels`] is the stable API. The hidden modules serve the `ssafl` binary, the examples and
+//! the tests, and may change in any release.
+
+pub use gpu::{kernels, wgpu};
+
+#[doc(hidden)]
+pub mod gpu;
+#[doc(hidden)]
+pub mod graph;
+#[doc(hidden)]
+pub mod random;
+
+#[cfg(feature = "pipeline")]
+#[doc(hidden)]
+pub mod data;
+#[cfg(feature = "pipeline")]
+#[doc(hidden)]
+pub mod error;
+#[cfg(feature = "pipeline")]
+#[doc(hidden)]
+pub mod federation;
+#[cfg(feature = "pipeline")]
+mod files;
+#[cfg(feature = "pipeline")]
+#[doc(hidden)]
+pub mod model;
+#[cfg(feature = "pipeline")]
+#[doc(hidden)]
+pub mod train;

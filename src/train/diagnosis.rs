@@ -1,0 +1,151 @@
+//! From a recording to its class and a verdict.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::encoder::{Encoded, Encoder, Kind};
+use super::inference::{Inference, Output};
+use super::samples::Samples;
+use super::trained_model::TrainedModel;
+use crate::data::Source;
+use crate::error::{Error, Result};
+use crate::graph::Executor;
+
+const HARMLESS: [&str; 2] = ["noise", "normal"];
+/// A verdict needs this much probability; anything less is for review.
+const SURE: f32 = 0.9;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Defect,
+    Review,
+    NoDefect,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Defect => "defect",
+            Self::Review => "review",
+            Self::NoDefect => "no_defect",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Diagnosis {
+    pub class: String,
+    pub confidence: f32,
+    pub probabilities: BTreeMap<String, f32>,
+    pub defect_probability: f32,
+    /// The recording is blank or saturated, so the class means nothing.
+    pub unfamiliar: bool,
+    pub verdict: Verdict,
+    #[serde(skip)]
+    pub fingerprint: u64,
+}
+
+pub(super) fn is_defect(class: &str) -> bool {
+    !HARMLESS.contains(&class)
+}
+
+impl Diagnosis {
+    fn new(classes: &[String], probabilities: Vec<f32>, recording: &Encoded) -> Self {
+        let probabilities: BTreeMap<_, _> = classes.iter().cloned().zip(probabilities).collect();
+        let (class, &confidence) =
+            probabilities.iter().max_by(|a, b| a.1.total_cmp(b.1)).expect("a model has classes");
+        let defects = probabilities.iter().filter(|(class, _)| is_defect(class));
+        let defect_probability =
+            defects.fold(0.0, |sum, (_, probability)| sum + probability).min(1.0);
+        let verdict = match defect_probability {
+            _ if recording.blank => Verdict::Review,
+            probability if probability >= SURE => Verdict::Defect,
+            probability if probability <= 1.0 - SURE => Verdict::NoDefect,
+            _ => Verdict::Review,
+        };
+        let (class, unfamiliar, fingerprint) =
+            (class.clone(), recording.blank, recording.fingerprint);
+        Self {
+            class,
+            confidence,
+            probabilities,
+            defect_probability,
+            unfamiliar,
+            verdict,
+            fingerprint,
+        }
+    }
+}
+
+pub struct Diagnoser<'a> {
+    executor: &'a dyn Executor,
+    model: &'a TrainedModel,
+    encoder: Encoder<'a>,
+    inference: Inference<'a>,
+}
+
+impl<'a> Diagnoser<'a> {
+    pub fn new(
+        executor: &'a dyn Executor,
+        model: &'a TrainedModel,
+        site: Option<&str>,
+    ) -> Result<Self> {
+        let (input, output) =
+            (model.description.input, Output::Probabilities(model.description.classes.len()));
+        let (weights, capacity) = (model.weights_of(site)?, input.inference_batch());
+        let inference = Inference::new(
+            executor,
+            model.description.backbone,
+            input,
+            output,
+            &weights,
+            capacity,
+        )?;
+        Ok(Self { executor, model, encoder: Encoder::new(executor, input), inference })
+    }
+
+    pub fn use_site(&mut self, site: Option<&str>) -> Result<()> {
+        self.inference.set_weights(&self.model.weights_of(site)?)
+    }
+
+    /// Calls `answer` with each source's index and its diagnosis or its own error, in order.
+    pub fn diagnose(
+        &mut self,
+        sources: &[&Source],
+        mut answer: impl FnMut(usize, Result<Diagnosis>) -> Result<()>,
+    ) -> Result<()> {
+        let description = &self.model.description;
+        for (number, chunk) in sources.chunks(Encoder::CHUNK).enumerate() {
+            let recordings = self.encoder.encode(chunk)?.into_iter().zip(chunk);
+            let recordings: Vec<_> =
+                recordings.map(|(read, source)| self.of_known_kind(read?, source)).collect();
+            let mut samples = Samples::new(description.input.shape().words(), 0);
+            recordings
+                .iter()
+                .flatten()
+                .try_for_each(|good| samples.extend(self.executor, &good.values))?;
+            let indices: Vec<_> = (0..recordings.iter().flatten().count()).collect();
+            let mut rows = self.inference.run(&samples, &indices)?.into_iter();
+            for (index, recording) in recordings.into_iter().enumerate() {
+                let mut diagnose = |good| {
+                    Diagnosis::new(&description.classes, rows.next().expect("a row each"), &good)
+                };
+                answer(number * Encoder::CHUNK + index, recording.map(&mut diagnose))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A picture's ink and a sequence's counts are on different scales, so a model that has seen
+    /// only one would answer for the other with confidence and no ground.
+    fn of_known_kind(&self, recording: Encoded, source: &Source) -> Result<Encoded> {
+        if self.model.description.kinds.contains(&recording.kind) {
+            return Ok(recording);
+        }
+        let kind = if recording.kind == Kind::Picture { "picture" } else { "sequence" };
+        let cause = format!("{}: is a {kind}, and the model was trained on none", source.name());
+        Err(Error::invalid(cause, format!("use a model that was trained on {kind}s")))
+    }
+}

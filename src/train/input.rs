@@ -1,0 +1,77 @@
+//! The forms in which a recording reaches the network.
+
+use serde::{Deserialize, Serialize};
+
+use crate::graph::{Draw, Graph, Op, Shape, Tensor, View};
+use crate::model::{Backbone, Scope};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Input {
+    /// The sequence's bytes, packed.
+    Raw { cycles: usize, phases: usize },
+    /// Amplitude by phase.
+    Pattern { height: usize, width: usize },
+    /// A frozen backbone's output, computed once.
+    #[serde(skip)]
+    Features(usize),
+}
+
+/// The start of a graph: where samples and their draws enter.
+pub(super) struct Entrance {
+    pub samples: Tensor,
+    /// Absent if nothing reads them.
+    pub draws: Option<Tensor>,
+    input: Input,
+    prepared: Tensor,
+}
+
+impl Input {
+    pub fn shape(self) -> Shape {
+        match self {
+            Self::Raw { cycles, phases } => Shape::bytes(cycles * phases),
+            Self::Pattern { height, width } => Shape::new(height, width, 1),
+            Self::Features(len) => Shape::vector(len),
+        }
+    }
+
+    /// Fixed, so that a recording's answer does not depend on what it is passed with.
+    pub fn inference_batch(self) -> usize {
+        if let Self::Raw { .. } = self { 8 } else { 32 }
+    }
+
+    /// The columns over which a phase shift turns.
+    pub fn phases(self) -> usize {
+        match self {
+            Self::Raw { phases, .. } | Self::Pattern { width: phases, .. } => phases,
+            Self::Features(_) => 1,
+        }
+    }
+
+    pub(super) fn enter(self, graph: &mut Graph, augment: bool) -> Entrance {
+        let samples = graph.port(self.shape());
+        let mut entrance = Entrance { samples, draws: None, input: self, prepared: samples };
+        let shape = match self {
+            // Augmenting is also what unpacks the bytes.
+            Self::Raw { cycles, phases } => Shape::new(cycles, phases, 1),
+            Self::Pattern { .. } if augment => self.shape(),
+            _ => return entrance,
+        };
+        let (draws, output) = (graph.port(Shape::vector(Draw::WORDS)), graph.tensor(shape));
+        graph.ops.push(match self {
+            Self::Raw { .. } => Op::AugmentSequence { levels: samples, draws, output },
+            _ => Op::AugmentPattern { pattern: samples, draws, output },
+        });
+        (entrance.draws, entrance.prepared) = (Some(draws), output);
+        entrance
+    }
+}
+
+impl Entrance {
+    pub fn features(&self, graph: &mut Graph, backbone: Backbone, scope: Scope) -> View {
+        match self.input {
+            Input::Features(_) => self.prepared.into(),
+            _ => backbone.apply(graph, scope, self.prepared),
+        }
+    }
+}

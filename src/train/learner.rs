@@ -1,0 +1,214 @@
+//! A training step on the device: augmentation, forward, loss, backward, Adam and the target's
+//! moving average, as one program.
+
+use super::batches::Batch;
+use super::input::Input;
+use super::samples::Samples;
+use crate::error::Result;
+use crate::graph::{AdamStep, Array, Dropout, Executor, Graph, Mode, Op, Program, Shape, Tensor};
+use crate::model::{Backbone, Head, Layout, Scope, Weights};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Task {
+    /// Eq. 2: each view's online output against the target's output for the other view.
+    Pretrain { predictor: bool, normalize: bool },
+    /// Eq. 5.
+    Classify { classes: usize, dropout: f32 },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Recipe {
+    pub backbone: Backbone,
+    pub frozen: bool,
+    pub input: Input,
+    pub augment: bool,
+    pub task: Task,
+}
+
+impl Recipe {
+    /// What trains, and so what a site sends.
+    pub fn layout(&self) -> Layout {
+        let mut parameters = if self.frozen { Vec::new() } else { self.backbone.parameters() };
+        parameters.extend(Head::Projector(self.backbone).parameters());
+        match self.task {
+            Task::Pretrain { predictor: false, .. } => {}
+            Task::Pretrain { .. } => parameters.extend(Head::Predictor.parameters()),
+            Task::Classify { classes, .. } => {
+                parameters.extend(Head::Classifier(classes).parameters())
+            }
+        }
+        Layout::new(parameters)
+    }
+}
+
+/// What training changes.
+pub struct State {
+    pub weights: Array,
+    pub moments: [Array; 2],
+    pub target: Option<Array>,
+}
+
+impl State {
+    /// At the start of training from `weights`.
+    pub fn new(executor: &dyn Executor, weights: &[f32], with_target: bool) -> Result<Self> {
+        Ok(Self {
+            weights: executor.upload(weights)?,
+            moments: [executor.zeros(weights.len())?, executor.zeros(weights.len())?],
+            target: with_target.then(|| executor.upload(weights)).transpose()?,
+        })
+    }
+
+    pub fn arrays(&self) -> impl Iterator<Item = (&'static str, &Array)> {
+        let always =
+            [("weights", &self.weights), ("first", &self.moments[0]), ("second", &self.moments[1])];
+        always.into_iter().chain(self.target.iter().map(|target| ("target", target)))
+    }
+
+    /// Copies every array that both have.
+    pub fn copy_to(&self, executor: &dyn Executor, other: &Self) -> Result<()> {
+        Ok(self
+            .arrays()
+            .zip(other.arrays())
+            .try_for_each(|((_, from), (_, to))| executor.copy(from, to))?)
+    }
+}
+
+pub struct Learner<'a> {
+    pub executor: &'a dyn Executor,
+    pub layout: Layout,
+    pub state: State,
+    /// Those of the last step.
+    pub gradients: Array,
+    pub program: Box<dyn Program>,
+    numbers: Array,
+    /// The sum and the count of the losses that nobody has read yet.
+    totals: Array,
+    ports: Ports,
+}
+
+struct Ports {
+    samples: Tensor,
+    draws: Option<Tensor>,
+    seeds: Option<Tensor>,
+    /// With the length of a row.
+    targets: Option<(Tensor, usize)>,
+}
+
+impl<'a> Learner<'a> {
+    /// For batches of up to `capacity` views, starting from `weights`.
+    pub fn new(
+        executor: &'a dyn Executor,
+        recipe: Recipe,
+        weights: &Weights,
+        capacity: usize,
+    ) -> Result<Self> {
+        let layout = recipe.layout();
+        let state = State::new(
+            executor,
+            &layout.pack(weights)?,
+            matches!(recipe.task, Task::Pretrain { .. }),
+        )?;
+        let frozen_layout =
+            Layout::new(if recipe.frozen { recipe.backbone.parameters() } else { Vec::new() });
+        let frozen = executor.upload(&frozen_layout.pack(weights)?)?;
+        let (numbers, totals) = (executor.zeros(AdamStep::WORDS)?, executor.zeros(4)?);
+        let gradients = executor.zeros(layout.len)?;
+
+        let mut graph = Graph::default();
+        let mut arrays = vec![&frozen, &numbers, &totals];
+        arrays.extend(state.arrays().map(|(_, array)| array));
+        let banks: Vec<_> = arrays.iter().map(|array| graph.bank(array.len)).collect();
+        let [frozen_bank, step, total, weights, first, second, ..] = banks[..] else {
+            unreachable!()
+        };
+        let target = banks.get(6).copied();
+        let online = Scope { layout: &layout, bank: weights, mode: Mode::Train };
+        let fixed = Scope { layout: &frozen_layout, bank: frozen_bank, mode: Mode::Fixed };
+        let trailing = target.map(|bank| Scope { bank, mode: Mode::Fixed, ..online });
+        let (ports, losses) = forward(&mut graph, recipe, online, fixed, trailing);
+        graph.ops.push(Op::Accumulate { input: losses, total: total.at(0) });
+        graph.backward(weights);
+        arrays.push(&gradients);
+        graph.ops.push(Op::Adam {
+            weights,
+            trained: layout.trained,
+            moments: [first, second],
+            target,
+            step,
+        });
+        let program = executor.compile(&graph, &arrays, capacity)?;
+        Ok(Self { executor, layout, state, gradients, program, numbers, totals, ports })
+    }
+
+    /// Queues one step; it does not wait for the device.
+    pub fn step(&mut self, samples: &Samples, batch: &Batch, numbers: AdamStep) -> Result<()> {
+        let indices: Vec<_> = batch.examples.iter().map(|example| example.sample).collect();
+        samples.load(&mut *self.program, self.ports.samples, &indices)?;
+        if let Some(port) = self.ports.draws {
+            self.program.write(port, 0, bytemuck::cast_slice(&batch.draws))?;
+        }
+        if let Some(port) = self.ports.seeds {
+            // Rotated, so that dropout and the input's noise do not share a stream.
+            let seeds: Vec<u32> =
+                batch.draws.iter().map(|draw| draw.seed.rotate_left(16)).collect();
+            self.program.write(port, 0, bytemuck::cast_slice(&seeds))?;
+        }
+        if let Some((port, len)) = self.ports.targets {
+            let mut targets = vec![0.0; len * indices.len()];
+            for (row, example) in targets.chunks_mut(len).zip(&batch.examples) {
+                row[example.class.expect("a classifier trains on labelled recordings")] = 1.0;
+            }
+            self.program.write(port, 0, &targets)?;
+        }
+        self.executor.write(&self.numbers, 0, bytemuck::cast_slice(&[numbers]))?;
+        Ok(self.program.run(indices.len())?)
+    }
+
+    /// Waits for the device. Returns the mean loss since the last call.
+    pub fn take_loss(&mut self) -> Result<f32> {
+        let totals = self.executor.read(&self.totals)?;
+        self.executor.write(&self.totals, 0, &[0.0; 4])?;
+        Ok(totals[0] / totals[1])
+    }
+}
+
+/// From the input to each sample's loss.
+fn forward(
+    graph: &mut Graph,
+    recipe: Recipe,
+    online: Scope,
+    frozen: Scope,
+    target: Option<Scope>,
+) -> (Ports, Tensor) {
+    let Recipe { backbone, .. } = recipe;
+    let entrance = recipe.input.enter(graph, recipe.augment);
+    let mut ports =
+        Ports { samples: entrance.samples, draws: entrance.draws, seeds: None, targets: None };
+    let features = entrance.features(graph, backbone, if recipe.frozen { frozen } else { online });
+    let mut output = Head::Projector(backbone).apply(graph, online, features, None);
+    let losses = match recipe.task {
+        Task::Classify { classes, dropout: rate } => {
+            ports.seeds = (rate > 0.0).then(|| graph.port(Shape::vector(1)));
+            let dropout = ports.seeds.map(|seeds| Dropout { rate, seeds });
+            let logits = Head::Classifier(classes).apply(graph, online, output.into(), dropout);
+            let targets = graph.port(graph.shape(logits));
+            ports.targets = Some((targets, graph.shape(targets).words()));
+            graph.cross_entropy(logits, classes, targets)
+        }
+        Task::Pretrain { predictor, normalize } => {
+            let target = target.expect("pretraining has a target network");
+            // A frozen backbone is the same in both networks, so it runs once.
+            let features =
+                if recipe.frozen { features } else { entrance.features(graph, backbone, target) };
+            let mut aim = Head::Projector(backbone).apply(graph, target, features, None);
+            if predictor {
+                output = Head::Predictor.apply(graph, online, output.into(), None);
+            }
+            if normalize {
+                (output, aim) = (graph.normalize(output), graph.normalize(aim));
+            }
+            graph.crossed_mse(output, aim)
+        }
+    };
+    (ports, losses)
+}

@@ -1,0 +1,59 @@
+//! Training and using one network on one device.
+
+mod batches;
+mod benchmark;
+mod diagnosis;
+mod encoder;
+mod inference;
+mod input;
+mod learner;
+mod metrics;
+mod run_folder;
+mod samples;
+mod settings;
+mod trained_model;
+
+pub use batches::{Batch, Example, Sampling};
+pub use benchmark::{Throughput, benchmark};
+pub use diagnosis::{Diagnoser, Diagnosis, Verdict};
+pub use encoder::{Encoded, Encoder, Kind};
+pub use inference::{Inference, Output, spread};
+pub use input::Input;
+pub use learner::{Learner, Recipe, State, Task};
+pub use metrics::{Evaluation, evaluate};
+pub use run_folder::{Listed, RunFolder};
+pub use samples::Samples;
+pub use settings::{Aggregation, InputKind, Preset, Schedule, Settings, SiteSettings, Work};
+pub use trained_model::{Description, TrainedModel};
+
+/// What a long job tells whoever waits for it.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// A stage of `total` steps begins, `done` of them in an earlier run.
+    Stage {
+        name: &'static str,
+        done: usize,
+        total: usize,
+    },
+    Advance {
+        steps: usize,
+        loss: Option<f32>,
+    },
+    Warning(String),
+}
+
+/// A job's link to whoever waits for it.
+#[derive(Clone, Copy)]
+pub struct Watcher<'a> {
+    pub tell: &'a dyn Fn(Event),
+    /// Asked between steps.
+    pub should_stop: &'a dyn Fn() -> bool,
+}
+
+impl Watcher<'_> {
+    pub const NONE: Watcher<'static> = Watcher { tell: &|_| {}, should_stop: &|| false };
+
+    pub fn go_on(&self) -> crate::error::Result<()> {
+        if (self.should_stop)() { Err(crate::error::Error::Stopped) } else { Ok(()) }
+    }
+}

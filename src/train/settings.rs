@@ -1,0 +1,231 @@
+//! Every setting of a run. A preset is a TOML file, and a user's file and flags are laid over it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::Split;
+use crate::error::{Error, Result};
+use crate::model::Backbone;
+
+const LARGEST_BATCH: usize = 4096;
+const MOST_WORK: usize = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Preset {
+    Default,
+    Paper,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum InputKind {
+    Pattern,
+    Raw,
+}
+
+/// `presets/default.toml` says what each setting does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub seed: u32,
+    pub backbone: Backbone,
+    pub weights: String,
+    pub input: InputKind,
+    pub pattern_size: [usize; 2],
+    pub weight_decay: f64,
+    pub distortion_share: f32,
+    pub data: Data,
+    pub aggregation: Aggregation,
+    pub self_supervision: SelfSupervision,
+    pub pretrain: Schedule,
+    pub downstream: Schedule,
+    #[serde(default)]
+    pub sites: BTreeMap<String, SiteSettings>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Data {
+    pub holdout: f64,
+    pub split: Option<Split>,
+    pub name_pattern: Option<String>,
+    pub deal_to: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Aggregation {
+    pub alpha: f64,
+    pub staleness: f64,
+    pub fair: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SelfSupervision {
+    pub tau: f64,
+    pub keep_target: bool,
+    pub predictor: bool,
+    pub normalize: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Schedule {
+    pub rounds: usize,
+    pub work: Work,
+    pub batch: usize,
+    pub learning_rate: f64,
+    pub cosine: bool,
+    pub frozen: bool,
+    pub federated: bool,
+    pub augment: bool,
+    pub balanced: bool,
+    pub dropout: f32,
+}
+
+/// How one site differs from the rest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SiteSettings {
+    pub speed: Option<f64>,
+    pub batch: Option<usize>,
+    pub work: Option<Work>,
+}
+
+/// A site's training in one round, written `"5 epochs"` or `"10 steps"`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Work {
+    Epochs(usize),
+    Steps(usize),
+}
+
+impl TryFrom<String> for Work {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.split_once(' ').map(|(count, unit)| (count.parse(), unit)) {
+            Some((Ok(count @ 1..=MOST_WORK), "epoch" | "epochs")) => Ok(Self::Epochs(count)),
+            Some((Ok(count @ 1..=MOST_WORK), "step" | "steps")) => Ok(Self::Steps(count)),
+            _ => Err(format!(
+                "{text:?} is not like \"5 epochs\" or \"10 steps\", from 1 to {MOST_WORK}"
+            )),
+        }
+    }
+}
+
+impl From<Work> for String {
+    fn from(work: Work) -> Self {
+        match work {
+            Work::Epochs(count) => format!("{count} epochs"),
+            Work::Steps(count) => format!("{count} steps"),
+        }
+    }
+}
+
+fn invalid(cause: impl std::fmt::Display) -> Error {
+    let cause = cause.to_string();
+    Error::invalid(format!("bad settings: {}", cause.trim()), "docs/training.md lists the settings")
+}
+
+fn merge(base: &mut toml::Table, over: toml::Table) {
+    for (key, value) in over {
+        match (base.get_mut(&key), value) {
+            (Some(toml::Value::Table(inner)), toml::Value::Table(over)) => merge(inner, over),
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
+}
+
+impl Settings {
+    pub fn preset(preset: Preset) -> Self {
+        let default = Self::from_toml(include_str!("../../presets/default.toml"));
+        let chosen = default.and_then(|default| match preset {
+            Preset::Default => Ok(default),
+            Preset::Paper => default.with(include_str!("../../presets/paper.toml")),
+        });
+        chosen.expect("the presets are valid")
+    }
+
+    pub fn from_toml(text: &str) -> Result<Self> {
+        toml::from_str(text).map_err(invalid)
+    }
+
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).expect("settings are plain values")
+    }
+
+    /// These settings with those in the TOML `text` laid over them.
+    pub fn with(&self, text: &str) -> Result<Self> {
+        let mut table: toml::Table = self.to_toml().parse().map_err(invalid)?;
+        merge(&mut table, text.parse().map_err(invalid)?);
+        table.try_into().map_err(invalid)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let Self { aggregation, pretrain, downstream, .. } = self;
+        let (both, sites) = ([pretrain, downstream], || self.sites.values());
+        let share = |value: f64| (0.0..=1.0).contains(&value);
+        let positive = |value: f64| value > 0.0 && value.is_finite();
+        let mut batches =
+            both.iter().map(|phase| phase.batch).chain(sites().filter_map(|site| site.batch));
+        let rules = [
+            (
+                self.pattern_size.iter().all(|side| (16..=512).contains(side)),
+                "pattern_size is 16 to 512 a side",
+            ),
+            (share(self.weight_decay), "weight_decay is 0 to 1"),
+            (share(self.distortion_share.into()), "distortion_share is 0 to 1"),
+            ((0.0..1.0).contains(&self.data.holdout), "holdout is at least 0 and below 1"),
+            ((0.0..1.0).contains(&aggregation.alpha), "alpha is at least 0 and below 1"),
+            (share(aggregation.staleness), "staleness is 0 to 1"),
+            (share(self.self_supervision.tau), "tau is 0 to 1"),
+            (batches.all(|batch| (1..=LARGEST_BATCH).contains(&batch)), "batch is 1 to 4096"),
+            (both.iter().all(|phase| positive(phase.learning_rate)), "learning_rate is above 0"),
+            (both.iter().all(|phase| phase.rounds <= 1_000_000), "rounds is at most 1,000,000"),
+            ((0.0..1.0).contains(&downstream.dropout), "dropout is at least 0 and below 1"),
+            (downstream.rounds > 0, "downstream.rounds is at least 1"),
+            (sites().filter_map(|site| site.speed).all(positive), "a site's speed is above 0"),
+            (
+                pretrain.federated
+                    && pretrain.augment
+                    && !pretrain.balanced
+                    && pretrain.dropout == 0.0,
+                "pretraining is always federated and augmented, and has no labels to balance and no dropout",
+            ),
+        ];
+        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(invalid(rule)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_layer_changes_only_what_it_names() {
+        let paper = Settings::preset(Preset::Paper);
+        let changed = paper.with("pretrain.rounds = 3\nsites.'변전소'.work = '2 steps'").unwrap();
+        assert_eq!(changed.pretrain, Schedule { rounds: 3, ..paper.pretrain });
+        assert_eq!(changed.sites["변전소"].work, Some(Work::Steps(2)));
+        assert_eq!(Settings::from_toml(&changed.to_toml()).unwrap(), changed);
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (text, named) in [
+            ("pretrain.round = 3", "round"),
+            ("aggregation.alpha = 1.5", "alpha"),
+            ("downstream.work = '0 steps'", "0 steps"),
+            ("downstream.learning_rate = nan", "learning_rate"),
+        ] {
+            let error =
+                Settings::preset(Preset::Default).with(text).and_then(|s| s.check()).unwrap_err();
+            assert!(error.to_string().contains(named), "{error}");
+        }
+    }
+}
