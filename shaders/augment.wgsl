@@ -63,7 +63,7 @@ fn pattern(thread: Thread) {
     // The amplitudes that land in this row. The top row also takes all that clip.
     var span = vec2f(row_edge(cell.x, p.height), row_edge(cell.x + 1, p.height)) / draw.scale;
     if cell.x == p.height - 1 {
-        span.y = max(span.y, 1.0);
+        span = vec2f(span.x, max(span.y, 1.0));
     }
     // Noise of ±σ either way has the Gaussian's mean and variance.
     let blur = vec2f(draw.noise);

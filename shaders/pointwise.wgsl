@@ -5,8 +5,6 @@
 
 const ROWS = 4;
 const COLUMNS = 2;
-// Vec4s of the sum in one turn of the loop; divides `depth`.
-const DEPTH = 1;
 const BACKWARD = false;
 // Every tile lies within one sample, so its rows share a gate.
 const ONE_GATE = false;
@@ -48,35 +46,32 @@ fn main(thread: Thread) {
             }
         }
         var sums = array<vec4f, ROWS * COLUMNS>();
-        for (var reached = 0; reached < p.depth; reached += DEPTH) {
-            for (var d = 0; d < DEPTH; d++) {
-                let k = reached + d;
-                var inputs: array<vec4f, ROWS>;
-                if BACKWARD {
-                    let norm = dy_slope(k);
-                    for (var r = 0; r < ROWS; r++) {
-                        inputs[r] = load_dy(starts[r] + k, norm);
-                    }
-                } else {
-                    let affine = x_affine(k);
-                    var opening = vec4f(1.0);
-                    for (var r = 0; r < ROWS; r++) {
-                        if X_GATE && (r == 0 || !ONE_GATE) {
-                            opening = x_gate(gates[r] + k);
-                        }
-                        inputs[r] = ungated(x[starts[r] + k], affine) * opening;
-                    }
+        for (var k = 0; k < p.depth; k++) {
+            var inputs: array<vec4f, ROWS>;
+            if BACKWARD {
+                let norm = dy_slope(k);
+                for (var r = 0; r < ROWS; r++) {
+                    inputs[r] = load_dy(starts[r] + k, norm);
                 }
-                for (var c = 0; c < COLUMNS; c++) {
-                    var block: mat4x4f;
-                    if BACKWARD {
-                        block = transpose(weight_block(columns[c], k, p.depth));
-                    } else {
-                        block = weight_block(k, columns[c], width);
+            } else {
+                let affine = x_affine(k);
+                var opening = vec4f(1.0);
+                for (var r = 0; r < ROWS; r++) {
+                    if X_GATE && (r == 0 || !ONE_GATE) {
+                        opening = x_gate(gates[r] + k);
                     }
-                    for (var r = 0; r < ROWS; r++) {
-                        sums[r * COLUMNS + c] = add_product(sums[r * COLUMNS + c], block, inputs[r]);
-                    }
+                    inputs[r] = ungated(x[starts[r] + k], affine) * opening;
+                }
+            }
+            for (var c = 0; c < COLUMNS; c++) {
+                var block: mat4x4f;
+                if BACKWARD {
+                    block = transpose(weight_block(columns[c], k, p.depth));
+                } else {
+                    block = weight_block(k, columns[c], width);
+                }
+                for (var r = 0; r < ROWS; r++) {
+                    sums[r * COLUMNS + c] = add_product(sums[r * COLUMNS + c], block, inputs[r]);
                 }
             }
         }

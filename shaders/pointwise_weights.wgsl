@@ -5,8 +5,6 @@
 
 const INPUTS = 2;
 const OUTPUTS = 2;
-// Rows in one turn of the loop; divides `slice_rows`.
-const DEPTH = 1;
 const WITH_BIAS = false;
 // Whether neighbouring threads take neighbouring input channels, or output channels.
 const LANES_ON_INPUTS = false;
@@ -51,30 +49,24 @@ fn main(thread: Thread) {
     var sums: array<vec4f, 4 * INPUTS * OUTPUTS>;
     var biases: array<vec4f, OUTPUTS>;
     let end = min((slice + 1) * p.slice_rows, p.rows);
-    for (var reached = slice * p.slice_rows; reached < end; reached += DEPTH) {
-        for (var d = 0; d < DEPTH; d++) {
-            let row = min(reached + d, end - 1);
-            var gradients: array<vec4f, OUTPUTS>;
-            for (var o = 0; o < OUTPUTS; o++) {
-                gradients[o] = load_dy(row * p.outputs + min(first_output + o, p.outputs - 1), slopes[o]);
-                if d > 0 {
-                    gradients[o] = select(vec4f(), gradients[o], reached + d < end);
-                }
-                if WITH_BIAS {
-                    biases[o] += gradients[o];
-                }
+    for (var row = slice * p.slice_rows; row < end; row++) {
+        var gradients: array<vec4f, OUTPUTS>;
+        for (var o = 0; o < OUTPUTS; o++) {
+            gradients[o] = load_dy(row * p.outputs + min(first_output + o, p.outputs - 1), slopes[o]);
+            if WITH_BIAS {
+                biases[o] += gradients[o];
             }
-            for (var i = 0; i < INPUTS; i++) {
-                let k = min(first_input + i, p.inputs - 1);
-                var input = ungated(x[row * p.inputs + k], affines[i]);
-                if X_GATE {
-                    input *= x_gate(i32(u32(row) / u32(p.pixels)) * p.inputs + k);
-                }
-                for (var o = 0; o < OUTPUTS; o++) {
-                    for (var j = 0; j < 4; j++) {
-                        const SUM = (4 * i + j) * OUTPUTS + o;
-                        sums[SUM] = fma(vec4f(input[j]), gradients[o], sums[SUM]);
-                    }
+        }
+        for (var i = 0; i < INPUTS; i++) {
+            let k = min(first_input + i, p.inputs - 1);
+            var input = ungated(x[row * p.inputs + k], affines[i]);
+            if X_GATE {
+                input *= x_gate(i32(u32(row) / u32(p.pixels)) * p.inputs + k);
+            }
+            for (var o = 0; o < OUTPUTS; o++) {
+                for (var j = 0; j < 4; j++) {
+                    const SUM = (4 * i + j) * OUTPUTS + o;
+                    sums[SUM] = fma(vec4f(input[j]), gradients[o], sums[SUM]);
                 }
             }
         }

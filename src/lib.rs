@@ -7,6 +7,8 @@
 pub use gpu::{kernels, wgpu};
 
 #[doc(hidden)]
+pub mod cases;
+#[doc(hidden)]
 pub mod gpu;
 #[doc(hidden)]
 pub mod graph;

@@ -1,6 +1,6 @@
 //! Depthwise convolutions and the stem.
 
-use super::Lowering;
+use super::{Lowering, TALLIED_PIXELS};
 use crate::gpu::dispatch::{Dispatch, Resource};
 use crate::gpu::shader::{DEPTHWISE, DEPTHWISE_GRADIENTS, Family};
 use crate::gpu::tuning::env;
@@ -76,8 +76,12 @@ impl Lowering<'_> {
         let (tiles, most_tiles) =
             (down * across * self.piece.samples, down * across * self.piece.capacity);
         let columns = self.columns(output);
-        let passes = self.passes(most_tiles, columns, 64);
-        let slots = tiles.div_ceil(passes);
+        // Backward, each thread leaves a sum for every tap, which only enough pixels repay.
+        let fewest_pixels =
+            if family == DEPTHWISE { TALLIED_PIXELS } else { 2 * window.size.pow(2) };
+        let fewest_each = fewest_pixels.div_ceil(tile_height * tile_width);
+        let most_slots = self.slots(most_tiles, columns, fewest_each..=128);
+        let slots = most_slots.min(tiles);
 
         let mut dispatch = Dispatch::new(family);
         if from.channels == 1 {
@@ -90,14 +94,9 @@ impl Lowering<'_> {
         dispatch.param("columns", columns).param("height", from.height).param("width", from.width);
         dispatch.param("out_height", to.height).param("out_width", to.width);
         dispatch.param("tiles_down", down).param("tiles_across", across).param("tiles", tiles);
-        dispatch.grid(
-            slots,
-            columns,
-            self.tuning.workgroup(),
-            self.tuning.is_software() && env("DR", 1) == 1,
-        );
-        dispatch.loops = passes;
+        dispatch.grid(slots, columns, self.tuning.workgroup(), false);
+        dispatch.loops = tiles.div_ceil(slots);
         dispatch.work += 2 * window.size.pow(2) * to.words() * self.piece.samples;
-        Tiled { dispatch, slots, most_slots: most_tiles.div_ceil(passes) }
+        Tiled { dispatch, slots, most_slots }
     }
 }

@@ -1,6 +1,6 @@
 //! The ops whose threads are independent: maps, losses, the optimiser and the input stages.
 
-use super::Lowering;
+use super::{Lowering, TALLIED_PIXELS};
 use crate::gpu::dispatch::{Dispatch, Resource};
 use crate::gpu::shader::{ADAM, AUGMENT, ENCODE, LOSS, MAP, MIX};
 use crate::graph::{ADAM_BETAS, ADAM_EPSILON, Bank, Dropout, LEVELS, Store, Tensor, View};
@@ -31,7 +31,9 @@ impl Lowering<'_> {
                 .bind("seeds", self.tensor(seeds))
                 .float("drop_rate", rate);
         }
-        let run = self.passes(pixels * self.piece.capacity, columns, 64).min(pixels);
+        let most_rows = pixels * self.piece.capacity;
+        let run =
+            most_rows.div_ceil(self.slots(most_rows, columns, TALLIED_PIXELS..=64)).min(pixels);
         let runs = pixels.div_ceil(run);
         let slots = runs * self.piece.samples;
         dispatch.param("pixels", pixels).param("run", run).param("runs", runs);
@@ -47,7 +49,7 @@ impl Lowering<'_> {
         classes: usize,
         tensors: &[(&'static str, Tensor)],
     ) {
-        let columns = self.columns(tensors[0].1);
+        let columns = self.graph.shape(tensors[0].1).words() / 4;
         let mut dispatch = Dispatch::entry(LOSS, entry);
         for &(name, tensor) in tensors {
             dispatch.bind(name, self.tensor(tensor));

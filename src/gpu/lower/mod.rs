@@ -7,10 +7,15 @@ mod pointwise;
 mod sums;
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use super::dispatch::{Dispatch, Resource};
 use super::tuning::Tuning;
 use crate::graph::{Graph, Op, Tensor};
+
+/// A thread that leaves a tally covers at least this many pixels, or the tallies would outweigh
+/// the tensor.
+const TALLIED_PIXELS: usize = 8;
 
 /// The samples that share buffers and dispatches.
 #[derive(Clone, Copy, Debug)]
@@ -132,11 +137,12 @@ impl<'a> Lowering<'a> {
         self.partials = self.partials.max(vectors);
     }
 
-    /// How many of a full piece's `items` one thread takes, up to `most`, where each item is
-    /// already `threads_each` threads.
-    fn passes(&self, items: usize, threads_each: usize, most: usize) -> usize {
-        let lanes = self.tuning.pick(1, self.tuning.workgroup());
-        (items * threads_each / self.tuning.threads()).min(items / lanes).clamp(1, most)
+    /// The rows of a grid of `columns` whose threads share a full piece's `tiles`, `each` apiece.
+    fn slots(&self, tiles: usize, columns: usize, each: RangeInclusive<usize>) -> usize {
+        let wanted = self.tuning.threads().div_ceil(columns).max(tiles.div_ceil(*each.end()));
+        // A power of two fills every workgroup, and mostly divides the tiles evenly.
+        let whole = wanted.max(self.tuning.pick(1, self.tuning.workgroup())).next_power_of_two();
+        whole.min(tiles.div_ceil(*each.start()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Pointwise convolutions and linear layers.
 
-use super::{Lowering, even_tile};
+use super::{Lowering, TALLIED_PIXELS, even_tile};
 use crate::gpu::dispatch::{Dispatch, Resource};
 use crate::gpu::shader::{POINTWISE, POINTWISE_WEIGHTS};
 use crate::gpu::tuning::env;
@@ -47,12 +47,11 @@ impl Lowering<'_> {
             tuning.pick((tuning.threads() / 4).div_ceil(column_tiles), tuning.workgroup());
         let tile_rows =
             1 << (most_rows / fewest_tiles).clamp(1, tuning.pick(4, env("PR", 4))).ilog2();
-        let tallied = store.needs_whole_batch();
-        let passes =
-            self.passes(most_rows.div_ceil(tile_rows), column_tiles, if tallied { 16 } else { 1 });
-        let slots = rows.div_ceil(tile_rows * passes);
+        let each = if store.needs_whole_batch() { TALLIED_PIXELS / tile_rows..=32 } else { 1..=1 };
+        let tiles = rows.div_ceil(tile_rows);
+        let slots = self.slots(most_rows.div_ceil(tile_rows), column_tiles, each).min(tiles);
+        let passes = tiles.div_ceil(slots);
         dispatch.constant("ROWS", tile_rows).constant("COLUMNS", tile_columns);
-        dispatch.constant("DEPTH", if depth % 2 == 0 { tuning.pick(2, env("PD", 1)) } else { 1 });
         dispatch.flag("ONE_GATE", gated && pixels % tile_rows == 0);
         dispatch.param("rows", rows).param("pixels", pixels).param("depth", depth);
         dispatch.param("passes", passes).param("weights", weights.offset / 4);
@@ -78,17 +77,15 @@ impl Lowering<'_> {
         let (lane_tile, other_tile) =
             (tuning.pick(2, env("WL", 1)), even_tile(narrow, tuning.pick(2, env("WO", 6))));
         let (lane_tiles, other_tiles) = (wide.div_ceil(lane_tile), narrow.div_ceil(other_tile));
-        let depth = tuning.pick(2, env("WD", 2));
         let wanted_slices = tuning.threads().div_ceil(lane_tiles * other_tiles);
         let slice_rows = most_rows.div_ceil(wanted_slices).clamp(SHORTEST_SLICE, LONGEST_SLICE);
-        let slice_rows = slice_rows.next_multiple_of(depth);
         let slices = rows.div_ceil(slice_rows);
 
         let mut dispatch = Dispatch::new(POINTWISE_WEIGHTS);
         self.load(&mut dispatch, input);
         self.load_gradient(&mut dispatch, gradient);
         let tile = if lanes_on_inputs { [lane_tile, other_tile] } else { [other_tile, lane_tile] };
-        dispatch.constant("INPUTS", tile[0]).constant("OUTPUTS", tile[1]).constant("DEPTH", depth);
+        dispatch.constant("INPUTS", tile[0]).constant("OUTPUTS", tile[1]);
         dispatch.flag("WITH_BIAS", bias).flag("LANES_ON_INPUTS", lanes_on_inputs);
         dispatch.param("rows", rows).param("pixels", pixels);
         dispatch.param("inputs", inputs).param("outputs", outputs);

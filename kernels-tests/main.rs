@@ -1,0 +1,40 @@
+//! The kernels against a plain f64 oracle, and whole networks against PyTorch.
+
+mod api;
+mod augmentation;
+mod oracle;
+mod pytorch;
+mod table;
+mod traps;
+
+use std::sync::LazyLock;
+
+use ssafl::gpu::{self, Gpu, Options, Tuning};
+use ssafl::wgpu::Limits;
+
+const TUNINGS: [Tuning; 2] = [Tuning::Hardware, Tuning::Software];
+
+fn open(tuning: Tuning, limits: Limits) -> Gpu {
+    let options = Options { tuning: Some(tuning), limits: Some(limits), memory: None };
+    Gpu::open(gpu::choose(None).unwrap(), options).unwrap()
+}
+
+/// One device for each variant, with WebGPU's default limits and no optional feature.
+static GPUS: LazyLock<[Gpu; 2]> =
+    LazyLock::new(|| TUNINGS.map(|tuning| open(tuning, Limits::default())));
+
+/// The largest difference as a share of the largest expected value. NaN must match NaN.
+fn relative_error(found: &[f32], expected: &[f64]) -> f64 {
+    assert_eq!(found.len(), expected.len());
+    let scale = expected.iter().fold(f64::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
+    let error = |(&found, &expected): (&f32, &f64)| match (found.is_nan(), expected.is_nan()) {
+        (true, true) => 0.0,
+        (false, false) => (f64::from(found) - expected).abs() / scale,
+        _ => f64::INFINITY,
+    };
+    found.iter().zip(expected).map(error).fold(0.0, f64::max)
+}
+
+fn widen(values: &[f32]) -> Vec<f64> {
+    values.iter().map(|&value| value.into()).collect()
+}

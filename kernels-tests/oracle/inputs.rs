@@ -1,0 +1,112 @@
+//! Augmentation and the pattern.
+
+use std::f64::consts::TAU;
+
+use ssafl::graph::*;
+
+use super::Oracle;
+
+pub fn uniform(seed: u32, index: usize) -> f64 {
+    let pcg = |word: u32| {
+        let state = word.wrapping_mul(747_796_405).wrapping_add(2_891_336_453);
+        let word = ((state >> ((state >> 28) + 4)) ^ state).wrapping_mul(277_803_737);
+        (word >> 22) ^ word
+    };
+    f64::from(pcg(seed ^ pcg(index as u32)) >> 8) / f64::from(1 << 24)
+}
+
+fn shade(pulses: f64) -> f64 {
+    pulses.ln_1p() / 3601f64.ln()
+}
+
+/// The share of `of` that lies in `within`.
+fn share(of: [f64; 2], within: [f64; 2]) -> f64 {
+    (of[1].min(within[1]) - of[0].max(within[0])).max(0.0) / (of[1] - of[0])
+}
+
+fn bin(index: usize, count: usize) -> [f64; 2] {
+    [index, index + 1].map(|edge| edge as f64 / count as f64)
+}
+
+fn amplitudes(row: usize, rows: usize) -> [f64; 2] {
+    bin(row, rows).map(|edge| edge * edge)
+}
+
+impl Oracle<'_> {
+    fn bytes(&self, tensor: Tensor, sample: usize) -> &[u8] {
+        let words = self.shape(tensor).words();
+        bytemuck::cast_slice(&self.case.inputs[&tensor][sample * words..][..words])
+    }
+
+    fn draw(&self, draws: Tensor, sample: usize) -> Draw {
+        bytemuck::pod_read_unaligned(self.bytes(draws, sample))
+    }
+
+    /// Sets each cell from its sample, row and column.
+    fn cells(&mut self, output: Tensor, cell: impl Fn(&Self, usize, usize, usize) -> f64) {
+        let shape = self.shape(output);
+        self.rows(output, |o, n| {
+            (0..shape.pixels()).map(|at| cell(o, n, at / shape.width, at % shape.width)).collect()
+        });
+    }
+
+    pub(super) fn input_stage(&mut self, op: &Op) {
+        match *op {
+            Op::AugmentSequence { levels, draws, output } => {
+                self.cells(output, |o, n, row, column| {
+                    let (Shape { height, width, .. }, draw) = (o.shape(output), o.draw(draws, n));
+                    let x = f64::from(
+                        o.bytes(levels, n)
+                            [row * width + (column + width - draw.shift as usize) % width],
+                    ) / 255.0;
+                    let [radius, angle] =
+                        [0, 1].map(|half| uniform(draw.seed, 2 * (row * width + column) + half));
+                    let normal = (-2.0 * (1.0 - radius).ln()).sqrt() * (TAU * (angle - 0.5)).cos();
+                    let noisy = x + f64::from(draw.noise) * x.hypot(1.0) * normal;
+                    let [start, len] = [draw.crop_start, draw.crop_share]
+                        .map(|share| (share * height as f32).round() as usize);
+                    if (start..start + len).contains(&row) {
+                        0.0
+                    } else {
+                        (noisy * f64::from(draw.scale)).min(1.0)
+                    }
+                })
+            }
+            Op::AugmentPattern { pattern, draws, output } => {
+                self.cells(output, |o, n, row, column| {
+                    let (Shape { height, width, .. }, draw) = (o.shape(output), o.draw(draws, n));
+                    let mut span = amplitudes(row, height).map(|edge| edge / f64::from(draw.scale));
+                    if row == height - 1 {
+                        span[1] = span[1].max(1.0);
+                    }
+                    let from = |source: usize| {
+                        let shaded = o.row(pattern, n)
+                            [source * width + (column + width - draw.shift as usize) % width];
+                        let moved = |by: f32| {
+                            share(amplitudes(source, height), span.map(|edge| edge + f64::from(by)))
+                        };
+                        (3601f64.powf(shaded) - 1.0) * (moved(-draw.noise) + moved(draw.noise))
+                            / 2.0
+                    };
+                    shade((0..height).map(from).sum::<f64>() * (1.0 - f64::from(draw.crop_share)))
+                })
+            }
+            Op::EncodePattern { levels, cycles, counts, output } => {
+                let phases = self.shape(counts).width;
+                self.cells(output, |o, n, row, column| {
+                    let Shape { height, width, .. } = o.shape(output);
+                    let pulses = o.bytes(levels, n)[..cycles * phases]
+                        .iter()
+                        .enumerate()
+                        .filter(|(_, level)| **level > 0);
+                    let inside = |(at, &level): (usize, &u8)| {
+                        share(bin(level.into(), 256), amplitudes(row, height))
+                            * share(bin(at % phases, phases), bin(column, width))
+                    };
+                    shade(pulses.map(inside).sum::<f64>() * 3600.0 / cycles as f64)
+                });
+            }
+            _ => {}
+        }
+    }
+}

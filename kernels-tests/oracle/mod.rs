@@ -1,0 +1,148 @@
+//! What each op means, in f64 and plain loops. Nothing here is shared with the kernels.
+
+mod inputs;
+mod layers;
+
+use std::collections::HashMap;
+
+use ssafl::cases::Case;
+use ssafl::graph::*;
+
+use crate::widen;
+
+pub struct Oracle<'a> {
+    case: &'a Case,
+    pub banks: Vec<Vec<f64>>,
+    pub tensors: HashMap<Tensor, Vec<f64>>,
+    /// Each normalised tensor's norm, with its batch mean and variance by channel.
+    moments: HashMap<Tensor, (Norm, Vec<(f64, f64)>)>,
+}
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+fn log_softmax(logits: &[f64]) -> Vec<f64> {
+    let top = logits.iter().copied().fold(f64::MIN, f64::max);
+    let total: f64 = logits.iter().map(|logit| (logit - top).exp()).sum();
+    logits.iter().map(|logit| logit - top - total.ln()).collect()
+}
+
+impl<'a> Oracle<'a> {
+    pub fn new(case: &'a Case) -> Self {
+        let banks = case.banks.iter().map(|bank| widen(bank)).collect();
+        let tensors = case.inputs.iter().map(|(&tensor, values)| (tensor, widen(values))).collect();
+        Self { case, banks, tensors, moments: HashMap::new() }
+    }
+
+    pub fn run(mut self) -> Self {
+        for op in &self.case.graph.ops {
+            self.layer(op);
+            self.input_stage(op);
+            self.loss(op);
+            self.update(op);
+        }
+        self
+    }
+
+    fn shape(&self, tensor: Tensor) -> Shape {
+        self.case.graph.shape(tensor)
+    }
+
+    fn row(&self, tensor: Tensor, sample: usize) -> &[f64] {
+        let words = self.shape(tensor).words();
+        &self.tensors[&tensor][sample * words..][..words]
+    }
+
+    /// Sets each sample of `output`, padded with zeros.
+    fn rows(&mut self, output: Tensor, row: impl Fn(&Self, usize) -> Vec<f64>) {
+        let padded = |sample| {
+            row(self, sample)
+                .into_iter()
+                .chain(std::iter::repeat(0.0))
+                .take(self.shape(output).words())
+        };
+        let values = (0..self.case.samples).flat_map(padded).collect();
+        self.tensors.insert(output, values);
+    }
+
+    fn loss(&mut self, op: &Op) {
+        let batch = self.case.samples as f64;
+        match *op {
+            Op::Normalize { input, output } => self.rows(output, |o, n| {
+                let x = o.row(input, n);
+                x.iter().map(|value| value / dot(x, x).sqrt()).collect()
+            }),
+            Op::NormalizeGradient { input, gradient, output } => self.rows(output, |o, n| {
+                let (x, g) = (o.row(input, n), o.row(gradient, n));
+                let length = dot(x, x).sqrt();
+                (0..x.len()).map(|i| g[i] / length - x[i] * dot(x, g) / length.powi(3)).collect()
+            }),
+            Op::Softmax { logits, classes, output } => {
+                self.rows(output, |o, n| {
+                    log_softmax(&o.row(logits, n)[..classes]).iter().map(|l| l.exp()).collect()
+                });
+            }
+            Op::CrossEntropy { logits, classes, targets, losses, gradient } => {
+                let logs = |o: &Self, n| log_softmax(&o.row(logits, n)[..classes]);
+                self.rows(losses, |o, n| vec![-dot(&logs(o, n), o.row(targets, n)), 1.0]);
+                self.rows(gradient, |o, n| {
+                    logs(o, n)
+                        .iter()
+                        .zip(o.row(targets, n))
+                        .map(|(l, t)| (l.exp() - t) / batch)
+                        .collect()
+                });
+            }
+            Op::CrossedMse { online, target, losses, gradient } => {
+                let gap = |o: &Self, n: usize| -> Vec<f64> {
+                    let partner = if n.is_multiple_of(2) { n + 1 } else { n - 1 };
+                    o.row(online, n)
+                        .iter()
+                        .zip(o.row(target, partner))
+                        .map(|(a, b)| a - b)
+                        .collect()
+                };
+                self.rows(losses, |o, n| vec![dot(&gap(o, n), &gap(o, n)), 1.0]);
+                self.rows(gradient, |o, n| gap(o, n).iter().map(|gap| 2.0 * gap / batch).collect());
+            }
+            _ => {}
+        }
+    }
+
+    fn update(&mut self, op: &Op) {
+        let banks = &mut self.banks;
+        match *op {
+            Op::Accumulate { input, total } => {
+                for (at, value) in self.tensors[&input].iter().enumerate() {
+                    banks[total.bank.0][total.offset + at % 4] += value;
+                }
+            }
+            Op::Adam { weights: Bank(w), trained, moments: [Bank(m), Bank(v)], target, step } => {
+                let [rate, correction, decay, target_rate] = banks[step.0][..] else {
+                    panic!("four numbers")
+                };
+                for i in 0..trained {
+                    let g = banks[self.case.graph.gradients.unwrap().0][i] + decay * banks[w][i];
+                    banks[m][i] = 0.9 * banks[m][i] + 0.1 * g;
+                    banks[v][i] = 0.999 * banks[v][i] + 0.001 * g * g;
+                    banks[w][i] -= rate * banks[m][i] / (banks[v][i].sqrt() * correction + 1e-8);
+                }
+                if let Some(Bank(t)) = target {
+                    let average =
+                        |(old, new): (&f64, &f64)| (1.0 - target_rate) * old + target_rate * new;
+                    banks[t] = banks[t].iter().zip(&banks[w]).map(average).collect();
+                }
+            }
+            Op::Mix { global: Bank(global), update: Bank(update), alpha } => {
+                let alpha = banks[alpha.0][0];
+                banks[global] = banks[global]
+                    .iter()
+                    .zip(&banks[update])
+                    .map(|(g, u)| alpha * g + (1.0 - alpha) * u)
+                    .collect();
+            }
+            _ => {}
+        }
+    }
+}

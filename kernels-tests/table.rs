@@ -1,0 +1,119 @@
+//! Every case, in both variants, whole and split.
+
+use ssafl::cases::{self, Case, Contents};
+use ssafl::gpu::{Gpu, Tuning};
+use ssafl::graph::Op;
+use ssafl::wgpu::Limits;
+
+use crate::oracle::Oracle;
+use crate::{GPUS, open, relative_error};
+
+const TOLERANCE: f64 = 1e-4;
+
+/// Compares every tensor and every parameter with the oracle. What the oracle does not write, the
+/// guards included, must still be NaN.
+pub fn check(case: &Case, gpu: &Gpu) -> Contents {
+    let (found, oracle) = (case.run(gpu).unwrap(), Oracle::new(case).run());
+    for (tensor, expected) in
+        oracle.tensors.iter().filter(|(tensor, _)| !case.inputs.contains_key(tensor))
+    {
+        let mut expected = expected.clone();
+        expected.resize(found.tensors[tensor.0].len(), f64::NAN);
+        let error = relative_error(&found.tensors[tensor.0], &expected);
+        assert!(error <= TOLERANCE, "{}: {tensor:?} is off by {error:e}", case.name);
+    }
+    for (bank, (found, expected)) in found.banks.iter().zip(&oracle.banks).enumerate() {
+        let error = relative_error(found, expected);
+        assert!(error <= TOLERANCE, "{}: bank {bank} is off by {error:e}", case.name);
+    }
+    found
+}
+
+fn whole(gpu: &Gpu) {
+    for case in cases::table().iter().chain(&cases::long_sums()) {
+        check(case, gpu);
+    }
+}
+
+/// Bindings of 40 KiB split the larger cases, and 11 workgroups an axis fold their dispatches.
+fn split_and_folded(tuning: Tuning) {
+    let limits = Limits {
+        max_storage_buffer_binding_size: 40 << 10,
+        max_compute_workgroups_per_dimension: 11,
+        ..Limits::default()
+    };
+    let gpu = open(tuning, limits);
+    let (mut split, mut folded) = (0, 0);
+    for case in cases::table() {
+        let plan = gpu.plan(&case.graph, case.capacity()).unwrap();
+        if plan.piece < case.samples {
+            check(&case, &gpu);
+            split += 1;
+            folded += plan
+                .submissions(case.samples)
+                .concat()
+                .iter()
+                .filter(|dispatch| dispatch.groups > 11)
+                .count();
+        }
+    }
+    assert!(split >= 16 && folded > 0, "{split} cases were split and {folded} dispatches folded");
+}
+
+#[test]
+fn hardware_variants() {
+    whole(&GPUS[0]);
+}
+
+#[test]
+fn software_variants() {
+    whole(&GPUS[1]);
+}
+
+#[test]
+fn hardware_variants_split_and_folded() {
+    split_and_folded(Tuning::Hardware);
+}
+
+#[test]
+fn software_variants_split_and_folded() {
+    split_and_folded(Tuning::Software);
+}
+
+/// The oracle follows the backward ops that the graph derived, so those are checked by themselves.
+#[test]
+fn derived_gradients_match_finite_differences() {
+    let mut checked = 0;
+    for case in cases::table() {
+        let losses = case.graph.ops.iter().find_map(|op| match *op {
+            Op::CrossedMse { losses, .. } | Op::CrossEntropy { losses, .. } => Some(losses),
+            _ => None,
+        });
+        let Some(losses) = losses else { continue };
+        let gradients = Oracle::new(&case).run().banks.swap_remove(case.graph.gradients.unwrap().0);
+        // A direction through every parameter that has a gradient.
+        let direction =
+            |at: usize| if gradients[at].is_nan() { 0.0 } else { (at as f64 * 1.7).sin() };
+        let loss = |step: f64| {
+            let mut oracle = Oracle::new(&case);
+            oracle.banks[Case::WEIGHTS.0]
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, w)| *w += step * direction(at));
+            oracle.run().tensors[&losses].iter().step_by(4).sum::<f64>() / case.samples as f64
+        };
+        let measured = (loss(1e-8) - loss(-1e-8)) / 2e-8;
+        let derived: f64 = (0..gradients.len())
+            .map(|at| direction(at) * gradients[at])
+            .filter(|v| !v.is_nan())
+            .sum();
+        let allowed = 1e-4 * derived.abs() + 1e-6 * loss(0.0);
+        assert!(
+            (measured - derived).abs() <= allowed,
+            "{}: {measured} against {derived}",
+            case.name
+        );
+        checked += 1;
+    }
+    assert!(checked >= 28);
+}

@@ -1,0 +1,264 @@
+//! Ways in which kernels on wgpu are known to go wrong. Long loops, folding, splitting, strided
+//! edges and odd lengths are cases of the table; dropped work is tested beside the device.
+
+use approx::assert_relative_eq;
+use ssafl::cases::{self, Case};
+use ssafl::gpu::{self, Gpu, LOOP_BUDGET, Options, Plan, SUBMISSION_WORK};
+use ssafl::graph::*;
+use ssafl::model::{Backbone, Layout, Scope};
+use ssafl::wgpu::Limits;
+use ssafl::wgpu::naga;
+
+use crate::table::check;
+use crate::{GPUS, TUNINGS, open};
+
+/// A pointwise layer that passes four channels on unchanged, in training.
+fn identity(case: &mut Case, values: Vec<f32>, normed: bool, activation: Activation) -> View {
+    let input = case.given(Shape::new(values.len() / 4 / case.samples, 1, 4), values).into();
+    let conv = case.layer(input, Filter::Pointwise, 4, normed, activation);
+    let weights = &mut case.banks[0][conv.weights.offset..][..if normed { 16 } else { 20 }];
+    weights.iter_mut().enumerate().for_each(|(at, weight)| *weight = f32::from(at % 5 == 0));
+    case.graph.conv(input, conv, Mode::Train)
+}
+
+/// The variance that a training step mixed into the running one, for each channel.
+fn batch_variance(samples: usize, values: Vec<f32>, gpu: &Gpu) -> Vec<f32> {
+    let mut case = Case::new("variance", samples);
+    let at = identity(&mut case, values, true, Activation::Identity).norm.unwrap().running + 4;
+    case.banks[0][at..at + 4].fill(0.0);
+    check(&case, gpu).banks[0][at..at + 4].iter().map(|mixed| mixed * 10.0).collect()
+}
+
+#[test]
+fn variance_survives_a_large_mean_and_a_constant_channel() {
+    let values =
+        (0..4000).flat_map(|at| [1e4 + if at % 7 < 3 { 0.5 } else { -0.5 }, 1e4, 0.0, -0.1]);
+    for gpu in &*GPUS {
+        let variance = batch_variance(4, values.clone().collect(), gpu);
+        assert_relative_eq!(variance[0], 12.0 / 49.0, max_relative = 2e-3);
+        assert_eq!(variance[1..], [0.0; 3]);
+    }
+}
+
+#[test]
+fn the_running_variance_is_unbiased_and_one_value_has_none() {
+    for gpu in &*GPUS {
+        assert_relative_eq!(
+            batch_variance(2, [[0.0; 4], [2.0; 4]].concat(), gpu)[..],
+            [2.0; 4][..],
+            epsilon = 1e-6
+        );
+        assert_eq!(batch_variance(1, vec![3.0; 4], gpu), [0.0; 4]);
+    }
+}
+
+#[test]
+fn a_million_terms_keep_their_mean() {
+    let mut case = Case::new("mean", 1);
+    let input = case.given(Shape::new(1000, 1000, 4), [0.1, 1.0, 2.0, -0.7].repeat(1_000_000));
+    case.graph.pool(input.into());
+    GPUS.iter().for_each(|gpu| drop(check(&case, gpu)));
+}
+
+#[test]
+fn activations_pass_nan_and_infinity_on() {
+    for activation in [Activation::Relu, Activation::HardSwish] {
+        let mut case = Case::new("nan", 1);
+        let input = case.given(Shape::vector(4), vec![f32::NAN, f32::INFINITY, -4.0, 4.0]);
+        let output = case.graph.stored(View { activation, ..input.into() });
+        let found = &case.run(&GPUS[0]).unwrap().tensors[output.0];
+        assert!(found[0].is_nan());
+        assert_eq!(found[1..4], [f32::INFINITY, 0.0, 4.0]);
+    }
+}
+
+#[test]
+fn slopes_at_the_corners_are_pytorchs() {
+    let corners =
+        [-3f32, 3.0].map(|corner| [corner.next_down(), corner, corner.next_up(), 0.0]).concat();
+    let sixth = 1.0 / 6.0;
+    for (activation, expected) in [
+        (Activation::HardSwish, [0.0, 0.0, -0.5, 0.5, 1.5, 1.0, 1.0, 0.5]),
+        (Activation::HardSigmoid, [0.0, 0.0, sixth, sixth, sixth, 0.0, 0.0, sixth]),
+        (Activation::Relu, [0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 0.0]),
+    ] {
+        let mut case = Case::new("corners", 2);
+        let [z, ones] =
+            [corners.clone(), vec![1.0; 8]].map(|values| case.given(Shape::vector(4), values));
+        let store =
+            Store { through: Some(View { activation, ..z.into() }), ..case.graph.like(z).into() };
+        case.graph.ops.push(Op::Map {
+            input: Some(ones.into()),
+            spread: None,
+            dropout: None,
+            store,
+        });
+        assert_relative_eq!(
+            check(&case, &GPUS[0]).tensors[store.output.0][..8],
+            expected[..],
+            epsilon = 1e-6
+        );
+    }
+}
+
+#[test]
+fn softmax_takes_extreme_logits_and_ignores_its_padding() {
+    let mut case = Case::new("extremes", 3);
+    let logits =
+        [[-1000.0, -1000.0, 5000.0, 0.0], [1000.0, 0.0, 0.0, 0.0], [0.0, 1000.0, 0.0, 0.0]];
+    let logits = case.given(Shape::vector(4), logits.concat());
+    let targets = case.given(Shape::vector(4), [1.0, 0.0, 0.0, 0.0].repeat(3));
+    let (probabilities, losses) =
+        (case.graph.softmax(logits, 2), case.graph.cross_entropy(logits, 2, targets));
+    let found = check(&case, &GPUS[0]).tensors;
+    assert_relative_eq!(
+        found[probabilities.0][..8],
+        [0.5, 0.5, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0][..],
+        epsilon = 1e-6
+    );
+    assert_eq!(found[losses.0][8], 1000.0);
+}
+
+#[test]
+fn each_run_sees_its_own_alpha_and_an_aliased_bank_is_refused() {
+    let gpu = open(TUNINGS[0], Limits::default());
+    let mut graph = Graph::default();
+    let op = Op::Mix { global: graph.bank(4), update: graph.bank(4), alpha: graph.bank(1) };
+    graph.ops.push(op);
+    let [global, update, alpha] =
+        [&[8.0; 4][..], &[0.0; 4], &[0.0]].map(|values| gpu.upload(values).unwrap());
+    let mut mix = gpu.compile(&graph, &[&global, &update, &alpha], 1).unwrap();
+    for value in [0.5, 0.25] {
+        gpu.write(&alpha, 0, &[value]).unwrap();
+        mix.run(1).unwrap();
+    }
+    assert_eq!(gpu.read(&global).unwrap(), [1.0; 4]);
+    let aliased =
+        gpu.compile(&graph, &[&global, &global, &alpha], 1).and_then(|mut mix| mix.run(1));
+    assert!(matches!(aliased, Err(DeviceError::Refused(_))));
+}
+
+#[test]
+fn devices_open_from_many_threads() {
+    let read_back = |value| {
+        let gpu = Gpu::open(gpu::choose(None).unwrap(), Options::default()).unwrap();
+        assert_eq!(gpu.read(&gpu.upload(&[value]).unwrap()).unwrap(), [value]);
+    };
+    std::thread::scope(|scope| {
+        (0..8u8).for_each(|value| drop(scope.spawn(move || read_back(value.into()))))
+    });
+}
+
+#[test]
+fn a_short_batch_compiles_nothing() {
+    let case = cases::table().into_iter().find(|case| case.name.starts_with("block")).unwrap();
+    let gpu = open(TUNINGS[0], Limits::default());
+    let banks: Vec<_> = case.banks.iter().map(|bank| gpu.upload(bank).unwrap()).collect();
+    let mut program =
+        gpu.compile(&case.graph, &banks.iter().collect::<Vec<_>>(), case.capacity()).unwrap();
+    let compiled = gpu.shaders();
+    [2, 4, 6].into_iter().for_each(|samples| program.run(samples).unwrap());
+    assert_eq!(gpu.shaders(), compiled);
+}
+
+fn backbone_graph(backbone: Backbone, mode: Mode) -> Graph {
+    let (layout, mut graph) = (Layout::new(backbone.parameters()), Graph::default());
+    let (bank, input) = (graph.bank(layout.len), graph.port(Shape::new(3600, 128, 1)));
+    let features = backbone.apply(&mut graph, Scope { layout: &layout, bank, mode }, input);
+    let features = graph.stored(features);
+    if mode == Mode::Train {
+        let targets = graph.port(graph.shape(features));
+        graph.cross_entropy(features, 5, targets);
+        graph.backward(bank);
+    }
+    graph
+}
+
+#[test]
+fn the_papers_batch_fits_default_limits_and_the_watchdog() {
+    const LIMIT: usize = 128 << 20;
+    for (backbone, tuning) in
+        [Backbone::Small, Backbone::Large].into_iter().flat_map(|b| TUNINGS.map(|t| (b, t)))
+    {
+        let plan = Plan::new(&backbone_graph(backbone, Mode::Train), 128, tuning, LIMIT).unwrap();
+        assert!(plan.pieces() > 1 && plan.buffers.iter().all(|&bytes| bytes <= LIMIT));
+        for submission in plan.submissions(128) {
+            assert!(
+                submission.iter().map(|dispatch| dispatch.work).sum::<usize>() <= SUBMISSION_WORK
+            );
+            assert!(
+                submission
+                    .iter()
+                    .all(|dispatch| dispatch.loops <= LOOP_BUDGET
+                        && dispatch.folded(65_535).is_some())
+            );
+        }
+        // A frozen backbone holds one piece's activations, beside the 450 MiB of input.
+        let frozen = Plan::new(&backbone_graph(backbone, Mode::Fixed), 256, tuning, LIMIT).unwrap();
+        assert!(frozen.buffers.iter().sum::<usize>() < 8 * LIMIT);
+    }
+}
+
+#[test]
+fn work_that_cannot_fit_is_refused_when_planning() {
+    let mut wide = Case::new("wide", 1);
+    let input = wide.graph.port(Shape::vector(4 * 70_000));
+    wide.graph.normalize(input);
+    for (limit, cause) in [(128 << 20, "loop"), (1 << 20, "one sample")] {
+        let error = Plan::new(&wide.graph, 1, TUNINGS[0], limit).err().unwrap();
+        assert!(matches!(&error, DeviceError::TooLarge(text) if text.contains(cause)), "{error}");
+    }
+}
+
+/// Lavapipe hides these, but they race on Metal and Direct3D, or fail to compile there.
+#[test]
+fn shaders_avoid_component_stores_and_early_exits_before_barriers() {
+    let mut shaders = std::collections::HashSet::new();
+    for (case, tuning) in
+        cases::table().iter().chain(&cases::long_sums()).flat_map(|case| TUNINGS.map(|t| (case, t)))
+    {
+        let plan = Plan::new(&case.graph, case.capacity(), tuning, 128 << 20).unwrap();
+        shaders.extend(
+            plan.submissions(case.samples).concat().into_iter().map(|dispatch| dispatch.shader),
+        );
+    }
+    for shader in &shaders {
+        let (source, name) = (shader.source(), shader.family.name);
+        let main = source.rsplit("@compute").next().unwrap();
+        if let Some(barrier) = main.rfind("team_sum(") {
+            assert!(!main[..barrier].contains("return"), "{name} may return before a barrier");
+        }
+        let module = naga::front::wgsl::parse_str(&source).unwrap();
+        let info = naga::valid::Validator::new(Default::default(), Default::default())
+            .validate(&module)
+            .unwrap();
+        let functions = module.functions.iter().map(|(handle, function)| (function, &info[handle]));
+        let entries = module
+            .entry_points
+            .iter()
+            .enumerate()
+            .map(|(at, entry)| (&entry.function, info.get_entry_point(at)));
+        for (function, info) in functions.chain(entries) {
+            for pointer in stores(&function.body) {
+                let component = matches!(
+                    info[pointer].ty.inner_with(&module.types),
+                    naga::TypeInner::ValuePointer { .. }
+                );
+                assert!(!component, "{name} stores to a component of a vector");
+            }
+        }
+    }
+}
+
+fn stores(block: &naga::Block) -> Vec<naga::Handle<naga::Expression>> {
+    use naga::Statement::*;
+    let inside = |statement: &naga::Statement| match statement {
+        Store { pointer, .. } => vec![*pointer],
+        Block(inner) => stores(inner),
+        If { accept: a, reject: b, .. } | Loop { body: a, continuing: b, .. } => {
+            [stores(a), stores(b)].concat()
+        }
+        _ => Vec::new(),
+    };
+    block.iter().flat_map(inside).collect()
+}

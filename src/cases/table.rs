@@ -1,0 +1,243 @@
+//! The cases. A layer under test lies between others, so that a lost gradient shows.
+
+use super::Case;
+use crate::graph::Activation::{HardSigmoid, HardSwish, Identity, Relu};
+use crate::graph::Filter::{Depthwise, Pointwise};
+use crate::graph::*;
+
+const MODES: [Mode; 2] = [Mode::Train, Mode::Fixed];
+
+/// Cases whose samples take at most 16 KiB each.
+pub fn table() -> Vec<Case> {
+    let mut cases = Vec::new();
+    for (size, stride) in [(3, 1), (3, 2), (5, 1), (5, 2)] {
+        for (height, width, channels) in [(4, 4, 4), (5, 6, 24), (6, 6, 4), (1, 1, 24), (13, 9, 24)]
+        {
+            let shape = Shape::new(height, width, channels);
+            cases.push(depthwise(shape, Window { size, stride }, Mode::Train));
+        }
+        cases.push(depthwise(Shape::new(13, 9, 24), Window { size, stride }, Mode::Fixed));
+    }
+    for mode in MODES {
+        cases.extend([stem(17, 30, mode), block(7, 9, mode), block(8, 8, mode), linear(mode)]);
+    }
+    cases.extend([1, 3, 257].map(classifier));
+    cases.extend([
+        embedding(),
+        adam(true),
+        adam(false),
+        mix(),
+        augment_sequence(),
+        augment_pattern(),
+    ]);
+    cases.extend([encode(370, 15), encode(90, 7)]);
+    cases
+}
+
+/// Sums on both sides of each size of team, up to more terms than one thread may loop over.
+pub fn long_sums() -> Vec<Case> {
+    let pool = |(height, width)| {
+        let mut case = Case::new(format!("pool {height}x{width}"), 1);
+        let values = case.uniform(height * width * 8, 0.0, 1.0);
+        let input = case.given(Shape::new(height, width, 8), values);
+        case.graph.pool(input.into());
+        case
+    };
+    let mut cases = Vec::from(
+        [(1, 1), (7, 1), (9, 1), (33, 1), (257, 1), (5000, 1), (70_000, 1), (300, 300)].map(pool),
+    );
+    let mut tall = Case::new("pointwise 9000x1", 16);
+    let input = tall.input(Shape::new(9000, 1, 4)).into();
+    let x = apply(&mut tall, input, (Pointwise, 4, true, Identity), Mode::Train);
+    let pooled = tall.graph.pool(x);
+    tall.learn(pooled.into());
+    cases.push(tall);
+    cases
+}
+
+/// The layer is (filter, channels, normed, activation).
+fn apply(
+    case: &mut Case,
+    input: View,
+    layer: (Filter, usize, bool, Activation),
+    mode: Mode,
+) -> View {
+    let conv = case.layer(input, layer.0, layer.1, layer.2, layer.3);
+    case.graph.conv(input, conv, mode)
+}
+
+fn ended(mut case: Case, output: View, mode: Mode) -> Case {
+    if mode == Mode::Train {
+        case.learn(output);
+    }
+    case
+}
+
+fn depthwise(shape: Shape, window: Window, mode: Mode) -> Case {
+    let mut case = Case::new(format!("depthwise {window:?} {shape:?} {mode:?}"), 6);
+    let activation = if window.size == 3 { Relu } else { HardSwish };
+    let input = case.input(Shape { channels: 8, ..shape }).into();
+    let x = apply(&mut case, input, (Pointwise, shape.channels, true, activation), mode);
+    let x = apply(&mut case, x, (Depthwise(window), shape.channels, true, HardSwish), mode);
+    ended(case, x, mode)
+}
+
+/// The stem, then a block whose residual is the stem's own output, as in MobileNetV3-Large.
+fn stem(height: usize, width: usize, mode: Mode) -> Case {
+    let mut case = Case::new(format!("stem {height}x{width} {mode:?}"), 6);
+    let input = case.input(Shape::new(height, width, 1)).into();
+    let stem = apply(
+        &mut case,
+        input,
+        (Depthwise(Window { size: 3, stride: 2 }), 16, true, HardSwish),
+        mode,
+    );
+    let x =
+        apply(&mut case, stem, (Depthwise(Window { size: 3, stride: 1 }), 16, true, Relu), mode);
+    let project = Conv { residual: Some(stem), ..case.layer(x, Pointwise, 16, true, Identity) };
+    let x = case.graph.conv(x, project, mode);
+    ended(case, x, mode)
+}
+
+/// An inverted residual block with squeeze-excite. No tile divides its 28 and 52 channels.
+fn block(height: usize, width: usize, mode: Mode) -> Case {
+    let mut case = Case::new(format!("block {height}x{width} {mode:?}"), 6);
+    let input = case.input(Shape::new(height, width, 4)).into();
+    let x = apply(&mut case, input, (Pointwise, 28, true, Identity), mode);
+    let narrow = case.graph.stored(x).into();
+    let x = apply(&mut case, narrow, (Pointwise, 52, true, HardSwish), mode);
+    let wide =
+        apply(&mut case, x, (Depthwise(Window { size: 5, stride: 1 }), 52, true, HardSwish), mode);
+    let pooled = case.graph.pool(wide).into();
+    let squeezed = apply(&mut case, pooled, (Pointwise, 12, false, Relu), mode);
+    let gate = Some(apply(&mut case, squeezed, (Pointwise, 52, false, Identity), mode).tensor);
+    let project =
+        Conv { residual: Some(narrow), ..case.layer(wide, Pointwise, 28, true, Identity) };
+    let x = case.graph.conv(View { gate, ..wide }, project, mode);
+    ended(case, x, mode)
+}
+
+/// Enough rows for the largest tiles, and for a bias's gradient in slices.
+fn linear(mode: Mode) -> Case {
+    let mut case = Case::new(format!("linear {mode:?}"), 10);
+    let input = case.input(Shape::new(29, 7, 12)).into();
+    let x = apply(&mut case, input, (Pointwise, 20, false, HardSigmoid), mode);
+    let x = apply(&mut case, x, (Pointwise, 8, false, Identity), mode);
+    ended(case, x, mode)
+}
+
+fn classifier(classes: usize) -> Case {
+    let mut case = Case::new(format!("classifier of {classes}"), 7);
+    let input = case.input(Shape::vector(8)).into();
+    let hidden = apply(&mut case, input, (Pointwise, 12, false, Relu), Mode::Train);
+    let seeds = case.input(Shape::vector(1));
+    let dropped = case.graph.dropout(hidden, Dropout { rate: 0.3, seeds }).into();
+    let padded = classes.next_multiple_of(4);
+    let logits =
+        apply(&mut case, dropped, (Pointwise, padded, false, Identity), Mode::Train).tensor;
+    case.graph.softmax(logits, classes);
+    let hot = |at: usize| f32::from(at % padded == (at / padded * 43 + 256) % classes);
+    let targets = case.given(Shape::vector(padded), (0..7 * padded).map(hot).collect());
+    let losses = case.graph.cross_entropy(logits, classes, targets);
+    let total = case.bank(vec![1.0, 2.0, 3.0, 4.0]).at(0);
+    case.graph.ops.push(Op::Accumulate { input: losses, total });
+    case.backward();
+    case
+}
+
+fn embedding() -> Case {
+    let mut case = Case::new("normalised embedding", 34);
+    let input = case.input(Shape::vector(8)).into();
+    let x = apply(&mut case, input, (Pointwise, 12, false, Identity), Mode::Train);
+    let unit = case.graph.normalize(x.tensor);
+    case.learn(unit.into());
+    case
+}
+
+fn adam(with_target: bool) -> Case {
+    let mut case = Case::new(format!("adam, target {with_target}"), 1);
+    let [weights, gradients, first, second, target] = [-2.0, -2.0, -2.0, 0.0, -2.0].map(|low| {
+        let values = case.uniform(4 * 1029, low, 2.0);
+        case.bank(values)
+    });
+    let step = case.bank(bytemuck::cast_slice(&[AdamStep::new(3, 0.1, 0.05, 0.9)]).to_vec());
+    case.graph.gradients = Some(gradients);
+    let target = with_target.then_some(target);
+    case.graph.ops.push(Op::Adam {
+        weights,
+        trained: 4 * 1001,
+        moments: [first, second],
+        target,
+        step,
+    });
+    case
+}
+
+fn mix() -> Case {
+    let mut case = Case::new("mix", 1);
+    let [global, update] = [(); 2].map(|()| {
+        let values = case.uniform(4 * 1029, -2.0, 2.0);
+        case.bank(values)
+    });
+    let alpha = case.bank(vec![0.9]);
+    case.graph.ops.push(Op::Mix { global, update, alpha });
+    case
+}
+
+/// Packed bytes, half of them 0.
+fn levels(case: &mut Case, count: usize) -> Tensor {
+    let shape = Shape::bytes(count);
+    let bytes: Vec<_> = case
+        .uniform(4 * shape.words() * case.samples, -256.0, 256.0)
+        .iter()
+        .map(|&v| v as u8)
+        .collect();
+    case.given(shape, bytemuck::pod_collect_to_vec(&bytes))
+}
+
+/// No augmentation, each alone, and all together.
+fn draws(case: &mut Case) -> Tensor {
+    let none = Draw::NONE;
+    let all = [
+        none,
+        Draw { shift: 22, ..none },
+        Draw { scale: 1.2, ..none },
+        Draw { crop_start: 0.8, crop_share: 0.2, ..none },
+        Draw { noise: 0.003, seed: 7, ..none },
+        Draw {
+            shift: 5,
+            scale: 0.83,
+            crop_start: 0.31,
+            crop_share: 0.2,
+            noise: 0.02,
+            seed: u32::MAX - 1,
+        },
+    ];
+    case.given(Shape::vector(Draw::WORDS), bytemuck::cast_slice(&all).to_vec())
+}
+
+fn augment_sequence() -> Case {
+    let mut case = Case::new("augment sequence", 6);
+    let (levels, draws) = (levels(&mut case, 61 * 23), draws(&mut case));
+    let output = case.graph.tensor(Shape::new(61, 23, 1));
+    case.graph.ops.push(Op::AugmentSequence { levels, draws, output });
+    case
+}
+
+fn augment_pattern() -> Case {
+    let mut case = Case::new("augment pattern", 6);
+    let values = case.uniform(6 * 61 * 23, 0.3, 1.0);
+    let (pattern, draws) = (case.given(Shape::new(61, 23, 1), values), draws(&mut case));
+    let output = case.graph.like(pattern);
+    case.graph.ops.push(Op::AugmentPattern { pattern, draws, output });
+    case
+}
+
+fn encode(cycles: usize, phases: usize) -> Case {
+    let mut case = Case::new(format!("encode {cycles}x{phases}"), 3);
+    let levels = levels(&mut case, cycles * phases);
+    let [counts, output] =
+        [Shape::new(LEVELS, phases, 1), Shape::new(32, 8, 1)].map(|shape| case.graph.tensor(shape));
+    case.graph.ops.push(Op::EncodePattern { levels, cycles, counts, output });
+    case
+}

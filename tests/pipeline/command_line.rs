@@ -1,0 +1,130 @@
+//! The binary, as a user runs it.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+
+use assert_cmd::assert::{Assert, OutputAssertExt};
+use serde_json::Value;
+
+use super::*;
+
+fn ssafl(place: &Place, line: &str) -> Command {
+    std::fs::write(place.path("small.toml"), SMALL).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ssafl"));
+    command.current_dir(place.0.path()).args(line.split(' '));
+    command
+}
+
+fn json(assert: Assert) -> Value {
+    serde_json::from_slice(&assert.get_output().stdout).unwrap()
+}
+
+fn says(assert: Assert, part: &str) -> Assert {
+    let text = String::from_utf8_lossy(&assert.get_output().stderr);
+    assert!(text.contains(part), "no {part:?} in {text}");
+    assert
+}
+
+#[test]
+fn trains_evaluates_and_diagnoses() {
+    let place = Place::with_sites(&["a", "b"]);
+    let run = |line: &str| ssafl(&place, line).assert();
+    run("train data --out run --config small.toml --set downstream.rounds=30").success();
+    says(run("train data --out run --resume").failure(), "has finished");
+
+    let scores = json(says(run("evaluate run data --json").success(), "trained on 24 of these 32"));
+    assert_eq!(scores["confusion"], serde_json::json!([[16, 0], [0, 16]]));
+    assert_eq!(
+        (&scores["sites"]["b"]["accuracy"], &scores["missed_defects"]),
+        (&1.0.into(), &0.into())
+    );
+
+    let mut random = Random::new(77);
+    write_recording(&place.path("=new/1.NPY"), "corona", &mut random);
+    write_recording(&place.path("=new/2.npy"), "noise", &mut random);
+    data::write_npy(
+        &place.path("=new/3.npy"),
+        &Sequence { cycles: 900, phases: 64, levels: vec![0; 900 * 64] },
+    )
+    .unwrap();
+    std::fs::write(place.path("=new/4.npy"), "cut").unwrap();
+    image::GrayImage::new(32, 32).save(place.path("=new/5.png")).unwrap();
+    let answers = json(says(run("diagnose run =new --json").failure(), "4.npy"));
+    let column = |key: &str| {
+        answers
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| row[key].as_str().unwrap_or("-"))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(column("class")[..2], ["corona", "noise"]);
+    assert_eq!(column("verdict"), ["defect", "no_defect", "review", "-", "-"]);
+    assert!(answers[2]["unfamiliar"] == true && column("error")[4].contains("is a picture"));
+    let table = run("diagnose run =new/1.NPY --csv").success();
+    assert!(String::from_utf8_lossy(&table.get_output().stdout).contains("\n'=new/1.NPY,,corona,"));
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_stops_with_a_checkpoint_and_resume_finishes() {
+    let place = Place::with_sites(&["a"]);
+    let line = "train data --out run --config small.toml --set pretrain.rounds=100";
+    let mut child = ssafl(&place, line).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line == "pretraining"));
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).assert().success();
+    assert!(lines.collect::<String>().contains("--resume"));
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    ssafl(&place, "train data --out run --resume").assert().success();
+    assert_eq!(place.metrics("run").len(), 104);
+}
+
+#[test]
+fn a_missing_adapter_is_explained() {
+    let place = Place::with_sites(&["a"]);
+    says(
+        ssafl(&place, "train data --out run --device nonesuch").assert().code(1),
+        "no adapter named \"nonesuch\"",
+    );
+    // A back end that is not compiled in leaves none at all.
+    says(
+        ssafl(&place, "devices").env("WGPU_BACKEND", "webgpu").assert().code(1),
+        "mesa-vulkan-drivers",
+    );
+    assert!(!place.path("run").exists());
+}
+
+#[test]
+fn a_download_with_the_wrong_digest_is_refused_and_not_kept() {
+    let (place, listener) =
+        (Place::with_sites(&["a"]), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+        stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nwrong").unwrap();
+    });
+    let mut train = ssafl(&place, "train data --out run");
+    train.env("HF_ENDPOINT", endpoint).env("SSAFL_CACHE", place.path("cache")).env("NO_PROXY", "*");
+    says(says(train.assert().code(1), "SHA-256"), "--weights");
+    assert!(!place.path("cache").exists());
+}
+
+#[test]
+fn synth_writes_a_data_folder_and_never_into_a_used_one() {
+    let place = Place::with_sites(&[]);
+    ssafl(&place, "synth data --balanced 1").assert().success();
+    assert_eq!(data::scan(&place.path("data"), None).unwrap().len(), 4 * 5);
+    says(ssafl(&place, "synth data").assert().failure(), "not empty");
+}
+
+#[test]
+fn bench_model_gives_its_keys() {
+    let line = "bench model --shape 32x32 --batch 8 --seconds 0 --json";
+    let found = json(ssafl(&Place::with_sites(&[]), line).assert().success());
+    assert_eq!(found["adapter"], GPU.adapter().name());
+    for key in ["infer_per_s", "train_per_s", "dispatches", "peak_bytes"] {
+        assert!(found[key].as_f64().unwrap() > 0.0, "{key}");
+    }
+}

@@ -1,0 +1,114 @@
+//! What the federation promises.
+
+use ssafl::error::Error;
+use ssafl::graph::{Executor, Graph, Shape};
+use ssafl::train::Samples;
+
+use super::*;
+
+#[test]
+fn one_site_with_alpha_zero_is_local_training() {
+    let place = Place::with_sites(&["a"]);
+    let federated =
+        place.train(&settings(Preset::Default, "aggregation.alpha = 0"), "federated").model;
+    let local = place.train(
+        &settings(Preset::Default, "aggregation.alpha = 0\ndownstream.federated = false"),
+        "local",
+    );
+    assert!(local.model.weights.under("sites.0.") == federated.weights);
+}
+
+#[test]
+fn alpha_weighs_the_old_global_model() {
+    let place = Place::with_sites(&["a"]);
+    let after_one_round = |alpha: f32| {
+        let changes =
+            format!("pretrain.rounds = 0\ndownstream.rounds = 1\naggregation.alpha = {alpha}");
+        place.train(&settings(Preset::Default, &changes), &changes.replace('\n', "")).model.weights
+    };
+    let start =
+        ssafl::model::load_backbone(Settings::preset(Preset::Default).backbone, &pretrained())
+            .unwrap();
+    let (update, mixed) = (after_one_round(0.0), after_one_round(0.9));
+    for name in ["conv_stem.weight", "bn1.running_mean"] {
+        let [old, new, mixed] = [&start, &update, &mixed].map(|weights| &weights.0[name].values);
+        assert_ne!(old, new);
+        let expected: Vec<_> =
+            old.iter().zip(new).map(|(old, new)| 0.9 * old + 0.1 * new).collect();
+        approx::assert_relative_eq!(mixed[..], expected[..], epsilon = 1e-6);
+    }
+}
+
+#[test]
+fn updates_arrive_by_each_sites_own_speed_batch_and_work() {
+    let place = Place::with_sites(&["a", "b"]);
+    // A round takes site a 16 / 2 units of time, and site b one epoch of its 12 labelled recordings.
+    let own = "pretrain.rounds = 0\ndownstream.rounds = 5\nsites.a.speed = 2\nsites.b = { work = '1 epoch', batch = 5 }";
+    place.train(&settings(Preset::Default, own), "run");
+    let line = |line: &serde_json::Value| {
+        format!("{} {} {}", line["site"], line["time"], line["staleness"]).replace('"', "")
+    };
+    let order: Vec<_> = place.metrics("run").iter().map(line).collect();
+    assert_eq!(order, ["a 8.0 0", "b 12.0 1", "a 16.0 1", "a 24.0 0", "b 24.0 2"]);
+}
+
+#[test]
+fn a_run_stopped_again_and_again_ends_as_an_uninterrupted_one() {
+    let place = Place::with_sites(&["a", "b"]);
+    for preset in [Preset::Default, Preset::Paper] {
+        let settings = settings(preset, "input = 'pattern'\nsites.b.speed = 1.7");
+        let (whole, broken) = (format!("{preset:?} whole"), format!("{preset:?} broken"));
+        let expected = place.train(&settings, &whole);
+        let mut stops = 0;
+        let resumed = loop {
+            // Later each time, so that stops fall inside rounds and between them, in both phases.
+            let (should_stop, start) =
+                (after(4 + stops), if stops == 0 { Start::New } else { Start::Resume });
+            match place.run(
+                &GPU,
+                &settings,
+                &broken,
+                start,
+                Watcher { should_stop: &should_stop, ..Watcher::NONE },
+            ) {
+                Err(Error::Stopped) => stops += 1,
+                result => break result.unwrap(),
+            }
+        };
+        assert!(stops >= 4, "only {stops} stops");
+        assert!(resumed.model == expected.model);
+        assert_eq!(place.metrics(&broken), place.metrics(&whole));
+    }
+}
+
+#[test]
+fn the_paper_preset_leaves_the_backbone_alone_and_gives_each_site_a_head() {
+    let place = Place::with_sites(&["a", "b"]);
+    let settings = settings(Preset::Paper, "downstream = { rounds = 15, learning_rate = 3e-3 }");
+    let Outcome { model, evaluation, .. } = place.train(&settings, "run");
+    let backbone = ssafl::model::load_backbone(settings.backbone, &pretrained()).unwrap();
+    assert!(backbone.0.iter().all(|(name, values)| model.weights.0[name] == *values));
+    let head = |site| model.weights_of(Some(site)).unwrap().0["mlp.output.weight"].clone();
+    assert_ne!(head("a"), head("b"));
+    assert!(model.weights_of(None).unwrap_err().to_string().contains("--site"));
+    assert_eq!(evaluation.unwrap().overall.accuracy, 1.0);
+    assert!(RunFolder::new(&place.path("run")).model().unwrap() == model);
+}
+
+#[test]
+fn samples_stream_once_the_device_is_full() {
+    const WORDS: usize = 3 << 20;
+    let mut samples = Samples::new(WORDS, 3 * WORDS);
+    (0..5u8).for_each(|value| samples.extend(&*GPU, &vec![value.into(); WORDS]).unwrap());
+    let (samples, mut graph) = (samples.settle(&*GPU).unwrap(), Graph::default());
+    let port = graph.port(Shape::new(WORDS / 4, 1, 4));
+    let mean = graph.pool(port.into());
+    graph.expose(mean);
+    let mut program = GPU.compile(&graph, &[], 4).unwrap();
+    samples.load(&mut *program, port, &[4, 1, 2, 0]).unwrap();
+    program.run(4).unwrap();
+    approx::assert_relative_eq!(
+        program.read(mean, 4).unwrap()[..],
+        [4.0, 1.0, 2.0, 0.0].map(|v| [v; 4]).concat()[..]
+    );
+}

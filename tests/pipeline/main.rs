@@ -1,0 +1,117 @@
+//! Whole runs on small data, through the library and the command line.
+
+mod command_line;
+mod failures;
+mod federation;
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use ssafl::data::{self, Sequence};
+use ssafl::error::Result;
+use ssafl::federation::{Job, Outcome, Start};
+use ssafl::gpu::{self, Gpu, Options};
+use ssafl::random::Random;
+use ssafl::train::{Preset, RunFolder, Settings, Watcher};
+use tempfile::TempDir;
+
+/// Every test has the same shapes, so that the driver compiles each shader once.
+const SMALL: &str = "
+pattern_size = [32, 32]
+data.holdout = 0.25
+pretrain = { rounds = 3, work = '2 steps', batch = 4 }
+downstream = { rounds = 4, work = '2 steps', batch = 8 }
+";
+
+static GPU: LazyLock<Gpu> = LazyLock::new(|| open(Options::default()));
+
+fn open(options: Options) -> Gpu {
+    Gpu::open(gpu::choose(None).unwrap(), options).unwrap()
+}
+
+fn settings(preset: Preset, changes: &str) -> Settings {
+    Settings::preset(preset).with(SMALL).unwrap().with(changes).unwrap()
+}
+
+/// Noise is weak pulses at any phase; corona is strong ones in a quarter of the cycle.
+fn write_recording(path: &Path, class: &str, random: &mut Random) {
+    let level = |cell: usize| match class {
+        "corona" if cell % 32 < 8 && random.unit() < 0.3 => random.between(100.0, 160.0) as u8,
+        _ if random.unit() < 0.05 => random.between(1.0, 12.0) as u8,
+        _ => 0,
+    };
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    data::write_npy(
+        path,
+        &Sequence { cycles: 600, phases: 32, levels: (0..600 * 32).map(level).collect() },
+    )
+    .unwrap();
+}
+
+/// A folder with `data` in it, and room for runs.
+struct Place(TempDir);
+
+impl Place {
+    fn with_sites(sites: &[&str]) -> Self {
+        let (place, mut random) = (Self(TempDir::new().unwrap()), Random::new(1));
+        for site in sites {
+            for (folder, class) in
+                [("corona", "corona"), ("noise", "noise"), ("unlabeled", "corona")]
+            {
+                for number in 0..8 {
+                    write_recording(
+                        &place.path(&format!("data/{site}/{folder}/{number}.npy")),
+                        class,
+                        &mut random,
+                    );
+                }
+            }
+        }
+        place
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn run(
+        &self,
+        gpu: &Gpu,
+        settings: &Settings,
+        name: &str,
+        start: Start,
+        watcher: Watcher,
+    ) -> Result<Outcome> {
+        let (entries, folder) =
+            (data::scan(&self.path("data"), None)?, RunFolder::new(&self.path(name)));
+        Job {
+            executor: gpu,
+            settings,
+            entries: &entries,
+            test: None,
+            folder: &folder,
+            start,
+            watcher,
+        }
+        .run()
+    }
+
+    fn train(&self, settings: &Settings, name: &str) -> Outcome {
+        self.run(&GPU, settings, name, Start::New, Watcher::NONE).unwrap()
+    }
+
+    fn metrics(&self, name: &str) -> Vec<serde_json::Value> {
+        let text = std::fs::read_to_string(self.path(name).join("metrics.jsonl")).unwrap();
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+/// True from its `limit`th call on.
+fn after(limit: usize) -> impl Fn() -> bool {
+    let calls = std::cell::Cell::new(0);
+    move || calls.replace(calls.get() + 1) + 1 >= limit
+}
+
+fn pretrained() -> PathBuf {
+    ssafl::model::pretrained_file(ssafl::model::Backbone::Small).unwrap()
+}
