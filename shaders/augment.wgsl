@@ -51,7 +51,20 @@ fn sequence(thread: Thread) {
     y[at.column * p.grid.rows + at.row] = select(min(value * draw.scale, 1.0), 0.0, cropped);
 }
 
+// Uniform, but never so near 0 or 1 that an error in the last bit could round a whole number away.
+fn dither(seed: u32, index: i32) -> f32 {
+    return 0.01 + 0.98 * uniform_at(seed, index);
+}
+
+// Of `count` pulses spaced evenly over the amplitudes `held`, those that lie in `span`.
+fn landing(count: f32, held: vec2f, span: vec2f, offset: f32) -> f32 {
+    let below = floor(count * saturate((span - held.x) / (held.y - held.x)) + offset);
+    return below.y - below.x;
+}
+
 // Scaling moves pulses between rows, noise blurs the rows' edges, and a crop drops its share.
+// Pulses stay whole, by rounding at random: a lone pulse smeared over two cells is nothing that a
+// real pattern shows.
 @compute @workgroup_size(WORKGROUP)
 fn pattern(thread: Thread) {
     let at = place(thread);
@@ -65,14 +78,20 @@ fn pattern(thread: Thread) {
     if cell.x == p.height - 1 {
         span = vec2f(span.x, max(span.y, 1.0));
     }
-    // Noise of ±σ either way has the Gaussian's mean and variance.
-    let blur = vec2f(draw.noise);
-    var pulses = 0.0;
     let last = row_of(span.y + draw.noise, p.height);
+    var pulses = 0.0;
     for (var row = row_of(span.x - draw.noise, p.height); row <= last; row++) {
+        let source = row * p.width + cell.y;
+        let found = pulses_of(patterns[at.column * p.grid.rows + source]);
+        let whole = max(floor(found + 0.45), 1.0);
+        let kept = floor(whole * (1.0 - draw.crop_share) + dither(draw.seed, 3 * source));
+        // Half go up by σ and half down, which has the Gaussian's mean and variance.
+        let raised = floor(0.5 * kept + dither(draw.seed, 3 * source + 1));
         let held = vec2f(row_edge(row, p.height), row_edge(row + 1, p.height));
-        let share = 0.5 * (overlap(span - blur, held) + overlap(span + blur, held)) / (held.y - held.x);
-        pulses += share * pulses_of(patterns[at.column * p.grid.rows + row * p.width + cell.y]);
+        let offset = dither(draw.seed, 3 * source + 2);
+        let landed = landing(raised, held, span - draw.noise, offset)
+            + landing(kept - raised, held, span + draw.noise, 1.0 - offset);
+        pulses += found * landed / whole;
     }
-    y[at.column * p.grid.rows + at.row] = shade(pulses * (1.0 - draw.crop_share));
+    y[at.column * p.grid.rows + at.row] = shade(pulses);
 }

@@ -29,7 +29,7 @@ fn says(assert: Assert, part: &str) -> Assert {
 fn trains_evaluates_and_diagnoses() {
     let place = Place::with_sites(&["a", "b"]);
     let run = |line: &str| ssafl(&place, line).assert();
-    run("train data --out run --config small.toml --set downstream.rounds=30").success();
+    run("train data --out run --config small.toml --set downstream.rounds=150").success();
     says(run("train data --out run --resume").failure(), "has finished");
 
     let scores = json(says(run("evaluate run data --json").success(), "trained on 24 of these 32"));
