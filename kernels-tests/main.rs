@@ -9,7 +9,9 @@ mod traps;
 
 use std::sync::LazyLock;
 
+use ssafl::cpu::Cpu;
 use ssafl::gpu::{self, Gpu, Options, Tuning};
+use ssafl::graph::Executor;
 use ssafl::wgpu::Limits;
 
 const TUNINGS: [Tuning; 2] = [Tuning::Hardware, Tuning::Software];
@@ -22,6 +24,10 @@ fn open(tuning: Tuning, limits: Limits) -> Gpu {
 /// One device for each variant, with WebGPU's default limits and no optional feature.
 static GPUS: LazyLock<[Gpu; 2]> =
     LazyLock::new(|| TUNINGS.map(|tuning| open(tuning, Limits::default())));
+
+fn executors() -> [&'static dyn Executor; 3] {
+    [&GPUS[0], &GPUS[1], &Cpu]
+}
 
 /// The largest difference as a share of the largest expected value. NaN must match NaN.
 fn relative_error(found: &[f32], expected: &[f64]) -> f64 {

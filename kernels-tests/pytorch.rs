@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ssafl::gpu::Gpu;
+use ssafl::cpu::Cpu;
 use ssafl::graph::{AdamStep, Draw, Executor};
 use ssafl::model::{self, Backbone, Weights};
 use ssafl::random::Random;
@@ -18,7 +18,7 @@ const CLASSIFY: Task = Task::Classify { classes: 5, dropout: 0.0 };
 const GRADIENT_FLOOR: f32 = 1e-6;
 
 struct Fixture<'a> {
-    gpu: &'a Gpu,
+    executor: &'a dyn Executor,
     backbone: Backbone,
     samples: Samples,
     expected: Weights,
@@ -30,7 +30,7 @@ fn stream(name: &str, len: usize) -> Vec<f32> {
 }
 
 impl<'a> Fixture<'a> {
-    fn new(gpu: &'a Gpu, backbone: Backbone) -> Self {
+    fn new(executor: &'a dyn Executor, backbone: Backbone) -> Self {
         let name = format!("kernels-tests/fixtures/{backbone:?}.safetensors").to_lowercase();
         let (expected, _) =
             Weights::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap();
@@ -39,16 +39,16 @@ impl<'a> Fixture<'a> {
         let mut samples = Samples::new(words, 0);
         let first = expected.0["first_batch"].values[0] as usize;
         for number in first..first + STEPS {
-            samples.extend(gpu, &stream(&format!("batch {number}"), BATCH * words)).unwrap();
+            samples.extend(executor, &stream(&format!("batch {number}"), BATCH * words)).unwrap();
         }
-        Self { gpu, backbone, samples, expected }
+        Self { executor, backbone, samples, expected }
     }
 
     fn learner(&self, task: Task, frozen: bool) -> Learner<'a> {
         let recipe = Recipe { backbone: self.backbone, frozen, input: INPUT, augment: false, task };
         let mut weights = recipe.layout().initial(&Random::new(0));
         weights.insert_all("", self.pretrained());
-        Learner::new(self.gpu, recipe, &weights, BATCH).unwrap()
+        Learner::new(self.executor, recipe, &weights, BATCH).unwrap()
     }
 
     fn pretrained(&self) -> Weights {
@@ -70,7 +70,7 @@ impl<'a> Fixture<'a> {
 
     fn check_features(&self) {
         let mut network = Inference::new(
-            self.gpu,
+            self.executor,
             self.backbone,
             INPUT,
             Output::Features,
@@ -85,7 +85,7 @@ impl<'a> Fixture<'a> {
     }
 
     fn check_gradients(&self, learner: &Learner) {
-        let gradients = learner.layout.unpack(&self.gpu.read(&learner.gradients).unwrap());
+        let gradients = learner.layout.unpack(&self.executor.read(&learner.gradients).unwrap());
         let expected = self.expected.under("gradient.");
         assert_eq!(
             expected.0.len(),
@@ -158,4 +158,10 @@ fn small_matches_timm() {
 #[test]
 fn large_matches_timm() {
     Fixture::new(&GPUS[0], Backbone::Large).check();
+}
+
+#[test]
+fn both_match_timm_on_the_cpu() {
+    Fixture::new(&Cpu, Backbone::Small).check();
+    Fixture::new(&Cpu, Backbone::Large).check();
 }

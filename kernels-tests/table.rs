@@ -1,8 +1,9 @@
 //! Every case, in both variants, whole and split.
 
 use ssafl::cases::{self, Case, Contents};
-use ssafl::gpu::{Gpu, Tuning};
-use ssafl::graph::Op;
+use ssafl::cpu::Cpu;
+use ssafl::gpu::Tuning;
+use ssafl::graph::{Executor, Op};
 use ssafl::wgpu::Limits;
 
 use crate::oracle::Oracle;
@@ -12,8 +13,8 @@ const TOLERANCE: f64 = 1e-4;
 
 /// Compares every tensor and every parameter with the oracle. What the oracle does not write, the
 /// guards included, must still be NaN.
-pub fn check(case: &Case, gpu: &Gpu) -> Contents {
-    let (found, oracle) = (case.run(gpu).unwrap(), Oracle::new(case).run());
+pub fn check(case: &Case, executor: &dyn Executor) -> Contents {
+    let (found, oracle) = (case.run(executor).unwrap(), Oracle::new(case).run());
     for (tensor, expected) in
         oracle.tensors.iter().filter(|(tensor, _)| !case.inputs.contains_key(tensor))
     {
@@ -29,9 +30,9 @@ pub fn check(case: &Case, gpu: &Gpu) -> Contents {
     found
 }
 
-fn whole(gpu: &Gpu) {
+fn whole(executor: &dyn Executor) {
     for case in cases::table().iter().chain(&cases::long_sums()) {
-        check(case, gpu);
+        check(case, executor);
     }
 }
 
@@ -68,6 +69,23 @@ fn hardware_variants() {
 #[test]
 fn software_variants() {
     whole(&GPUS[1]);
+}
+
+#[test]
+fn cpu() {
+    whole(&Cpu);
+}
+
+#[test]
+fn cpu_results_do_not_depend_on_the_threads() {
+    for case in cases::table().iter().chain(&cases::long_sums()) {
+        let [one, five] = [1, 5].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            let Contents { banks, tensors } = pool.install(|| case.run(&Cpu).unwrap());
+            bytemuck::pod_collect_to_vec::<_, u32>(&[banks, tensors].concat().concat())
+        });
+        assert!(one == five, "{}", case.name);
+    }
 }
 
 #[test]

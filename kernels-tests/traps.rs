@@ -10,7 +10,7 @@ use ssafl::wgpu::Limits;
 use ssafl::wgpu::naga;
 
 use crate::table::check;
-use crate::{GPUS, TUNINGS, open};
+use crate::{TUNINGS, executors, open};
 
 /// A pointwise layer that passes four channels on unchanged, in training.
 fn identity(case: &mut Case, values: Vec<f32>, normed: bool, activation: Activation) -> View {
@@ -22,19 +22,19 @@ fn identity(case: &mut Case, values: Vec<f32>, normed: bool, activation: Activat
 }
 
 /// The variance that a training step mixed into the running one, for each channel.
-fn batch_variance(samples: usize, values: Vec<f32>, gpu: &Gpu) -> Vec<f32> {
+fn batch_variance(samples: usize, values: Vec<f32>, executor: &dyn Executor) -> Vec<f32> {
     let mut case = Case::new("variance", samples);
     let at = identity(&mut case, values, true, Activation::Identity).norm.unwrap().running + 4;
     case.banks[0][at..at + 4].fill(0.0);
-    check(&case, gpu).banks[0][at..at + 4].iter().map(|mixed| mixed * 10.0).collect()
+    check(&case, executor).banks[0][at..at + 4].iter().map(|mixed| mixed * 10.0).collect()
 }
 
 #[test]
 fn variance_survives_a_large_mean_and_a_constant_channel() {
     let values =
         (0..4000).flat_map(|at| [1e4 + if at % 7 < 3 { 0.5 } else { -0.5 }, 1e4, 0.0, -0.1]);
-    for gpu in &*GPUS {
-        let variance = batch_variance(4, values.clone().collect(), gpu);
+    for executor in executors() {
+        let variance = batch_variance(4, values.clone().collect(), executor);
         assert_relative_eq!(variance[0], 12.0 / 49.0, max_relative = 2e-3);
         assert_eq!(variance[1..], [0.0; 3]);
     }
@@ -42,13 +42,13 @@ fn variance_survives_a_large_mean_and_a_constant_channel() {
 
 #[test]
 fn the_running_variance_is_unbiased_and_one_value_has_none() {
-    for gpu in &*GPUS {
+    for executor in executors() {
         assert_relative_eq!(
-            batch_variance(2, [[0.0; 4], [2.0; 4]].concat(), gpu)[..],
+            batch_variance(2, [[0.0; 4], [2.0; 4]].concat(), executor)[..],
             [2.0; 4][..],
             epsilon = 1e-6
         );
-        assert_eq!(batch_variance(1, vec![3.0; 4], gpu), [0.0; 4]);
+        assert_eq!(batch_variance(1, vec![3.0; 4], executor), [0.0; 4]);
     }
 }
 
@@ -57,7 +57,7 @@ fn a_million_terms_keep_their_mean() {
     let mut case = Case::new("mean", 1);
     let input = case.given(Shape::new(1000, 1000, 4), [0.1, 1.0, 2.0, -0.7].repeat(1_000_000));
     case.graph.pool(input.into());
-    GPUS.iter().for_each(|gpu| drop(check(&case, gpu)));
+    executors().into_iter().for_each(|executor| drop(check(&case, executor)));
 }
 
 #[test]
@@ -66,9 +66,11 @@ fn activations_pass_nan_and_infinity_on() {
         let mut case = Case::new("nan", 1);
         let input = case.given(Shape::vector(4), vec![f32::NAN, f32::INFINITY, -4.0, 4.0]);
         let output = case.graph.stored(View { activation, ..input.into() });
-        let found = &case.run(&GPUS[0]).unwrap().tensors[output.0];
-        assert!(found[0].is_nan());
-        assert_eq!(found[1..4], [f32::INFINITY, 0.0, 4.0]);
+        for executor in executors() {
+            let found = &case.run(executor).unwrap().tensors[output.0];
+            assert!(found[0].is_nan());
+            assert_eq!(found[1..4], [f32::INFINITY, 0.0, 4.0]);
+        }
     }
 }
 
@@ -93,11 +95,13 @@ fn slopes_at_the_corners_are_pytorchs() {
             dropout: None,
             store,
         });
-        assert_relative_eq!(
-            check(&case, &GPUS[0]).tensors[store.output.0][..8],
-            expected[..],
-            epsilon = 1e-6
-        );
+        for executor in executors() {
+            assert_relative_eq!(
+                check(&case, executor).tensors[store.output.0][..8],
+                expected[..],
+                epsilon = 1e-6
+            );
+        }
     }
 }
 
@@ -110,13 +114,15 @@ fn softmax_takes_extreme_logits_and_ignores_its_padding() {
     let targets = case.given(Shape::vector(4), [1.0, 0.0, 0.0, 0.0].repeat(3));
     let (probabilities, losses) =
         (case.graph.softmax(logits, 2), case.graph.cross_entropy(logits, 2, targets));
-    let found = check(&case, &GPUS[0]).tensors;
-    assert_relative_eq!(
-        found[probabilities.0][..8],
-        [0.5, 0.5, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0][..],
-        epsilon = 1e-6
-    );
-    assert_eq!(found[losses.0][8], 1000.0);
+    for executor in executors() {
+        let found = check(&case, executor).tensors;
+        assert_relative_eq!(
+            found[probabilities.0][..8],
+            [0.5, 0.5, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0][..],
+            epsilon = 1e-6
+        );
+        assert_eq!(found[losses.0][8], 1000.0);
+    }
 }
 
 #[test]

@@ -9,6 +9,8 @@ pub use gpu::{kernels, wgpu};
 #[doc(hidden)]
 pub mod cases;
 #[doc(hidden)]
+pub mod cpu;
+#[doc(hidden)]
 pub mod gpu;
 #[doc(hidden)]
 pub mod graph;

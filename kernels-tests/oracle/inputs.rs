@@ -80,20 +80,28 @@ impl Oracle<'_> {
                         span[1] = span[1].max(1.0);
                     }
                     let from = |source: usize| {
-                    let cell = source * width + (column + width - draw.shift as usize) % width;
-                    let [thinning, halving, offset] = [0, 1, 2].map(|k| 0.01 + 0.98 * uniform(draw.seed, 3 * cell + k));
-                    let found = 3601f64.powf(o.row(pattern, n)[cell]) - 1.0;
-                    let whole = (found + 0.45).floor().max(1.0);
-                    let kept = (whole * (1.0 - f64::from(draw.crop_share)) + thinning).floor();
-                    let raised = (kept / 2.0 + halving).floor();
-                    let [low, high] = amplitudes(source, height);
-                    let landing = |count: f64, offset: f64, moved: f32| {
-                        let amplitude = |k: u32| low + (high - low) * (f64::from(k + 1) - offset) / count + f64::from(moved);
-                        (0..count as u32).filter(|&k| (span[0]..span[1]).contains(&amplitude(k))).count() as f64
+                        let cell = source * width + (column + width - draw.shift as usize) % width;
+                        let [thinning, halving, offset] =
+                            [0, 1, 2].map(|k| 0.01 + 0.98 * uniform(draw.seed, 3 * cell + k));
+                        let found = 3601f64.powf(o.row(pattern, n)[cell]) - 1.0;
+                        let whole = (found + 0.45).floor().max(1.0);
+                        let kept = (whole * (1.0 - f64::from(draw.crop_share)) + thinning).floor();
+                        let raised = (kept / 2.0 + halving).floor();
+                        let [low, high] = amplitudes(source, height);
+                        let landing = |count: f64, offset: f64, moved: f32| {
+                            let amplitude = |k: u32| {
+                                low + (high - low) * (f64::from(k + 1) - offset) / count
+                                    + f64::from(moved)
+                            };
+                            (0..count as u32)
+                                .filter(|&k| (span[0]..span[1]).contains(&amplitude(k)))
+                                .count() as f64
+                        };
+                        found / whole
+                            * (landing(raised, offset, draw.noise)
+                                + landing(kept - raised, 1.0 - offset, -draw.noise))
                     };
-                    found / whole * (landing(raised, offset, draw.noise) + landing(kept - raised, 1.0 - offset, -draw.noise))
-                };
-                shade((0..height).map(from).sum())
+                    shade((0..height).map(from).sum())
                 })
             }
             Op::EncodePattern { levels, cycles, counts, output } => {

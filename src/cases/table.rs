@@ -227,7 +227,8 @@ fn augment_sequence() -> Case {
 fn augment_pattern() -> Case {
     let mut case = Case::new("augment pattern", 6);
     // Small counts, whole and in quarters, so that rounding them is never a close call.
-    let shade = |pulses: &f32| ((4.0 * pulses).floor() / 4.0).max(0.0).ln_1p() / PATTERN_CYCLES.ln_1p();
+    let shade =
+        |pulses: &f32| ((4.0 * pulses).floor() / 4.0).max(0.0).ln_1p() / PATTERN_CYCLES.ln_1p();
     let values = case.uniform(6 * 61 * 23, -2.0, 9.0).iter().map(shade).collect();
     let (pattern, draws) = (case.given(Shape::new(61, 23, 1), values), draws(&mut case));
     let output = case.graph.like(pattern);

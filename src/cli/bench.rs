@@ -3,6 +3,7 @@
 use std::io::{Write, stdout};
 use std::time::Duration;
 
+use ssafl::gpu::Adapter;
 use ssafl::model::Backbone;
 use ssafl::train::benchmark;
 
@@ -47,19 +48,21 @@ pub fn run(command: Command, device: &str) -> anyhow::Result<()> {
         seconds,
         json,
     } = command;
-    let gpu = crate::device::open(device)?;
+    // A figure must never be the CPU's by surprise.
+    let device = if device.eq_ignore_ascii_case("auto") { "gpu" } else { device };
+    let (adapter, executor) = (crate::device::adapter(device)?, crate::device::open(device)?);
     let measured =
-        benchmark(&gpu, backbone, shape, batch.into(), Duration::from_secs(seconds.into()))?;
-    let (adapter, mut out) = (gpu.adapter(), stdout());
+        benchmark(&*executor, backbone, shape, batch.into(), Duration::from_secs(seconds.into()))?;
+    let (driver, mut out) = (adapter.map(Adapter::driver), stdout());
     if json {
         let mut all = serde_json::json!(measured);
-        all["adapter"] = adapter.name().into();
-        all["driver"] = adapter.driver().into();
-        all["software"] = adapter.is_software().into();
+        all["adapter"] = executor.name().into();
+        all["driver"] = driver.into();
+        all["software"] = adapter.is_some_and(Adapter::is_software).into();
         return Ok(writeln!(out, "{all:#}")?);
     }
     writeln!(out, "MobileNetV3-{backbone:?}, {height}×{width}, batch {batch}, {precision}")?;
-    writeln!(out, "adapter    {}, {}", adapter.name(), adapter.driver())?;
+    writeln!(out, "device     {} {}", executor.name(), driver.unwrap_or_default())?;
     writeln!(
         out,
         "inference  {:.1} samples/s, {} dispatches",

@@ -43,8 +43,10 @@ pub fn run(args: Args, device: &str) -> Result<()> {
         !sources.is_empty(),
         "found no recordings\nhint: ssafl reads .npy sequences and PNG or JPEG pictures"
     );
-    let (gpu, console) = (crate::device::open(device)?, Console::default());
-    let mut diagnoser = Diagnoser::new(&gpu, &model, args.site.as_deref())?;
+    let executor =
+        crate::device::open_for(device, sources.len() * model.description.input.cells())?;
+    let console = Console::default();
+    let mut diagnoser = Diagnoser::new(&*executor, &model, args.site.as_deref())?;
     console.show(Event::Stage { name: "diagnosing", done: 0, total: sources.len() });
     let mut answers = Vec::new();
     diagnoser.diagnose(&sources.iter().collect::<Vec<_>>(), |index, result| {

@@ -24,10 +24,12 @@ pub struct Args {
 pub fn run(args: Args, device: &str) -> anyhow::Result<()> {
     let folder = RunFolder::new(&args.run);
     let (model, entries) = (folder.model()?, data::scan(&args.data, None)?);
-    let (gpu, console) = (crate::device::open(device)?, Console::default());
+    let executor =
+        crate::device::open_for(device, entries.len() * model.description.input.cells())?;
+    let console = Console::default();
     let watcher = Watcher { tell: &|event| console.show(event), ..Watcher::NONE };
     let evaluation = evaluate(
-        &gpu,
+        &*executor,
         &model,
         &entries,
         args.site.as_deref(),

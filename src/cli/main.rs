@@ -21,9 +21,12 @@ use ssafl::error::Error;
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// auto, gpu, or part of an adapter's name.
+    /// auto (the best real GPU, else the CPU), cpu, gpu, or part of an adapter's name.
     #[arg(long, global = true, default_value = "auto")]
     device: String,
+    /// Threads for the CPU's work; results do not depend on it [default: one for each core]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
 }
 
 #[derive(Subcommand)]
@@ -45,9 +48,9 @@ enum Command {
     Bench(bench::Command),
 }
 
-fn main() -> ExitCode {
-    let Cli { command, device } = Cli::parse();
-    let result = match command {
+fn run(Cli { command, device, threads }: Cli) -> anyhow::Result<()> {
+    rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0).into()).build_global()?;
+    match command {
         Command::Demo(args) => demo::run(args, &device),
         Command::Synth(args) => synth::run(args),
         Command::Train(args) => train::run(args, &device),
@@ -55,8 +58,11 @@ fn main() -> ExitCode {
         Command::Diagnose(args) => diagnose::run(args, &device),
         Command::Devices(args) => devices::run(args),
         Command::Bench(command) => bench::run(command, &device),
-    };
-    let Err(error) = result else { return ExitCode::SUCCESS };
+    }
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
     // The reader, such as `head`, has all that it wants.
     if error
         .downcast_ref::<std::io::Error>()

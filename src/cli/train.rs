@@ -131,12 +131,13 @@ impl Training {
             (_, true) => Start::Overwrite,
             _ => Start::New,
         };
-        let (gpu, console) = (crate::device::open(device)?, Console::default());
+        let (executor, console) = (crate::device::open(device)?, Console::default());
         let watcher = Watcher {
             tell: &|event| console.show(event),
             should_stop: &|| STOP.load(Ordering::Relaxed),
         };
-        let result = Job { executor: &gpu, settings, entries, test, folder, start, watcher }.run();
+        let result =
+            Job { executor: &*executor, settings, entries, test, folder, start, watcher }.run();
         drop(console);
         let place = folder.path().display();
         if kept

@@ -12,7 +12,7 @@ use super::plan::Plan;
 use super::program::GpuProgram;
 use super::shader::TICK;
 use super::tuning::Tuning;
-use crate::graph::{Array, DeviceError, Executor, Graph, Program};
+use crate::graph::{Array, DeviceError, Executor, Graph, Program, afford_on_host};
 
 /// Larger pieces gain no speed and only cost memory.
 const LARGEST_BUFFER: u64 = 512 << 20;
@@ -138,23 +138,10 @@ impl Gpu {
         }
     }
 
-    /// A software driver's memory is the host's, which the system grants freely and takes back by
-    /// killing the process. So its buffers are counted before they are made.
+    /// A software driver's memory is the host's.
     fn afford(&self, bytes: usize) -> Result<(), DeviceError> {
-        let host = || {
-            let mut system = sysinfo::System::new();
-            system.refresh_memory();
-            let cap = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-            system.available_memory().min(cap)
-        };
-        match self.0.memory.or_else(|| self.0.adapter.is_software().then(host)) {
-            Some(available) if bytes as u64 > available => Err(DeviceError::OutOfMemory(format!(
-                "this needs {} MiB and {} MiB are available",
-                bytes >> 20,
-                available >> 20
-            ))),
-            _ => Ok(()),
-        }
+        let counted = self.0.memory.is_some() || self.0.adapter.is_software();
+        if counted { afford_on_host(bytes, self.0.memory) } else { Ok(()) }
     }
 
     fn allocate(&self, label: &str, bytes: usize) -> Result<wgpu::Buffer, DeviceError> {

@@ -1,12 +1,12 @@
 //! Fits a graph to a device's limits: splits the batch into pieces, orders their dispatches and
 //! shares buffers between tensors that are never alive together.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::dispatch::{Dispatch, Resource};
 use super::lower::{Lowering, Piece};
 use super::tuning::Tuning;
-use crate::graph::{DeviceError, Graph, Op};
+use crate::graph::{DeviceError, Graph, Op, Shelves};
 
 /// Loop iterations that one thread may run. Mesa 22.3 silently stops at 65,535.
 pub const LOOP_BUDGET: usize = 60_000;
@@ -62,9 +62,8 @@ impl Plan {
             }
             needed = (16 * partials).max(NORM_BYTES * norms);
             if needed <= limit {
-                plan.buffers = vec![NORM_BYTES * norms, 16 * partials];
-                plan.homes = HashMap::from([(Resource::Norms, 0), (Resource::Partials, 1)]);
-                plan.house_tensors(&dispatches);
+                Shelves { sizes: plan.buffers, homes: plan.homes } =
+                    plan.house(&dispatches, norms, partials);
                 return Ok(plan);
             }
             most_groups = piece / group / 2;
@@ -114,44 +113,25 @@ impl Plan {
     }
 
     /// A shorter batch runs a subset of these dispatches in the same order, so it fits too.
-    fn house_tensors(&mut self, dispatches: &[Dispatch]) {
-        let ports: HashSet<_> = self.graph.ports.iter().copied().collect();
-        let mut free: Vec<usize> = Vec::new();
-        for port in self.graph.ports.clone() {
-            (0..self.pieces())
-                .for_each(|piece| self.house(Resource::Tensor(port, piece), &mut free));
-        }
-        let mut last_use = HashMap::new();
-        for (step, dispatch) in dispatches.iter().enumerate() {
-            last_use.extend(dispatch.bindings.iter().map(|&(_, resource)| (resource, step)));
-        }
-        for (step, dispatch) in dispatches.iter().enumerate() {
-            dispatch.bindings.iter().for_each(|&(_, resource)| self.house(resource, &mut free));
-            for (_, resource) in &dispatch.bindings {
-                let passing =
-                    matches!(resource, Resource::Tensor(tensor, _) if !ports.contains(tensor));
-                if passing && last_use[resource] == step && !free.contains(&self.homes[resource]) {
-                    free.push(self.homes[resource]);
-                }
+    fn house(&self, dispatches: &[Dispatch], norms: usize, partials: usize) -> Shelves<Resource> {
+        let pieces = |&port| (0..self.pieces()).map(move |piece| Resource::Tensor(port, piece));
+        let kept: Vec<_> = self
+            .graph
+            .ports
+            .iter()
+            .flat_map(pieces)
+            .chain([Resource::Norms, Resource::Partials])
+            .collect();
+        let uses = |dispatch: &Dispatch| {
+            let resources = dispatch.bindings.iter().map(|&(_, resource)| resource);
+            resources.filter(|resource| !matches!(resource, Resource::Bank(_))).collect()
+        };
+        Shelves::new(&kept, &dispatches.iter().map(uses).collect::<Vec<_>>(), |resource| {
+            match resource {
+                Resource::Tensor(tensor, _) => 4 * self.graph.shape(tensor).words() * self.piece,
+                Resource::Norms => NORM_BYTES * norms,
+                _ => 16 * partials,
             }
-        }
-    }
-
-    /// Takes the free buffer nearest in size, and grows it if it must.
-    fn house(&mut self, resource: Resource, free: &mut Vec<usize>) {
-        let Resource::Tensor(tensor, _) = resource else { return };
-        if self.homes.contains_key(&resource) {
-            return;
-        }
-        let bytes = 4 * self.graph.shape(tensor).words() * self.piece;
-        let nearest = (0..free.len())
-            .filter(|&i| self.buffers[free[i]] <= 4 * bytes)
-            .min_by_key(|&i| self.buffers[free[i]].abs_diff(bytes));
-        let buffer = nearest.map(|i| free.swap_remove(i)).unwrap_or_else(|| {
-            self.buffers.push(0);
-            self.buffers.len() - 1
-        });
-        self.buffers[buffer] = self.buffers[buffer].max(bytes);
-        self.homes.insert(resource, buffer);
+        })
     }
 }

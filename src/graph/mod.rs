@@ -4,10 +4,13 @@
 mod backward;
 mod executor;
 mod forward;
+mod memory;
 mod op;
+mod uses;
 
 pub use executor::{Array, DeviceError, Executor, Program};
 pub use forward::{Conv, Filter, Mode};
+pub use memory::{Shelves, afford_on_host};
 pub use op::*;
 
 /// One sample's extent. Channels come in fours, except in the network's input and in raw words.

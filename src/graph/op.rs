@@ -310,21 +310,3 @@ pub enum Op {
         output: Tensor,
     },
 }
-
-impl Op {
-    pub fn store(&self) -> Option<Store> {
-        match *self {
-            Self::Pointwise { store, .. }
-            | Self::PointwiseInputGradient { store, .. }
-            | Self::Depthwise { store, .. }
-            | Self::Map { store, .. } => Some(store),
-            Self::DepthwiseGradients { store, .. } => store,
-            _ => None,
-        }
-    }
-
-    /// Whether the op works on banks alone, once for the whole batch.
-    pub fn is_on_banks(&self) -> bool {
-        matches!(self, Self::Adam { .. } | Self::Mix { .. })
-    }
-}

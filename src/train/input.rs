@@ -35,6 +35,15 @@ impl Input {
         }
     }
 
+    /// The values that the network sees.
+    pub fn cells(self) -> usize {
+        match self {
+            Self::Raw { cycles: rows, phases: columns }
+            | Self::Pattern { height: rows, width: columns } => rows.saturating_mul(columns),
+            Self::Features(len) => len,
+        }
+    }
+
     /// Fixed, so that a recording's answer does not depend on what it is passed with.
     pub fn inference_batch(self) -> usize {
         if let Self::Raw { .. } = self { 8 } else { 32 }

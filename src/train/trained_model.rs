@@ -36,13 +36,8 @@ impl TrainedModel {
 
     pub fn load(path: &Path) -> Result<Self> {
         let (weights, description) = Weights::load::<Description>(path)?;
-        let (rows, columns) = match description.input {
-            Input::Raw { cycles, phases } => (cycles, phases),
-            Input::Pattern { height, width } => (height, width),
-            Input::Features(_) => (0, 0),
-        };
         let sound =
-            (1..1 << 28).contains(&rows.saturating_mul(columns)) && !description.classes.is_empty();
+            (1..1 << 28).contains(&description.input.cells()) && !description.classes.is_empty();
         if !sound || weights.first_not_finite().is_some() {
             return Err(Error::at(path, "the model is damaged", "copy it again, or train again"));
         }

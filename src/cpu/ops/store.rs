@@ -1,0 +1,238 @@
+//! The store options, and batch norm's global step.
+
+use super::{Step, Written};
+use crate::cpu::simd::*;
+use crate::cpu::workspace::Normalised;
+use crate::graph::{Activation, Affine, NORM_EPSILON, NORM_MOMENTUM, Norm, Store, Tensor, View};
+
+/// Takes blocks of results to the output.
+pub struct Finish<'a> {
+    channels: usize,
+    /// The scale, then the shift.
+    affine: Option<Vec<f32>>,
+    activation: Activation,
+    add: Option<&'a [f32]>,
+    through: Option<(&'a [f32], Activation, Option<&'a Normalised>)>,
+    statistics: bool,
+}
+
+/// A block's sums for each channel. Forward they are of distances from the block's first row and
+/// their squares; backward, of g and g * (z - mean).
+#[derive(Default)]
+pub struct Tally {
+    rows: usize,
+    pivot: Vec<f32>,
+    sums: Vec<f32>,
+    products: Vec<f32>,
+}
+
+impl Finish<'_> {
+    /// Stores `results` as the rows from `first` on.
+    pub fn block(&self, first: usize, results: &[f32], output: &mut [f32]) -> Tally {
+        let mut tally = Tally { rows: results.len() / self.channels, ..Tally::default() };
+        if self.statistics || matches!(self.through, Some((_, _, Some(_)))) {
+            (tally.sums, tally.products) = (vec![0.0; self.channels], vec![0.0; self.channels]);
+        }
+        widest!(self.channels, finish(self, first, results, output, &mut tally));
+        if self.statistics {
+            tally.pivot = output[..self.channels].to_vec();
+            widest!(self.channels, deviations(output, &mut tally));
+        }
+        tally
+    }
+}
+
+#[inline(always)]
+fn finish<S: Simd, V: Vector<S>>(
+    simd: S,
+    by: &Finish,
+    first: usize,
+    results: &[f32],
+    output: &mut [f32],
+    tally: &mut Tally,
+) {
+    let channels = by.channels;
+    let rows = (first..).zip(results.chunks_exact(channels).zip(output.chunks_exact_mut(channels)));
+    let affine = by.affine.as_ref().map(|both| (&both[..channels], &both[channels..][..channels]));
+    for (row, (results, output)) in rows {
+        let add = by.add.map(|add| &add[row * channels..][..channels]);
+        for c in lanes::<S, V>(channels) {
+            let mut value: V = get(simd, results, c);
+            if let Some((scale, shift)) = affine {
+                value = value.mul_add(get::<S, V>(simd, scale, c), get::<S, V>(simd, shift, c));
+            }
+            value = activate(simd, by.activation, value);
+            if let Some(add) = add {
+                value += get::<S, V>(simd, add, c);
+            }
+            put(value, output, c);
+        }
+        let Some((source, activation, norm)) = by.through else { continue };
+        let source = &source[row * channels..][..channels];
+        let Some(norm) = norm else {
+            for c in lanes::<S, V>(channels) {
+                put(
+                    get::<S, V>(simd, output, c)
+                        * slope(simd, activation, get::<S, V>(simd, source, c)),
+                    output,
+                    c,
+                );
+            }
+            continue;
+        };
+        let [scale, shift, mean] = [&norm.scale, &norm.shift, &norm.mean].map(|v| &v[..channels]);
+        let (sums, products) = (&mut tally.sums[..channels], &mut tally.products[..channels]);
+        for c in lanes::<S, V>(channels) {
+            let z: V = get(simd, source, c);
+            let normed = z.mul_add(get::<S, V>(simd, scale, c), get::<S, V>(simd, shift, c));
+            let g = get::<S, V>(simd, output, c) * slope(simd, activation, normed);
+            put(g, output, c);
+            add_to(simd, g, sums, c);
+            add_to(simd, g * (z - get::<S, V>(simd, mean, c)), products, c);
+        }
+    }
+}
+
+#[inline(always)]
+fn deviations<S: Simd, V: Vector<S>>(simd: S, values: &[f32], tally: &mut Tally) {
+    let channels = tally.pivot.len();
+    for c in lanes::<S, V>(channels) {
+        let (pivot, mut sum, mut squares) =
+            (get::<S, V>(simd, values, c), V::splat(simd, 0.0), V::splat(simd, 0.0));
+        for row in values.chunks_exact(channels) {
+            let distance = get::<S, V>(simd, row, c) - pivot;
+            sum += distance;
+            squares = distance.mul_add(distance, squares);
+        }
+        put(sum, &mut tally.sums, c);
+        put(squares, &mut tally.products, c);
+    }
+}
+
+impl Step<'_> {
+    /// Runs `work`, which writes the output through a [`Finish`] and returns its blocks' tallies.
+    pub(super) fn storing(
+        &mut self,
+        store: Store,
+        work: impl FnOnce(&Self, &Finish, &mut [f32]) -> Vec<Tally>,
+    ) -> Written {
+        let tallies =
+            self.writing(store.output, |step, output| work(step, &step.finish(store), output));
+        match (store.statistics, store.through) {
+            (Some(norm), _) => self.merge_statistics(store.output, norm, &tallies),
+            (_, Some(View { tensor, norm: Some(norm), .. })) => {
+                self.merge_gradients(tensor, norm, &tallies)
+            }
+            _ => Written::new(),
+        }
+    }
+
+    fn finish(&self, store: Store) -> Finish<'_> {
+        let channels = self.shape(store.output).channels;
+        let affine = match store.affine {
+            Affine::None => None,
+            Affine::Bias(bias) => {
+                Some([&vec![1.0; channels], self.weights(bias, channels)].concat())
+            }
+            Affine::Folded(norm) => {
+                let (mean, variance) =
+                    self.weights(norm.bank.at(norm.running), 2 * channels).split_at(channels);
+                Some(self.scale_and_shift(norm, mean, &inverse_deviations(variance)))
+            }
+        };
+        let through = |view: View| {
+            (
+                self.values(view.tensor),
+                view.activation,
+                view.norm.map(|_| &self.workspace.norms[&view.tensor]),
+            )
+        };
+        Finish {
+            channels,
+            affine,
+            activation: store.activation,
+            add: store.add.map(|add| self.values(add)),
+            through: store.through.map(through),
+            statistics: store.statistics.is_some(),
+        }
+    }
+
+    fn scale_and_shift(&self, norm: Norm, mean: &[f32], inverse_deviation: &[f32]) -> Vec<f32> {
+        let mut both = self.weights(norm.bank.at(norm.affine), 2 * mean.len()).to_vec();
+        let (scale, shift) = both.split_at_mut(mean.len());
+        scale.iter_mut().zip(inverse_deviation).for_each(|(gamma, inverse)| *gamma *= inverse);
+        shift
+            .iter_mut()
+            .zip(mean.iter().zip(scale))
+            .for_each(|(beta, (mean, scale))| *beta -= mean * *scale);
+        both
+    }
+
+    fn merge_statistics(&mut self, tensor: Tensor, norm: Norm, tallies: &[Tally]) -> Written {
+        let (count, pivot) =
+            (tallies.iter().map(|tally| tally.rows as f64).sum::<f64>(), &tallies[0].pivot);
+        let mut totals = vec![(0.0, 0.0); pivot.len()];
+        for tally in tallies {
+            let own = tally.pivot.iter().zip(pivot).zip(tally.sums.iter().zip(&tally.products));
+            for (total, ((&own, &common), (&sum, &squares))) in totals.iter_mut().zip(own) {
+                let (apart, sum, rows) =
+                    (f64::from(own) - f64::from(common), f64::from(sum), tally.rows as f64);
+                total.0 += sum + rows * apart;
+                total.1 += f64::from(squares) + apart * (2.0 * sum + rows * apart);
+            }
+        }
+        let moments = |(&pivot, (sum, squares)): (&f32, (f64, f64))| {
+            let variance = (squares / count - (sum / count).powi(2)).clamp(0.0, f64::INFINITY);
+            ((f64::from(pivot) + sum / count) as f32, variance as f32)
+        };
+        let (mean, variance): (Vec<_>, Vec<_>) = pivot.iter().zip(totals).map(moments).unzip();
+        let unbiased =
+            variance.iter().map(|variance| variance * (count / (count - 1.0).max(1.0)) as f32);
+        let at = norm.bank.at(norm.running);
+        let running =
+            self.weights(at, 2 * mean.len()).iter().zip(mean.iter().copied().chain(unbiased));
+        let running = running.map(|(old, new)| old + NORM_MOMENTUM * (new - old)).collect();
+
+        let inverse_deviation = inverse_deviations(&variance);
+        let mut scale = self.scale_and_shift(norm, &mean, &inverse_deviation);
+        let shift = scale.split_off(mean.len());
+        self.workspace.norms.insert(
+            tensor,
+            Normalised { scale, shift, mean, inverse_deviation, ..Default::default() },
+        );
+        vec![(at, running)]
+    }
+
+    fn merge_gradients(&mut self, tensor: Tensor, norm: Norm, tallies: &[Tally]) -> Written {
+        let count = tallies.iter().map(|tally| tally.rows as f32).sum::<f32>();
+        let entry = self.workspace.norms.get_mut(&tensor).expect("the forward pass came first");
+        let total =
+            |of: fn(&Tally) -> &[f32]| sum_in_order(tallies.iter().map(of), entry.mean.len());
+        let (by_beta, mut by_gamma) = (total(|tally| &tally.sums), total(|tally| &tally.products));
+        by_gamma
+            .iter_mut()
+            .zip(&entry.inverse_deviation)
+            .for_each(|(product, inverse)| *product *= inverse);
+        let channels = 0..by_beta.len();
+        entry.tilt = channels
+            .clone()
+            .map(|c| -entry.scale[c] * entry.inverse_deviation[c] * by_gamma[c] / count)
+            .collect();
+        entry.offset = channels.map(|c| -entry.scale[c] * by_beta[c] / count).collect();
+        let bank = self.graph.gradients.expect("a backward pass has a bank of gradients");
+        vec![(bank.at(norm.affine), [by_gamma, by_beta].concat())]
+    }
+}
+
+fn inverse_deviations(variances: &[f32]) -> Vec<f32> {
+    variances.iter().map(|variance| (variance + NORM_EPSILON).sqrt().recip()).collect()
+}
+
+/// Adds blocks' partial sums of `len` floats, in f64 as there may be thousands.
+pub fn sum_in_order<'a>(parts: impl Iterator<Item = &'a [f32]>, len: usize) -> Vec<f32> {
+    let mut totals = vec![0.0; len];
+    parts.for_each(|part| {
+        totals.iter_mut().zip(part).for_each(|(total, &value)| *total += f64::from(value))
+    });
+    totals.into_iter().map(|total| total as f32).collect()
+}

@@ -1,0 +1,82 @@
+//! Memory planning that both executors share.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use super::DeviceError;
+
+/// Buffers, shared between values that are never alive together.
+#[derive(Clone, Debug)]
+pub struct Shelves<K> {
+    pub sizes: Vec<usize>,
+    /// Which buffer holds each value.
+    pub homes: HashMap<K, usize>,
+}
+
+impl<K: Copy + Eq + Hash> Shelves<K> {
+    /// A value lives from the first of the `steps` that uses it to the last, or always if `kept`.
+    pub fn new(kept: &[K], steps: &[Vec<K>], size_of: impl Fn(K) -> usize) -> Self {
+        let mut shelves = Self { sizes: Vec::new(), homes: HashMap::new() };
+        let mut free = Vec::new();
+        kept.iter().for_each(|&value| shelves.house(value, size_of(value), &mut free));
+        let uses = steps
+            .iter()
+            .enumerate()
+            .flat_map(|(step, values)| values.iter().map(move |&value| (value, step)));
+        let last_use: HashMap<_, _> =
+            uses.chain(kept.iter().map(|&value| (value, usize::MAX))).collect();
+        for (step, values) in steps.iter().enumerate() {
+            values.iter().for_each(|&value| shelves.house(value, size_of(value), &mut free));
+            for value in values {
+                if last_use[value] == step && !free.contains(&shelves.homes[value]) {
+                    free.push(shelves.homes[value]);
+                }
+            }
+        }
+        shelves
+    }
+
+    pub fn total(&self) -> usize {
+        self.sizes.iter().sum()
+    }
+
+    /// Takes the free buffer nearest in size, and grows it if it must.
+    fn house(&mut self, value: K, size: usize, free: &mut Vec<usize>) {
+        if self.homes.contains_key(&value) {
+            return;
+        }
+        let nearest = (0..free.len())
+            .filter(|&at| self.sizes[free[at]] <= 4 * size)
+            .min_by_key(|&at| self.sizes[free[at]].abs_diff(size));
+        let buffer = nearest.map(|at| free.swap_remove(at)).unwrap_or_else(|| {
+            self.sizes.push(0);
+            self.sizes.len() - 1
+        });
+        self.sizes[buffer] = self.sizes[buffer].max(size);
+        self.homes.insert(value, buffer);
+    }
+}
+
+/// The system grants memory freely and takes it back by killing the process, so a large request is
+/// compared first with what is free, or with `budget`.
+pub fn afford_on_host(bytes: usize, budget: Option<u64>) -> Result<(), DeviceError> {
+    let free = || {
+        if bytes < 64 << 20 {
+            return u64::MAX;
+        }
+        let mut system = sysinfo::System::new();
+        system.refresh_memory();
+        system
+            .available_memory()
+            .min(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory))
+    };
+    let available = budget.unwrap_or_else(free);
+    if bytes as u64 <= available {
+        return Ok(());
+    }
+    Err(DeviceError::OutOfMemory(format!(
+        "this needs {} MiB and {} MiB are available",
+        bytes >> 20,
+        available >> 20
+    )))
+}
