@@ -1,7 +1,7 @@
 //! Runs a graph's ops in order.
 //!
 //! The leading ops, up to the first that needs the whole batch, run a few samples at a time from
-//! start to end, so their activations stay in one core's cache. That is all of inference, and all
+//! start to end, so their activations stay in cache. That is all of inference, and all
 //! of a frozen backbone. Each later op runs on the whole batch.
 
 use std::sync::Mutex;
@@ -13,8 +13,9 @@ use super::ops::{self, Step};
 use super::workspace::Workspace;
 use crate::graph::{Array, DeviceError, Graph, Op, Program, Shelves, Tensor, afford_on_host};
 
-/// Floats in the widest tensor of a piece, unless one sample has more.
-const PIECE_FLOATS: usize = 320 << 10;
+/// Floats in the widest tensor of a piece, unless one sample has more. A smaller piece would stay
+/// in a nearer cache, but would read the late layers' weights more often.
+const PIECE_FLOATS: usize = 2560 << 10;
 const MOST_IN_A_PIECE: usize = 8;
 
 pub struct CpuProgram {

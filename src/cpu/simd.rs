@@ -42,7 +42,22 @@ macro_rules! strips {
     };
 }
 
-pub(super) use {strips, widest};
+/// Runs `body` with `name` a constant equal to `activation`, so that no loop in it branches on it.
+macro_rules! with_constant {
+    ($name:ident = $activation:expr, $body:block) => {
+        with_constant!($name, $activation, $body, Identity Relu HardSwish HardSigmoid)
+    };
+    ($name:ident, $activation:expr, $body:block, $($kind:ident)*) => {
+        match $activation {
+            $(Activation::$kind => {
+                const $name: Activation = Activation::$kind;
+                $body
+            })*
+        }
+    };
+}
+
+pub(super) use {strips, widest, with_constant};
 
 #[inline(always)]
 pub fn get<S: Simd, V: Vector<S>>(simd: S, values: &[f32], at: usize) -> V {

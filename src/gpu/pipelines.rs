@@ -30,7 +30,6 @@ pub struct Bound {
     pipeline: wgpu::ComputePipeline,
     group: wgpu::BindGroup,
     groups: [u32; 3],
-    pub label: String,
 }
 
 impl Bound {
@@ -103,23 +102,7 @@ impl Pipelines {
             let groups = dispatch.folded(axis).ok_or_else(|| {
                 DeviceError::TooLarge(format!("{name} needs {} workgroups", dispatch.groups))
             })?;
-            Ok(Bound {
-                pipeline: pipeline.pipeline.clone(),
-                group,
-                groups,
-                label: format!(
-                    "{name} {:?} {:?}",
-                    dispatch.shader.constants.iter().filter(|c| c.1 > 0).collect::<Vec<_>>(),
-                    dispatch
-                        .params
-                        .iter()
-                        .filter(|c| c.1 < 1 << 28
-                            && !c.0.contains("norm")
-                            && !c.0.contains("store"))
-                        .collect::<Vec<_>>()
-                )
-                .replace(['"', '(', ')', ','], ""),
-            })
+            Ok(Bound { pipeline: pipeline.pipeline.clone(), group, groups })
         };
         dispatches.iter().zip(&pipelines).enumerate().map(bind_one).collect()
     }

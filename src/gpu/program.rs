@@ -95,19 +95,6 @@ impl Program for GpuProgram {
 
     fn run(&mut self, samples: usize) -> Result<(), DeviceError> {
         self.prepare(samples)?;
-        if std::env::var("PROFILE").is_ok() {
-            for bound in self.batches[&samples].iter().flatten() {
-                let mut best = u128::MAX;
-                for _ in 0..4 {
-                    let t = std::time::Instant::now();
-                    self.gpu.submit(|_| {}, std::slice::from_ref(bound))?;
-                    self.gpu.device().poll(wgpu::PollType::wait_indefinitely()).unwrap();
-                    best = best.min(t.elapsed().as_micros());
-                }
-                eprintln!("P {best} {}", bound.label);
-            }
-            return Ok(());
-        }
         for (index, dispatches) in self.batches[&samples].iter().enumerate() {
             let copy = |encoder: &mut wgpu::CommandEncoder| {
                 for gather in self.gathers.iter().filter(|_| index == 0) {

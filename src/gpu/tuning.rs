@@ -10,10 +10,6 @@ pub enum Tuning {
     Software,
 }
 
-pub(super) fn env(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 impl Tuning {
     pub(super) fn of(info: &wgpu::AdapterInfo) -> Self {
         if info.device_type == wgpu::DeviceType::Cpu { Self::Software } else { Self::Hardware }
@@ -31,11 +27,11 @@ impl Tuning {
     }
 
     pub(super) fn workgroup(self) -> usize {
-        self.pick(128, env("WG", 8))
+        self.pick(128, 8)
     }
 
     /// Threads that keep the device busy. Beyond them, longer threads leave fewer partial sums.
     pub(super) fn threads(self) -> usize {
-        self.pick(1 << 16, env("THREADS", 256))
+        self.pick(1 << 16, 256)
     }
 }

@@ -237,10 +237,10 @@ impl Step<'_> {
             step.each(cut(bands, output, line), |(sample, rows, output)| {
                 let reached = (rows.start * stride).saturating_sub(pad)
                     ..from.height.min((rows.end - 1) * stride + pad + 1);
-                with_scratch([Band::len(from, &reached, pad), output.len()], |[padded, results]| {
+                with_scratch([Band::len(from, &reached, pad)], |[padded]| {
                     let band = &Band::load(load, from, sample, reached, pad, padded);
                     let mut taps = Vec::with_capacity(size * size);
-                    for (out_row, results) in rows.clone().zip(results.chunks_mut(line)) {
+                    for (out_row, results) in rows.clone().zip(output.chunks_mut(line)) {
                         taps.clear();
                         for down in 0..size {
                             let row = (out_row * stride + down).wrapping_sub(pad);
@@ -261,7 +261,7 @@ impl Step<'_> {
                         }
                         .convolve(channels, results);
                     }
-                    finish.block((sample * to.height + rows.start) * to.width, results, output)
+                    finish.block((sample * to.height + rows.start) * to.width, output)
                 })
             })
         })
@@ -324,8 +324,7 @@ impl Backward<'_> {
         let touching = rows.start.saturating_sub(pad).div_ceil(stride)
             ..to.height.min((rows.end - 1 + pad) / stride + 1);
         with_scratch(
-            [Band::len(from, &rows, pad), Band::len(to, &touching, pad), dx.len()],
-            |[x, dy, results]| {
+            [Band::len(from, &rows, pad), Band::len(to, &touching, pad)], |[x, dy]| {
                 let x = Band::load(self.x, from, sample, rows.clone(), pad, x);
                 let dy = Band::load(self.dy, to, sample, touching, pad, dy);
                 let mut dw = vec![0.0; self.weights.len()];
@@ -333,12 +332,12 @@ impl Backward<'_> {
                 let Some(finish) = self.finish else { return (dw, Tally::default()) };
                 let mut taps = Vec::with_capacity(window.size.pow(2));
                 for (row, results) in
-                    rows.clone().zip(results.chunks_mut(from.width * from.channels))
+                    rows.clone().zip(dx.chunks_mut(from.width * from.channels))
                 {
                     (0..stride.min(from.width))
                         .for_each(|column| self.input_line(&dy, row, column, &mut taps, results));
                 }
-                (dw, finish.block((sample * from.height + rows.start) * from.width, results, dx))
+                (dw, finish.block((sample * from.height + rows.start) * from.width, dx))
             },
         )
     }

@@ -87,19 +87,21 @@ fn fill<S: Simd, V: Vector<S>>(simd: S, load: &Load, first: usize, output: &mut 
         return;
     }
     let affine = load.norm.map(|norm| (&norm.scale[..channels], &norm.shift[..channels]));
-    for (row, output) in (first..).zip(output.chunks_exact_mut(channels)) {
-        let x = &load.values[row * channels..][..channels];
-        let gate = load.gate.map(|gate| &gate[row / load.pixels * channels..][..channels]);
-        for c in lanes::<S, V>(channels) {
-            let mut value: V = get(simd, x, c);
-            if let Some((scale, shift)) = affine {
-                value = value.mul_add(get::<S, V>(simd, scale, c), get::<S, V>(simd, shift, c));
+    let rows = load.values[first * channels..].chunks_exact(channels).zip(output.chunks_exact_mut(channels));
+    with_constant!(ACTIVATION = load.activation, {
+        for (row, (x, output)) in (first..).zip(rows) {
+            let gate = load.gate.map(|gate| &gate[row / load.pixels * channels..][..channels]);
+            for c in lanes::<S, V>(channels) {
+                let mut value: V = get(simd, x, c);
+                if let Some((scale, shift)) = affine {
+                    value = value.mul_add(get::<S, V>(simd, scale, c), get::<S, V>(simd, shift, c));
+                }
+                value = activate(simd, ACTIVATION, value);
+                if let Some(gate) = gate {
+                    value *= activate(simd, Activation::HardSigmoid, get::<S, V>(simd, gate, c));
+                }
+                put(value, output, c);
             }
-            value = activate(simd, load.activation, value);
-            if let Some(gate) = gate {
-                value *= activate(simd, Activation::HardSigmoid, get::<S, V>(simd, gate, c));
-            }
-            put(value, output, c);
         }
-    }
+    });
 }

@@ -26,8 +26,7 @@ impl Step<'_> {
                 (input.map(|view| step.load(view)), spread.map(|spread| step.values(spread)));
             step.each(
                 output.chunks_mut(rows * channels).enumerate().collect(),
-                |(block, output)| {
-                    with_scratch([output.len()], |[results]| {
+                |(block, results)| {
                         let first = block * rows;
                         match load {
                             Some(load) => load.fill(first, results),
@@ -49,8 +48,7 @@ impl Step<'_> {
                                 *value = if draw < rate { 0.0 } else { *value / (1.0 - rate) };
                             }
                         }
-                        finish.block(first, results, output)
-                    })
+                        finish.block(first, results)
                 },
             )
         })

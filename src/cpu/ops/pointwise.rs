@@ -54,11 +54,10 @@ impl Step<'_> {
             let rows = block_rows(load.channels, outputs).min(half);
             step.each(output.chunks_mut(rows * outputs).enumerate().collect(), |(block, output)| {
                 with_scratch(
-                    [output.len() / outputs * load.channels, output.len()],
-                    |[input, results]| {
+                    [output.len() / outputs * load.channels], |[input]| {
                         let left = Left::row_major(load.block(block * rows, input), load.channels);
-                        product(left, weights, outputs, results, false);
-                        finish.block(block * rows, results, output)
+                        product(left, weights, outputs, output, false);
+                        finish.block(block * rows, output)
                     },
                 )
             })

@@ -5,7 +5,7 @@ use crate::cpu::simd::*;
 use crate::cpu::workspace::Normalised;
 use crate::graph::{Activation, Affine, NORM_EPSILON, NORM_MOMENTUM, Norm, Store, Tensor, View};
 
-/// Takes blocks of results to the output.
+/// What remains to do to a block of results.
 pub struct Finish<'a> {
     channels: usize,
     /// The scale, then the shift.
@@ -27,86 +27,95 @@ pub struct Tally {
 }
 
 impl Finish<'_> {
-    /// Stores `results` as the rows from `first` on.
-    pub fn block(&self, first: usize, results: &[f32], output: &mut [f32]) -> Tally {
-        let mut tally = Tally { rows: results.len() / self.channels, ..Tally::default() };
+    /// Turns the results in `output`, the rows from `first` on, into what is stored.
+    pub fn block(&self, first: usize, output: &mut [f32]) -> Tally {
+        let (channels, start) = (self.channels, first * self.channels);
+        let mut tally = Tally { rows: output.len() / channels, ..Tally::default() };
         if self.statistics || matches!(self.through, Some((_, _, Some(_)))) {
-            (tally.sums, tally.products) = (vec![0.0; self.channels], vec![0.0; self.channels]);
+            (tally.sums, tally.products) = (vec![0.0; channels], vec![0.0; channels]);
         }
-        widest!(self.channels, finish(self, first, results, output, &mut tally));
+        if let Some(affine) = &self.affine {
+            strips!(channels, scale_and_activate(affine, self.activation, output));
+        }
+        if let Some(addend) = self.add {
+            widest!(channels, add_all(&addend[start..], output));
+        }
+        match self.through {
+            Some((source, activation, Some(norm))) => {
+                widest!(channels, through_norm(&source[start..], activation, norm, output, &mut tally));
+            }
+            Some((source, activation, None)) => widest!(channels, through(&source[start..], activation, output)),
+            None => {}
+        }
         if self.statistics {
-            tally.pivot = output[..self.channels].to_vec();
-            widest!(self.channels, deviations(output, &mut tally));
+            tally.pivot = output[..channels].to_vec();
+            strips!(channels, deviations(output, &mut tally));
         }
         tally
     }
 }
 
 #[inline(always)]
-fn finish<S: Simd, V: Vector<S>>(
-    simd: S,
-    by: &Finish,
-    first: usize,
-    results: &[f32],
-    output: &mut [f32],
-    tally: &mut Tally,
-) {
-    let channels = by.channels;
-    let rows = (first..).zip(results.chunks_exact(channels).zip(output.chunks_exact_mut(channels)));
-    let affine = by.affine.as_ref().map(|both| (&both[..channels], &both[channels..][..channels]));
-    for (row, (results, output)) in rows {
-        let add = by.add.map(|add| &add[row * channels..][..channels]);
-        for c in lanes::<S, V>(channels) {
-            let mut value: V = get(simd, results, c);
-            if let Some((scale, shift)) = affine {
-                value = value.mul_add(get::<S, V>(simd, scale, c), get::<S, V>(simd, shift, c));
-            }
-            value = activate(simd, by.activation, value);
-            if let Some(add) = add {
-                value += get::<S, V>(simd, add, c);
-            }
-            put(value, output, c);
+fn scale_and_activate<S: Simd, V: Vector<S>>(simd: S, c: usize, affine: &[f32], activation: Activation, output: &mut [f32]) {
+    let channels = affine.len() / 2;
+    let (scale, shift): (V, V) = (get(simd, affine, c), get(simd, affine, channels + c));
+    with_constant!(ACTIVATION = activation, {
+        for row in output.chunks_exact_mut(channels) {
+            put(activate(simd, ACTIVATION, get::<S, V>(simd, row, c).mul_add(scale, shift)), row, c);
         }
-        let Some((source, activation, norm)) = by.through else { continue };
-        let source = &source[row * channels..][..channels];
-        let Some(norm) = norm else {
-            for c in lanes::<S, V>(channels) {
-                put(
-                    get::<S, V>(simd, output, c)
-                        * slope(simd, activation, get::<S, V>(simd, source, c)),
-                    output,
-                    c,
-                );
-            }
-            continue;
-        };
-        let [scale, shift, mean] = [&norm.scale, &norm.shift, &norm.mean].map(|v| &v[..channels]);
-        let (sums, products) = (&mut tally.sums[..channels], &mut tally.products[..channels]);
-        for c in lanes::<S, V>(channels) {
-            let z: V = get(simd, source, c);
-            let normed = z.mul_add(get::<S, V>(simd, scale, c), get::<S, V>(simd, shift, c));
-            let g = get::<S, V>(simd, output, c) * slope(simd, activation, normed);
-            put(g, output, c);
-            add_to(simd, g, sums, c);
-            add_to(simd, g * (z - get::<S, V>(simd, mean, c)), products, c);
-        }
+    });
+}
+
+#[inline(always)]
+fn add_all<S: Simd, V: Vector<S>>(simd: S, addend: &[f32], output: &mut [f32]) {
+    for (addend, output) in addend.chunks_exact(V::LEN).zip(output.chunks_exact_mut(V::LEN)) {
+        add_to(simd, V::from_slice(simd, addend), output, 0);
     }
 }
 
 #[inline(always)]
-fn deviations<S: Simd, V: Vector<S>>(simd: S, values: &[f32], tally: &mut Tally) {
-    let channels = tally.pivot.len();
-    for c in lanes::<S, V>(channels) {
-        let (pivot, mut sum, mut squares) =
-            (get::<S, V>(simd, values, c), V::splat(simd, 0.0), V::splat(simd, 0.0));
-        for row in values.chunks_exact(channels) {
-            let distance = get::<S, V>(simd, row, c) - pivot;
-            sum += distance;
-            squares = distance.mul_add(distance, squares);
-        }
-        put(sum, &mut tally.sums, c);
-        put(squares, &mut tally.products, c);
+fn through<S: Simd, V: Vector<S>>(simd: S, source: &[f32], activation: Activation, output: &mut [f32]) {
+    for (z, output) in source.chunks_exact(V::LEN).zip(output.chunks_exact_mut(V::LEN)) {
+        put(V::from_slice(simd, output) * slope(simd, activation, V::from_slice(simd, z)), output, 0);
     }
+}
+
+#[inline(always)]
+fn through_norm<S: Simd, V: Vector<S>>(
+    simd: S,
+    source: &[f32],
+    activation: Activation,
+    norm: &Normalised,
+    output: &mut [f32],
+    tally: &mut Tally,
+) {
+    let channels = norm.scale.len();
+    let [scale, shift, mean] = [&norm.scale[..], &norm.shift[..channels], &norm.mean[..channels]];
+    let (sums, products) = (&mut tally.sums[..channels], &mut tally.products[..channels]);
+    with_constant!(ACTIVATION = activation, {
+        for (source, output) in source.chunks_exact(channels).zip(output.chunks_exact_mut(channels)) {
+            for c in lanes::<S, V>(channels) {
+                let z: V = get(simd, source, c);
+                let normed = z.mul_add(get::<S, V>(simd, scale, c), get::<S, V>(simd, shift, c));
+                let g = get::<S, V>(simd, output, c) * slope(simd, ACTIVATION, normed);
+                put(g, output, c);
+                add_to(simd, g, sums, c);
+                add_to(simd, g * (z - get::<S, V>(simd, mean, c)), products, c);
+            }
+        }
+    });
+}
+
+#[inline(always)]
+fn deviations<S: Simd, V: Vector<S>>(simd: S, c: usize, values: &[f32], tally: &mut Tally) {
+    let (pivot, mut sum, mut squares) = (get::<S, V>(simd, values, c), V::splat(simd, 0.0), V::splat(simd, 0.0));
+    for row in values.chunks_exact(tally.pivot.len()) {
+        let distance = get::<S, V>(simd, row, c) - pivot;
+        sum += distance;
+        squares = distance.mul_add(distance, squares);
+    }
+    put(sum, &mut tally.sums, c);
+    put(squares, &mut tally.products, c);
 }
 
 impl Step<'_> {
@@ -130,7 +139,8 @@ impl Step<'_> {
     fn finish(&self, store: Store) -> Finish<'_> {
         let channels = self.shape(store.output).channels;
         let affine = match store.affine {
-            Affine::None => None,
+            Affine::None if store.activation == Activation::Identity => None,
+Affine::None => Some([vec![1.0; channels], vec![0.0; channels]].concat()),
             Affine::Bias(bias) => {
                 Some([&vec![1.0; channels], self.weights(bias, channels)].concat())
             }

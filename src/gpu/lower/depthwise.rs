@@ -3,7 +3,6 @@
 use super::{Lowering, TALLIED_PIXELS};
 use crate::gpu::dispatch::{Dispatch, Resource};
 use crate::gpu::shader::{DEPTHWISE, DEPTHWISE_GRADIENTS, Family};
-use crate::gpu::tuning::env;
 use crate::graph::{Gradient, Param, Shape, Store, Tensor, View, Window};
 
 /// A dispatch over tiles, and the rows of its grid for this piece and for a full one.
@@ -17,7 +16,7 @@ impl Lowering<'_> {
     pub(super) fn depthwise(&mut self, input: View, weights: Param, window: Window, store: Store) {
         let most = self
             .tuning
-            .pick([2, if window.stride == 1 { 4 } else { 2 }], [env("DH", 4), env("DW", 4)]);
+            .pick([2, if window.stride == 1 { 4 } else { 2 }], [4, 4]);
         let Tiled { mut dispatch, slots, .. } =
             self.tiled(DEPTHWISE, input, store.output, window, store.output, most);
         dispatch.bind("weights", Resource::Bank(weights.bank)).param("weights", weights.offset / 4);
@@ -35,7 +34,7 @@ impl Lowering<'_> {
     ) {
         let most = self
             .tuning
-            .pick([2, if window.size == 3 { 4 } else { 2 }], [env("GH", 4), env("GW", 4)]);
+            .pick([2, if window.size == 3 { 4 } else { 2 }], [4, 4]);
         let Tiled { mut dispatch, slots, most_slots } =
             self.tiled(DEPTHWISE_GRADIENTS, input, gradient.tensor, window, input.tensor, most);
         self.load_gradient(&mut dispatch, gradient);

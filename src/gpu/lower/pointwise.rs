@@ -3,7 +3,6 @@
 use super::{Lowering, TALLIED_PIXELS, even_tile};
 use crate::gpu::dispatch::{Dispatch, Resource};
 use crate::gpu::shader::{POINTWISE, POINTWISE_WEIGHTS};
-use crate::gpu::tuning::env;
 use crate::graph::{Gradient, Param, Store, Tensor, View};
 
 /// Keeps a weight gradient's f32 sums short, and its loop far below the budget.
@@ -40,13 +39,13 @@ impl Lowering<'_> {
         let (tuning, pixels) = (self.tuning, self.pixels(input));
         let (depth, columns) = (self.columns(input), self.columns(store.output));
         let (rows, most_rows) = (pixels * self.piece.samples, pixels * self.piece.capacity);
-        let tile_columns = even_tile(columns, tuning.pick(2, env("PC", 6)));
+        let tile_columns = even_tile(columns, tuning.pick(2, 6));
         let column_tiles = columns.div_ceil(tile_columns);
         // Small layers trade the tile's reuse for enough threads.
         let fewest_tiles =
             tuning.pick((tuning.threads() / 4).div_ceil(column_tiles), tuning.workgroup());
         let tile_rows =
-            1 << (most_rows / fewest_tiles).clamp(1, tuning.pick(4, env("PR", 4))).ilog2();
+            1 << (most_rows / fewest_tiles).clamp(1, tuning.pick(4, 4)).ilog2();
         let each = if store.needs_whole_batch() { TALLIED_PIXELS / tile_rows..=32 } else { 1..=1 };
         let tiles = rows.div_ceil(tile_rows);
         let slots = self.slots(most_rows.div_ceil(tile_rows), column_tiles, each).min(tiles);
@@ -75,7 +74,7 @@ impl Lowering<'_> {
         let lanes_on_inputs = inputs > outputs;
         let (wide, narrow) = (inputs.max(outputs), inputs.min(outputs));
         let (lane_tile, other_tile) =
-            (tuning.pick(2, env("WL", 1)), even_tile(narrow, tuning.pick(2, env("WO", 6))));
+            (tuning.pick(2, 1), even_tile(narrow, tuning.pick(2, 6)));
         let (lane_tiles, other_tiles) = (wide.div_ceil(lane_tile), narrow.div_ceil(other_tile));
         let wanted_slices = tuning.threads().div_ceil(lane_tiles * other_tiles);
         let slice_rows = most_rows.div_ceil(wanted_slices).clamp(SHORTEST_SLICE, LONGEST_SLICE);
