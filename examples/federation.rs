@@ -2,9 +2,11 @@
 
 use std::process::ExitCode;
 
+use ssafl::cpu::Cpu;
 use ssafl::data::simulator;
 use ssafl::federation::{Job, Start};
 use ssafl::gpu::{self, Gpu, Options};
+use ssafl::graph::Executor;
 use ssafl::train::{Event, Preset, RunFolder, Settings, Watcher};
 
 const CHANGES: &str = "
@@ -15,7 +17,11 @@ sites.site-4 = { speed = 0.5, batch = 16 }
 ";
 
 fn federate() -> Result<(), Box<dyn std::error::Error>> {
-    let gpu = Gpu::open(gpu::choose(None)?, Options::default())?;
+    let executor: Box<dyn Executor> = match gpu::best_real() {
+        Some(adapter) => Box::new(Gpu::open(adapter, Options::default())?),
+        None => Box::new(Cpu),
+    };
+    eprintln!("device: {}", executor.name());
     let scratch = tempfile::tempdir()?;
     let tell = |event| match event {
         Event::Stage { name, .. } => eprintln!("{name}"),
@@ -24,7 +30,7 @@ fn federate() -> Result<(), Box<dyn std::error::Error>> {
         Event::Warning(text) => eprintln!("warning: {text}"),
     };
     let job = Job {
-        executor: &gpu,
+        executor: &*executor,
         settings: &Settings::preset(Preset::Default).with(CHANGES)?,
         entries: &simulator::fleet(0, 0.5),
         test: Some(&simulator::balanced(0, 20)),

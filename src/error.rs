@@ -16,6 +16,11 @@ pub enum Error {
     Data(#[from] DataError),
     #[error("{cause}\nhint: {hint}")]
     Invalid { cause: String, hint: String },
+    #[error(
+        "cannot download {url}: {cause}\nhint: fetch that file elsewhere and pass --weights FILE, \
+         or start from random weights, which is less accurate, with --weights none"
+    )]
+    Download { url: String, cause: String },
     #[error("{} of the recordings cannot be used\n{}", .0.len(), .0.join("\n"))]
     Unreadable(Vec<String>),
     #[error(

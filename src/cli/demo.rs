@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 
 use ssafl::data::simulator;
+use ssafl::error::Error;
+use ssafl::model::pretrained_file;
 use ssafl::train::RunFolder;
 
 use crate::train::Training;
@@ -27,7 +29,16 @@ pub struct Args {
 pub fn run(args: Args, device: &str) -> anyhow::Result<()> {
     let scratch = tempfile::tempdir()?;
     let folder = RunFolder::new(args.out.as_deref().unwrap_or(scratch.path()));
-    let settings = args.training.settings(&folder, UNEQUAL_SITES)?;
+    let mut settings = args.training.settings(&folder, UNEQUAL_SITES)?;
+    // A checkpoint has its weights in it.
+    if settings.weights == "pretrained"
+        && !args.training.resume
+        && let Err(Error::Download { url, cause }) = pretrained_file(settings.backbone)
+    {
+        eprintln!("warning: cannot download {url}: {cause}");
+        eprintln!("going on from random weights, which is less accurate");
+        settings.weights = "none".into();
+    }
     let seed = settings.seed.into();
     let (entries, test) = (simulator::fleet(seed, 0.5), simulator::balanced(seed, TESTS));
     eprintln!("data: {} simulated recordings at four sites, half of them labelled", entries.len());

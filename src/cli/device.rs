@@ -9,7 +9,7 @@ use ssafl::graph::Executor;
 pub fn adapter(choice: &str) -> Result<Option<&'static Adapter>> {
     Ok(match choice.to_lowercase().as_str() {
         "cpu" => None,
-        "auto" => gpu::adapters().iter().find(|adapter| !adapter.is_software()),
+        "auto" => gpu::best_real(),
         "gpu" => Some(gpu::choose(None)?),
         _ => Some(gpu::choose(Some(choice))?),
     })

@@ -2,7 +2,9 @@
 
 use std::io::{Write, stdout};
 
+use ssafl::cpu::Cpu;
 use ssafl::gpu::{self, Adapter};
+use ssafl::graph::Executor;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,7 +14,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    gpu::choose(None)?;
+    if gpu::adapters().is_empty() {
+        eprintln!("no graphics adapter; a GPU needs its Vulkan, Metal or DX12 driver");
+    }
     if args.json {
         let describe = |adapter: &Adapter| {
             serde_json::json!({
@@ -23,11 +27,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                 "binding_limit": adapter.binding_limit(),
             })
         };
-        return Ok(writeln!(
-            stdout(),
-            "{:#}",
-            gpu::adapters().iter().map(describe).collect::<serde_json::Value>()
-        )?);
+        let cpu = serde_json::json!({ "adapter": Cpu.name(), "backend": "cpu", "software": false });
+        let all: serde_json::Value = gpu::adapters().iter().map(describe).chain([cpu]).collect();
+        return Ok(writeln!(stdout(), "{all:#}")?);
     }
     for adapter in gpu::adapters() {
         let kind = if adapter.is_software() { "software" } else { "GPU" };
@@ -39,5 +41,5 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             adapter.name()
         )?;
     }
-    Ok(())
+    Ok(writeln!(stdout(), "{}", Cpu.name())?)
 }

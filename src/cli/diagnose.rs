@@ -1,14 +1,19 @@
 //! `ssafl diagnose`
 
-use std::io::{Write, stdout};
+use std::io::{BufWriter, IsTerminal, Write, stdout};
+use std::iter::repeat;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use ssafl::data::{self, Source};
-use ssafl::train::{Diagnoser, Diagnosis, Event, RunFolder};
+use ssafl::train::{Diagnoser, Diagnosis, Encoder, Event, RunFolder};
 
 use crate::console::{Console, printable};
+
+/// A probability for each class follows them.
+const COLUMNS: [&str; 7] =
+    ["file", "error", "class", "confidence", "defect_probability", "unfamiliar", "verdict"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,56 +52,77 @@ pub fn run(args: Args, device: &str) -> Result<()> {
         crate::device::open_for(device, sources.len() * model.description.input.cells())?;
     let console = Console::default();
     let mut diagnoser = Diagnoser::new(&*executor, &model, args.site.as_deref())?;
-    console.show(Event::Stage { name: "diagnosing", done: 0, total: sources.len() });
-    let mut answers = Vec::new();
-    diagnoser.diagnose(&sources.iter().collect::<Vec<_>>(), |index, result| {
-        let error = result.as_ref().err().map(ToString::to_string);
-        answers.push(Answer { file: sources[index].name(), diagnosis: result.ok(), error });
-        console.show(Event::Advance { steps: 1, loss: None });
-        Ok(())
-    })?;
-    drop(console);
-
-    let text = if args.json {
-        serde_json::to_string_pretty(&answers)? + "\n"
-    } else if args.csv {
-        table(&answers, &model.description.classes)?
-    } else {
-        printable(&answers.iter().filter_map(line).collect::<String>())
-    };
-    stdout().write_all(text.as_bytes())?;
-    let errors: Vec<_> = answers.iter().filter_map(|answer| answer.error.clone()).collect();
+    // Answers are printed as they come, so on a terminal they are the progress.
+    if !stdout().is_terminal() {
+        console.show(Event::Stage { name: "diagnosing", done: 0, total: sources.len() });
+    }
+    let (classes, mut out, mut errors) =
+        (&model.description.classes, BufWriter::new(stdout()), Vec::new());
+    if args.csv {
+        let header = COLUMNS
+            .map(String::from)
+            .into_iter()
+            .chain(classes.iter().map(|class| format!("p_{class}")));
+        write_row(&mut out, header)?;
+    }
+    let mut before = "[";
+    for chunk in sources.chunks(Encoder::CHUNK) {
+        for (source, result) in
+            chunk.iter().zip(diagnoser.diagnose(&chunk.iter().collect::<Vec<_>>())?)
+        {
+            let error = result.as_ref().err().map(ToString::to_string);
+            let answer = Answer { file: source.name(), diagnosis: result.ok(), error };
+            if args.json {
+                write!(
+                    out,
+                    "{}\n{}",
+                    std::mem::replace(&mut before, ","),
+                    serde_json::to_string(&answer)?
+                )?;
+            } else if args.csv {
+                write_row(
+                    &mut out,
+                    row(&answer)
+                        .into_iter()
+                        .chain(repeat(String::new()))
+                        .take(COLUMNS.len() + classes.len()),
+                )?;
+            } else if let Some(found) = &answer.diagnosis {
+                let note = if found.unfamiliar { " (blank or saturated)" } else { "" };
+                let (class, verdict, file) =
+                    (printable(&found.class), found.verdict.name(), printable(&answer.file));
+                writeln!(out, "{class:10} {:.2}  {verdict:9}  {file}{note}", found.confidence)?;
+            }
+            errors.extend(answer.error);
+        }
+        out.flush()?;
+        console.show(Event::Advance { steps: chunk.len(), loss: None });
+    }
+    if args.json {
+        writeln!(out, "\n]")?;
+    }
+    out.flush()?;
     if errors.is_empty() { Ok(()) } else { Err(ssafl::error::Error::Unreadable(errors).into()) }
 }
 
-fn line(answer: &Answer) -> Option<String> {
-    let Diagnosis { class, confidence, verdict, unfamiliar, .. } = answer.diagnosis.as_ref()?;
-    let note = if *unfamiliar { " (blank or saturated)" } else { "" };
-    Some(format!("{class:10} {confidence:.2}  {:9}  {}{note}\n", verdict.name(), answer.file))
+fn row(Answer { file, diagnosis, error }: &Answer) -> Vec<String> {
+    let mut row = vec![cell(file), cell(error.as_deref().unwrap_or_default())];
+    if let Some(found) = diagnosis {
+        row.extend([
+            cell(&found.class),
+            found.confidence.to_string(),
+            found.defect_probability.to_string(),
+        ]);
+        row.extend([found.unfamiliar.to_string(), found.verdict.name().to_owned()]);
+        row.extend(found.probabilities.values().map(f32::to_string));
+    }
+    row
 }
 
-fn table(answers: &[Answer], classes: &[String]) -> Result<String> {
+fn write_row(out: &mut impl Write, cells: impl Iterator<Item = String>) -> Result<()> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    let fixed =
-        ["file", "error", "class", "confidence", "defect_probability", "unfamiliar", "verdict"];
-    writer.write_record(
-        fixed.map(String::from).into_iter().chain(classes.iter().map(|class| format!("p_{class}"))),
-    )?;
-    for Answer { file, diagnosis, error } in answers {
-        let mut row = vec![cell(file), cell(error.as_deref().unwrap_or_default())];
-        if let Some(found) = diagnosis {
-            row.extend([
-                cell(&found.class),
-                found.confidence.to_string(),
-                found.defect_probability.to_string(),
-            ]);
-            row.extend([found.unfamiliar.to_string(), found.verdict.name().to_owned()]);
-            row.extend(found.probabilities.values().map(f32::to_string));
-        }
-        row.resize(fixed.len() + classes.len(), String::new());
-        writer.write_record(row)?;
-    }
-    Ok(String::from_utf8(writer.into_inner()?)?)
+    writer.write_record(cells)?;
+    Ok(out.write_all(&writer.into_inner()?)?)
 }
 
 /// A spreadsheet would run a cell that starts like a formula.

@@ -41,7 +41,7 @@ enum Command {
     Evaluate(evaluate::Args),
     /// Names the class of each recording.
     Diagnose(diagnose::Args),
-    /// Lists the graphics adapters, the best first.
+    /// Lists the graphics adapters, the best first, and the CPU.
     Devices(devices::Args),
     /// Measures speed.
     #[command(subcommand)]

@@ -61,7 +61,7 @@ pub struct Training {
     weights: Option<String>,
     /// Continues from RUN's checkpoint, with RUN's settings.
     #[arg(long, conflicts_with = "force")]
-    resume: bool,
+    pub resume: bool,
     /// Replaces the run in RUN.
     #[arg(long)]
     force: bool,

@@ -28,7 +28,7 @@ fn lock(array: &Array) -> MutexGuard<'_, Floats> {
 
 impl Executor for Cpu {
     fn name(&self) -> String {
-        format!("CPU, {}, {} threads", simd::name(), rayon::current_num_threads())
+        format!("{}, {} threads", self.arithmetic(), rayon::current_num_threads())
     }
 
     fn arithmetic(&self) -> String {

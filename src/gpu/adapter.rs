@@ -62,6 +62,11 @@ pub fn adapters() -> &'static [Adapter] {
     &ADAPTERS
 }
 
+/// The best adapter that is no software driver, which the CPU executor would outrun.
+pub fn best_real() -> Option<&'static Adapter> {
+    adapters().iter().find(|adapter| !adapter.is_software())
+}
+
 /// The best adapter whose name contains `name` in any letter case, or the best of all.
 pub fn choose(name: Option<&str>) -> Result<&'static Adapter, DeviceError> {
     let part = name.unwrap_or_default().to_lowercase();

@@ -12,7 +12,7 @@ mod shader;
 mod specialise;
 mod tuning;
 
-pub use adapter::{Adapter, adapters, choose};
+pub use adapter::{Adapter, adapters, best_real, choose};
 pub use device::{Gpu, Options};
 pub use plan::{LOOP_BUDGET, Plan, SUBMISSION_WORK};
 pub use tuning::Tuning;

@@ -11,8 +11,8 @@ use super::{Graph, Tensor};
 pub enum DeviceError {
     /// No adapter matches the request.
     #[error(
-        "found no {wanted}\nhint: `ssafl devices` lists the adapters; install your GPU's driver \
-         or, without a GPU, Mesa's lavapipe (Debian and Ubuntu: mesa-vulkan-drivers)"
+        "found no {wanted}\nhint: `ssafl devices` lists the adapters; pass --device cpu, or install \
+         your GPU's driver or Mesa's lavapipe (Debian and Ubuntu: mesa-vulkan-drivers)"
     )]
     NoAdapter {
         /// What was asked for.

@@ -46,11 +46,7 @@ pub fn pretrained_file(backbone: Backbone) -> Result<PathBuf> {
     }
     let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
     let url = format!("{}/timm/{name}/resolve/main/model.safetensors", hub.trim_end_matches('/'));
-    let failed = |cause: String| {
-        let hint = "fetch that file elsewhere and pass --weights FILE, or start from random \
-                    weights, which is less accurate, with --weights none";
-        Error::invalid(format!("cannot download {url}: {cause}"), hint)
-    };
+    let failed = |cause| Error::Download { url: url.clone(), cause };
     let bytes = download(&url).map_err(|error| failed(error.to_string()))?;
     if sha256(&bytes) != expected {
         return Err(failed(format!("its SHA-256 is {}, not {expected}", sha256(&bytes))));

@@ -110,32 +110,22 @@ impl<'a> Diagnoser<'a> {
         self.inference.set_weights(&self.model.weights_of(site)?)
     }
 
-    /// Calls `answer` with each source's index and its diagnosis or its own error, in order.
-    pub fn diagnose(
-        &mut self,
-        sources: &[&Source],
-        mut answer: impl FnMut(usize, Result<Diagnosis>) -> Result<()>,
-    ) -> Result<()> {
+    /// Each source's diagnosis or its own error. Pass [`Encoder::CHUNK`] sources at a time.
+    pub fn diagnose(&mut self, sources: &[&Source]) -> Result<Vec<Result<Diagnosis>>> {
         let description = &self.model.description;
-        for (number, chunk) in sources.chunks(Encoder::CHUNK).enumerate() {
-            let recordings = self.encoder.encode(chunk)?.into_iter().zip(chunk);
-            let recordings: Vec<_> =
-                recordings.map(|(read, source)| self.of_known_kind(read?, source)).collect();
-            let mut samples = Samples::new(description.input.shape().words(), 0);
-            recordings
-                .iter()
-                .flatten()
-                .try_for_each(|good| samples.extend(self.executor, &good.values))?;
-            let indices: Vec<_> = (0..recordings.iter().flatten().count()).collect();
-            let mut rows = self.inference.run(&samples, &indices)?.into_iter();
-            for (index, recording) in recordings.into_iter().enumerate() {
-                let mut diagnose = |good| {
-                    Diagnosis::new(&description.classes, rows.next().expect("a row each"), &good)
-                };
-                answer(number * Encoder::CHUNK + index, recording.map(&mut diagnose))?;
-            }
-        }
-        Ok(())
+        let recordings = self.encoder.encode(sources)?.into_iter().zip(sources);
+        let recordings: Vec<_> =
+            recordings.map(|(read, source)| self.of_known_kind(read?, source)).collect();
+        let mut samples = Samples::new(description.input.shape().words(), 0);
+        recordings
+            .iter()
+            .flatten()
+            .try_for_each(|good| samples.extend(self.executor, &good.values))?;
+        let indices: Vec<_> = (0..recordings.iter().flatten().count()).collect();
+        let mut rows = self.inference.run(&samples, &indices)?.into_iter();
+        let mut diagnose =
+            |good| Diagnosis::new(&description.classes, rows.next().expect("a row each"), &good);
+        Ok(recordings.into_iter().map(|recording| recording.map(&mut diagnose)).collect())
     }
 
     /// A picture's ink and a sequence's counts are on different scales, so a model that has seen

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use serde::Serialize;
 
 use super::diagnosis::{Diagnoser, Verdict, is_defect};
+use super::encoder::Encoder;
 use super::trained_model::TrainedModel;
 use super::{Event, Watcher};
 use crate::data::Entry;
@@ -130,19 +131,26 @@ pub fn evaluate(
     for of_site in labelled.chunk_by(|a, b| a.0.site == b.0.site) {
         let own = of_site[0].0.site.as_str();
         diagnoser.use_site(site.or(Some(own)))?;
-        let sources: Vec<_> = of_site.iter().map(|(entry, _)| &entry.source).collect();
-        diagnoser.diagnose(&sources, |at, result| {
-            match result {
-                Ok(found) => {
-                    seen_in_training += usize::from(trained_on.contains(&found.fingerprint));
-                    let (truth, diagnosed) = (index(of_site[at].1), index(&found.class));
-                    outcomes.push(Outcome { site: own, truth, diagnosed, verdict: found.verdict });
+        for chunk in of_site.chunks(Encoder::CHUNK) {
+            watcher.go_on()?;
+            let sources: Vec<_> = chunk.iter().map(|(entry, _)| &entry.source).collect();
+            for ((_, class), result) in chunk.iter().zip(diagnoser.diagnose(&sources)?) {
+                match result {
+                    Ok(found) => {
+                        seen_in_training += usize::from(trained_on.contains(&found.fingerprint));
+                        let (truth, diagnosed) = (index(class), index(&found.class));
+                        outcomes.push(Outcome {
+                            site: own,
+                            truth,
+                            diagnosed,
+                            verdict: found.verdict,
+                        });
+                    }
+                    Err(error) => unreadable.push(error.to_string()),
                 }
-                Err(error) => unreadable.push(error.to_string()),
             }
-            (watcher.tell)(Event::Advance { steps: 1, loss: None });
-            watcher.go_on()
-        })?;
+            (watcher.tell)(Event::Advance { steps: chunk.len(), loss: None });
+        }
     }
     if !unreadable.is_empty() {
         return Err(Error::Unreadable(unreadable));

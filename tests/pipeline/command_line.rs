@@ -39,6 +39,11 @@ fn trains_evaluates_and_diagnoses() {
         (&1.0.into(), &0.into())
     );
 
+    let on =
+        |device| json(run(&format!("diagnose run data/a/corona/0.npy --json --device {device}")));
+    let [cpu, gpu] = ["cpu", "gpu"].map(|device| on(device)[0]["confidence"].as_f64().unwrap());
+    approx::assert_relative_eq!(cpu, gpu, epsilon = 1e-4);
+
     let mut random = Random::new(77);
     write_recording(&place.path("=new/1.NPY"), "corona", &mut random);
     write_recording(&place.path("=new/2.npy"), "noise", &mut random);
@@ -88,11 +93,12 @@ fn a_missing_adapter_is_explained() {
         "no adapter named \"nonesuch\"",
     );
     // A back end that is not compiled in leaves none at all.
-    says(
-        ssafl(&place, "devices").env("WGPU_BACKEND", "webgpu").assert().code(1),
-        "mesa-vulkan-drivers",
-    );
+    let driverless = |line| ssafl(&place, line).env("WGPU_BACKEND", "webgpu").assert();
+    says(driverless("train data --out run --device gpu").code(1), "mesa-vulkan-drivers");
+    says(driverless("bench model").code(1), "--device cpu");
+    assert_eq!(json(driverless("devices --json").success())[0]["backend"], "cpu");
     assert!(!place.path("run").exists());
+    says(driverless("train data --out run --config small.toml").success(), "device: CPU");
 }
 
 #[test]
@@ -109,6 +115,24 @@ fn a_download_with_the_wrong_digest_is_refused_and_not_kept() {
     train.env("HF_ENDPOINT", endpoint).env("SSAFL_CACHE", place.path("cache")).env("NO_PROXY", "*");
     says(says(train.assert().code(1), "SHA-256"), "--weights");
     assert!(!place.path("cache").exists());
+}
+
+#[test]
+fn without_a_network_the_demo_goes_on_and_training_stops() {
+    let (place, listener) =
+        (Place::with_sites(&["a"]), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    let offline = |line| {
+        let mut command = ssafl(&place, line);
+        command
+            .env("HF_ENDPOINT", &endpoint)
+            .env("SSAFL_CACHE", place.path("cache"))
+            .env("NO_PROXY", "*")
+            .assert()
+    };
+    says(offline("demo --config small.toml").success(), "from random weights");
+    says(offline("train data --out run").code(1), "--weights FILE");
 }
 
 #[test]

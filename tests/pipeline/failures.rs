@@ -12,7 +12,7 @@ use super::*;
 /// Leaves a checkpoint in the middle of pretraining, and returns its bytes.
 fn begin(place: &Place, settings: &Settings) -> Vec<u8> {
     let stopped = place.run(
-        &GPU,
+        &*GPU,
         settings,
         "run",
         Start::New,
@@ -44,8 +44,8 @@ fn a_lost_device_leaves_a_checkpoint_that_resumes() {
         Watcher { should_stop: &destroy, ..Watcher::NONE },
     );
     assert!(matches!(lost, Err(Error::Device(DeviceError::Lost(_)))), "{:?}", lost.err());
-    let resumed = place.run(&GPU, &settings, "run", Start::Resume, Watcher::NONE).unwrap();
-    assert!(resumed.model == place.train(&settings, "whole").model);
+    let resumed = place.run(&*GPU, &settings, "run", Start::Resume, Watcher::NONE).unwrap();
+    assert!(resumed.model == place.train_on(&*GPU, &settings, "whole").model);
 }
 
 #[test]
@@ -82,12 +82,14 @@ fn a_refused_run_leaves_the_earlier_checkpoint_untouched() {
 fn a_loss_that_turns_nan_never_reaches_the_checkpoint() {
     let (place, settings) =
         (Place::with_sites(&["a"]), settings(Preset::Default, "downstream.learning_rate = 1e30"));
-    let result = place.run(&GPU, &settings, "run", Start::New, Watcher::NONE);
-    assert!(matches!(result, Err(Error::Diverged(_))), "{:?}", result.err());
-    let (kept, journal) =
-        Weights::load::<serde_json::Value>(&place.path("run/checkpoint.safetensors")).unwrap();
-    assert_eq!((kept.first_not_finite(), &journal["phase"]), (None, &"downstream".into()));
-    assert!(!place.path("run/model.safetensors").exists());
+    for executor in executors() {
+        let result = place.run(executor, &settings, "run", Start::Overwrite, Watcher::NONE);
+        assert!(matches!(result, Err(Error::Diverged(_))), "{:?}", result.err());
+        let (kept, journal) =
+            Weights::load::<serde_json::Value>(&place.path("run/checkpoint.safetensors")).unwrap();
+        assert_eq!((kept.first_not_finite(), &journal["phase"]), (None, &"downstream".into()));
+        assert!(!place.path("run/model.safetensors").exists());
+    }
 }
 
 #[test]
@@ -101,7 +103,7 @@ fn a_collapsed_representation_is_reported() {
             Settings { weights: weights.display().to_string(), ..settings(Preset::Default, "") };
         let events = RefCell::new(Vec::new());
         let watcher = Watcher { tell: &|event| events.borrow_mut().push(event), ..Watcher::NONE };
-        place.run(&GPU, &settings, name, Start::New, watcher).unwrap();
+        place.run(&Cpu, &settings, name, Start::New, watcher).unwrap();
         events
             .take()
             .iter()

@@ -1,7 +1,7 @@
 //! What the federation promises.
 
 use ssafl::error::Error;
-use ssafl::graph::{Executor, Graph, Shape};
+use ssafl::graph::{Graph, Shape};
 use ssafl::train::Samples;
 
 use super::*;
@@ -9,13 +9,13 @@ use super::*;
 #[test]
 fn one_site_with_alpha_zero_is_local_training() {
     let place = Place::with_sites(&["a"]);
-    let federated =
-        place.train(&settings(Preset::Default, "aggregation.alpha = 0"), "federated").model;
-    let local = place.train(
-        &settings(Preset::Default, "aggregation.alpha = 0\ndownstream.federated = false"),
-        "local",
-    );
-    assert!(local.model.weights.under("sites.0.") == federated.weights);
+    let federated = settings(Preset::Default, "aggregation.alpha = 0");
+    let local = federated.with("downstream.federated = false").unwrap();
+    for executor in executors() {
+        let [federated, local] =
+            [&federated, &local].map(|settings| place.train_on(executor, settings, "run").model);
+        assert!(local.weights.under("sites.0.") == federated.weights);
+    }
 }
 
 #[test]
@@ -55,19 +55,20 @@ fn updates_arrive_by_each_sites_own_speed_batch_and_work() {
 #[test]
 fn a_run_stopped_again_and_again_ends_as_an_uninterrupted_one() {
     let place = Place::with_sites(&["a", "b"]);
-    for preset in [Preset::Default, Preset::Paper] {
+    for (preset, executor) in
+        [Preset::Default, Preset::Paper].into_iter().flat_map(|p| executors().map(|e| (p, e)))
+    {
         let settings = settings(preset, "input = 'pattern'\nsites.b.speed = 1.7");
-        let (whole, broken) = (format!("{preset:?} whole"), format!("{preset:?} broken"));
-        let expected = place.train(&settings, &whole);
+        let expected = place.train_on(executor, &settings, "whole");
         let mut stops = 0;
         let resumed = loop {
             // Later each time, so that stops fall inside rounds and between them, in both phases.
             let (should_stop, start) =
-                (after(4 + stops), if stops == 0 { Start::New } else { Start::Resume });
+                (after(4 + stops), if stops == 0 { Start::Overwrite } else { Start::Resume });
             match place.run(
-                &GPU,
+                executor,
                 &settings,
-                &broken,
+                "broken",
                 start,
                 Watcher { should_stop: &should_stop, ..Watcher::NONE },
             ) {
@@ -77,7 +78,7 @@ fn a_run_stopped_again_and_again_ends_as_an_uninterrupted_one() {
         };
         assert!(stops >= 4, "only {stops} stops");
         assert!(resumed.model == expected.model);
-        assert_eq!(place.metrics(&broken), place.metrics(&whole));
+        assert_eq!(place.metrics("broken"), place.metrics("whole"));
     }
 }
 
@@ -111,4 +112,36 @@ fn samples_stream_once_the_device_is_full() {
         program.read(mean, 4).unwrap()[..],
         [4.0, 1.0, 2.0, 0.0].map(|v| [v; 4]).concat()[..]
     );
+}
+
+#[test]
+fn a_run_begun_on_one_executor_continues_on_the_other() {
+    // Training the whole network would let the executors' rounding grow.
+    let (place, settings) =
+        (Place::with_sites(&["a", "b"]), settings(Preset::Default, "downstream.frozen = true"));
+    place.train(&settings, "whole");
+    let losses = |name| {
+        place.metrics(name).iter().map(|line| line["loss"].as_f64().unwrap()).collect::<Vec<_>>()
+    };
+    let [cpu, gpu] = executors();
+    for (first, second) in [(cpu, gpu), (gpu, cpu)] {
+        let watcher = Watcher { should_stop: &after(6), ..Watcher::NONE };
+        assert!(matches!(
+            place.run(first, &settings, "moved", Start::Overwrite, watcher),
+            Err(Error::Stopped)
+        ));
+        assert!(!losses("moved").is_empty());
+        place.run(second, &settings, "moved", Start::Resume, Watcher::NONE).unwrap();
+        approx::assert_relative_eq!(losses("moved")[..], losses("whole")[..], max_relative = 1e-3);
+    }
+}
+
+#[test]
+fn a_model_does_not_depend_on_the_threads() {
+    let (place, settings) = (Place::with_sites(&["a", "b"]), settings(Preset::Default, ""));
+    let [one, many] = [1, 7].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| place.train(&settings, "run").model)
+    });
+    assert!(one == many);
 }

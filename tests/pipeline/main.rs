@@ -7,10 +7,12 @@ mod federation;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use ssafl::cpu::Cpu;
 use ssafl::data::{self, Sequence};
 use ssafl::error::Result;
 use ssafl::federation::{Job, Outcome, Start};
 use ssafl::gpu::{self, Gpu, Options};
+use ssafl::graph::Executor;
 use ssafl::random::Random;
 use ssafl::train::{Preset, RunFolder, Settings, Watcher};
 use tempfile::TempDir;
@@ -24,6 +26,10 @@ downstream = { rounds = 4, work = '2 steps', batch = 8 }
 ";
 
 static GPU: LazyLock<Gpu> = LazyLock::new(|| open(Options::default()));
+
+fn executors() -> [&'static dyn Executor; 2] {
+    [&Cpu, &*GPU]
+}
 
 fn open(options: Options) -> Gpu {
     Gpu::open(gpu::choose(None).unwrap(), options).unwrap()
@@ -76,7 +82,7 @@ impl Place {
 
     fn run(
         &self,
-        gpu: &Gpu,
+        executor: &dyn Executor,
         settings: &Settings,
         name: &str,
         start: Start,
@@ -84,20 +90,16 @@ impl Place {
     ) -> Result<Outcome> {
         let (entries, folder) =
             (data::scan(&self.path("data"), None)?, RunFolder::new(&self.path(name)));
-        Job {
-            executor: gpu,
-            settings,
-            entries: &entries,
-            test: None,
-            folder: &folder,
-            start,
-            watcher,
-        }
-        .run()
+        Job { executor, settings, entries: &entries, test: None, folder: &folder, start, watcher }
+            .run()
+    }
+
+    fn train_on(&self, executor: &dyn Executor, settings: &Settings, name: &str) -> Outcome {
+        self.run(executor, settings, name, Start::Overwrite, Watcher::NONE).unwrap()
     }
 
     fn train(&self, settings: &Settings, name: &str) -> Outcome {
-        self.run(&GPU, settings, name, Start::New, Watcher::NONE).unwrap()
+        self.train_on(&Cpu, settings, name)
     }
 
     fn metrics(&self, name: &str) -> Vec<serde_json::Value> {

@@ -323,23 +323,19 @@ impl Backward<'_> {
         let stride = window.stride;
         let touching = rows.start.saturating_sub(pad).div_ceil(stride)
             ..to.height.min((rows.end - 1 + pad) / stride + 1);
-        with_scratch(
-            [Band::len(from, &rows, pad), Band::len(to, &touching, pad)], |[x, dy]| {
-                let x = Band::load(self.x, from, sample, rows.clone(), pad, x);
-                let dy = Band::load(self.dy, to, sample, touching, pad, dy);
-                let mut dw = vec![0.0; self.weights.len()];
-                strips!(to.channels, correlate(&x, &dy, window, &mut dw));
-                let Some(finish) = self.finish else { return (dw, Tally::default()) };
-                let mut taps = Vec::with_capacity(window.size.pow(2));
-                for (row, results) in
-                    rows.clone().zip(dx.chunks_mut(from.width * from.channels))
-                {
-                    (0..stride.min(from.width))
-                        .for_each(|column| self.input_line(&dy, row, column, &mut taps, results));
-                }
-                (dw, finish.block((sample * from.height + rows.start) * from.width, dx))
-            },
-        )
+        with_scratch([Band::len(from, &rows, pad), Band::len(to, &touching, pad)], |[x, dy]| {
+            let x = Band::load(self.x, from, sample, rows.clone(), pad, x);
+            let dy = Band::load(self.dy, to, sample, touching, pad, dy);
+            let mut dw = vec![0.0; self.weights.len()];
+            strips!(to.channels, correlate(&x, &dy, window, &mut dw));
+            let Some(finish) = self.finish else { return (dw, Tally::default()) };
+            let mut taps = Vec::with_capacity(window.size.pow(2));
+            for (row, results) in rows.clone().zip(dx.chunks_mut(from.width * from.channels)) {
+                (0..stride.min(from.width))
+                    .for_each(|column| self.input_line(&dy, row, column, &mut taps, results));
+            }
+            (dw, finish.block((sample * from.height + rows.start) * from.width, dx))
+        })
     }
 
     /// Every stride-th input of a row from `column` on is reached by the same taps.

@@ -87,7 +87,9 @@ fn fill<S: Simd, V: Vector<S>>(simd: S, load: &Load, first: usize, output: &mut 
         return;
     }
     let affine = load.norm.map(|norm| (&norm.scale[..channels], &norm.shift[..channels]));
-    let rows = load.values[first * channels..].chunks_exact(channels).zip(output.chunks_exact_mut(channels));
+    let rows = load.values[first * channels..]
+        .chunks_exact(channels)
+        .zip(output.chunks_exact_mut(channels));
     with_constant!(ACTIVATION = load.activation, {
         for (row, (x, output)) in (first..).zip(rows) {
             let gate = load.gate.map(|gate| &gate[row / load.pixels * channels..][..channels]);

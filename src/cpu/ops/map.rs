@@ -27,28 +27,26 @@ impl Step<'_> {
             step.each(
                 output.chunks_mut(rows * channels).enumerate().collect(),
                 |(block, results)| {
-                        let first = block * rows;
-                        match load {
-                            Some(load) => load.fill(first, results),
-                            None => results.fill(0.0),
+                    let first = block * rows;
+                    match load {
+                        Some(load) => load.fill(first, results),
+                        None => results.fill(0.0),
+                    }
+                    if let Some(spread) = spread {
+                        widest!(
+                            channels,
+                            add_spread(spread, first, shape.pixels(), channels, results)
+                        );
+                    }
+                    if let Some(Dropout { rate, seeds }) = dropout {
+                        let seeds = step.values(seeds);
+                        for (at, value) in (first * channels..).zip(results.iter_mut()) {
+                            let draw =
+                                uniform_at(seeds[at / shape.words()].to_bits(), at % shape.words());
+                            *value = if draw < rate { 0.0 } else { *value / (1.0 - rate) };
                         }
-                        if let Some(spread) = spread {
-                            widest!(
-                                channels,
-                                add_spread(spread, first, shape.pixels(), channels, results)
-                            );
-                        }
-                        if let Some(Dropout { rate, seeds }) = dropout {
-                            let seeds = step.values(seeds);
-                            for (at, value) in (first * channels..).zip(results.iter_mut()) {
-                                let draw = uniform_at(
-                                    seeds[at / shape.words()].to_bits(),
-                                    at % shape.words(),
-                                );
-                                *value = if draw < rate { 0.0 } else { *value / (1.0 - rate) };
-                            }
-                        }
-                        finish.block(first, results)
+                    }
+                    finish.block(first, results)
                 },
             )
         })

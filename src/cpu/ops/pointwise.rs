@@ -53,13 +53,11 @@ impl Step<'_> {
             let half = if step.parallel { load.rows().div_ceil(2).max(8) } else { usize::MAX };
             let rows = block_rows(load.channels, outputs).min(half);
             step.each(output.chunks_mut(rows * outputs).enumerate().collect(), |(block, output)| {
-                with_scratch(
-                    [output.len() / outputs * load.channels], |[input]| {
-                        let left = Left::row_major(load.block(block * rows, input), load.channels);
-                        product(left, weights, outputs, output, false);
-                        finish.block(block * rows, output)
-                    },
-                )
+                with_scratch([output.len() / outputs * load.channels], |[input]| {
+                    let left = Left::row_major(load.block(block * rows, input), load.channels);
+                    product(left, weights, outputs, output, false);
+                    finish.block(block * rows, output)
+                })
             })
         })
     }

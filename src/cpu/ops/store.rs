@@ -42,9 +42,14 @@ impl Finish<'_> {
         }
         match self.through {
             Some((source, activation, Some(norm))) => {
-                widest!(channels, through_norm(&source[start..], activation, norm, output, &mut tally));
+                widest!(
+                    channels,
+                    through_norm(&source[start..], activation, norm, output, &mut tally)
+                );
             }
-            Some((source, activation, None)) => widest!(channels, through(&source[start..], activation, output)),
+            Some((source, activation, None)) => {
+                widest!(channels, through(&source[start..], activation, output))
+            }
             None => {}
         }
         if self.statistics {
@@ -56,12 +61,22 @@ impl Finish<'_> {
 }
 
 #[inline(always)]
-fn scale_and_activate<S: Simd, V: Vector<S>>(simd: S, c: usize, affine: &[f32], activation: Activation, output: &mut [f32]) {
+fn scale_and_activate<S: Simd, V: Vector<S>>(
+    simd: S,
+    c: usize,
+    affine: &[f32],
+    activation: Activation,
+    output: &mut [f32],
+) {
     let channels = affine.len() / 2;
     let (scale, shift): (V, V) = (get(simd, affine, c), get(simd, affine, channels + c));
     with_constant!(ACTIVATION = activation, {
         for row in output.chunks_exact_mut(channels) {
-            put(activate(simd, ACTIVATION, get::<S, V>(simd, row, c).mul_add(scale, shift)), row, c);
+            put(
+                activate(simd, ACTIVATION, get::<S, V>(simd, row, c).mul_add(scale, shift)),
+                row,
+                c,
+            );
         }
     });
 }
@@ -74,9 +89,18 @@ fn add_all<S: Simd, V: Vector<S>>(simd: S, addend: &[f32], output: &mut [f32]) {
 }
 
 #[inline(always)]
-fn through<S: Simd, V: Vector<S>>(simd: S, source: &[f32], activation: Activation, output: &mut [f32]) {
+fn through<S: Simd, V: Vector<S>>(
+    simd: S,
+    source: &[f32],
+    activation: Activation,
+    output: &mut [f32],
+) {
     for (z, output) in source.chunks_exact(V::LEN).zip(output.chunks_exact_mut(V::LEN)) {
-        put(V::from_slice(simd, output) * slope(simd, activation, V::from_slice(simd, z)), output, 0);
+        put(
+            V::from_slice(simd, output) * slope(simd, activation, V::from_slice(simd, z)),
+            output,
+            0,
+        );
     }
 }
 
@@ -93,7 +117,8 @@ fn through_norm<S: Simd, V: Vector<S>>(
     let [scale, shift, mean] = [&norm.scale[..], &norm.shift[..channels], &norm.mean[..channels]];
     let (sums, products) = (&mut tally.sums[..channels], &mut tally.products[..channels]);
     with_constant!(ACTIVATION = activation, {
-        for (source, output) in source.chunks_exact(channels).zip(output.chunks_exact_mut(channels)) {
+        for (source, output) in source.chunks_exact(channels).zip(output.chunks_exact_mut(channels))
+        {
             for c in lanes::<S, V>(channels) {
                 let z: V = get(simd, source, c);
                 let normed = z.mul_add(get::<S, V>(simd, scale, c), get::<S, V>(simd, shift, c));
@@ -108,7 +133,8 @@ fn through_norm<S: Simd, V: Vector<S>>(
 
 #[inline(always)]
 fn deviations<S: Simd, V: Vector<S>>(simd: S, c: usize, values: &[f32], tally: &mut Tally) {
-    let (pivot, mut sum, mut squares) = (get::<S, V>(simd, values, c), V::splat(simd, 0.0), V::splat(simd, 0.0));
+    let (pivot, mut sum, mut squares) =
+        (get::<S, V>(simd, values, c), V::splat(simd, 0.0), V::splat(simd, 0.0));
     for row in values.chunks_exact(tally.pivot.len()) {
         let distance = get::<S, V>(simd, row, c) - pivot;
         sum += distance;
@@ -140,7 +166,7 @@ impl Step<'_> {
         let channels = self.shape(store.output).channels;
         let affine = match store.affine {
             Affine::None if store.activation == Activation::Identity => None,
-Affine::None => Some([vec![1.0; channels], vec![0.0; channels]].concat()),
+            Affine::None => Some([vec![1.0; channels], vec![0.0; channels]].concat()),
             Affine::Bias(bias) => {
                 Some([&vec![1.0; channels], self.weights(bias, channels)].concat())
             }

@@ -14,9 +14,7 @@ struct Tiled {
 
 impl Lowering<'_> {
     pub(super) fn depthwise(&mut self, input: View, weights: Param, window: Window, store: Store) {
-        let most = self
-            .tuning
-            .pick([2, if window.stride == 1 { 4 } else { 2 }], [4, 4]);
+        let most = self.tuning.pick([2, if window.stride == 1 { 4 } else { 2 }], [4, 4]);
         let Tiled { mut dispatch, slots, .. } =
             self.tiled(DEPTHWISE, input, store.output, window, store.output, most);
         dispatch.bind("weights", Resource::Bank(weights.bank)).param("weights", weights.offset / 4);
@@ -32,9 +30,7 @@ impl Lowering<'_> {
         output: Param,
         store: Option<Store>,
     ) {
-        let most = self
-            .tuning
-            .pick([2, if window.size == 3 { 4 } else { 2 }], [4, 4]);
+        let most = self.tuning.pick([2, if window.size == 3 { 4 } else { 2 }], [4, 4]);
         let Tiled { mut dispatch, slots, most_slots } =
             self.tiled(DEPTHWISE_GRADIENTS, input, gradient.tensor, window, input.tensor, most);
         self.load_gradient(&mut dispatch, gradient);

@@ -44,8 +44,7 @@ impl Lowering<'_> {
         // Small layers trade the tile's reuse for enough threads.
         let fewest_tiles =
             tuning.pick((tuning.threads() / 4).div_ceil(column_tiles), tuning.workgroup());
-        let tile_rows =
-            1 << (most_rows / fewest_tiles).clamp(1, tuning.pick(4, 4)).ilog2();
+        let tile_rows = 1 << (most_rows / fewest_tiles).clamp(1, tuning.pick(4, 4)).ilog2();
         let each = if store.needs_whole_batch() { TALLIED_PIXELS / tile_rows..=32 } else { 1..=1 };
         let tiles = rows.div_ceil(tile_rows);
         let slots = self.slots(most_rows.div_ceil(tile_rows), column_tiles, each).min(tiles);
@@ -73,8 +72,7 @@ impl Lowering<'_> {
         let (rows, most_rows) = (pixels * self.piece.samples, pixels * self.piece.capacity);
         let lanes_on_inputs = inputs > outputs;
         let (wide, narrow) = (inputs.max(outputs), inputs.min(outputs));
-        let (lane_tile, other_tile) =
-            (tuning.pick(2, 1), even_tile(narrow, tuning.pick(2, 6)));
+        let (lane_tile, other_tile) = (tuning.pick(2, 1), even_tile(narrow, tuning.pick(2, 6)));
         let (lane_tiles, other_tiles) = (wide.div_ceil(lane_tile), narrow.div_ceil(other_tile));
         let wanted_slices = tuning.threads().div_ceil(lane_tiles * other_tiles);
         let slice_rows = most_rows.div_ceil(wanted_slices).clamp(SHORTEST_SLICE, LONGEST_SLICE);
