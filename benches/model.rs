@@ -1,4 +1,4 @@
-//! `cargo bench`: `ssafl bench model` for both backbones at the sizes that the docs quote.
+//! `cargo bench`: `ssafl bench model` for both backbones on the best adapter.
 
 use std::time::Duration;
 
@@ -14,8 +14,7 @@ fn main() -> ssafl::error::Result<()> {
     );
     println!("|---|---|---|---|---|---|");
     for backbone in [Backbone::Small, Backbone::Large] {
-        for (shape @ [height, width], batch) in [([64, 64], 32), ([128, 128], 16), ([3600, 128], 4)]
-        {
+        for (shape @ [height, width], batch) in [([128, 128], 16), ([3600, 128], 4)] {
             let found = benchmark(&gpu, backbone, shape, batch, Duration::from_secs(3))?;
             let (infer, train, memory) =
                 (found.infer_per_s, found.train_per_s, found.peak_bytes >> 20);

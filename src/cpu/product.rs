@@ -1,7 +1,7 @@
 //! The matrix product behind every pointwise layer.
 //!
 //! These matrices are narrow, and a block of them is in cache already, so packing both sides, as
-//! general libraries do, costs about as much as the product. This one reads them where they lie.
+//! general libraries do, does not pay. This product reads them where they lie.
 
 use super::simd::*;
 
@@ -27,10 +27,8 @@ impl<'a> Left<'a> {
 /// `output = left × right`, added to what is there if `accumulate`. `right` and `output` have
 /// rows of `columns`. Each element is summed in the order of the depth, whatever the blocks.
 pub fn product(left: Left, right: &[f32], columns: usize, output: &mut [f32], accumulate: bool) {
-    // Only so many rows of `right` stay in the nearest cache, and fewest when a power of two apart.
-    // With few rows to use them, what counts is to read `right` nearly in order.
-    let in_order = left.rows <= 2 * TILE || columns.is_multiple_of(256);
-    let most = if in_order { 16 } else { ((32 << 10) / columns).clamp(16, 192) };
+    // A strip of `right` must stay in the nearest cache, and on few pages.
+    let most = ((32 << 10) / columns).clamp(64, 192);
     let stretch = left.depth.div_ceil(left.depth.div_ceil(most));
     for first in (0..left.depth).step_by(stretch) {
         let depth = stretch.min(left.depth - first);

@@ -93,27 +93,30 @@ impl Job<'_> {
         }
         let model = self.downstream(&mut checkpoint, &data)?;
         folder.write_model(&model)?;
-        let has_model = |entry: &&Entry| {
-            settings.downstream.federated || model.description.sites.contains(&entry.site)
-        };
-        let test: Vec<_> = data
-            .test
-            .iter()
-            .filter(has_model)
-            .filter(|entry| entry.class.is_some())
-            .cloned()
-            .collect();
-        if test.is_empty() && (self.test.is_some() || settings.data.holdout > 0.0) {
-            self.warn(
-                "the model is not scored: no labelled test recording is of a site that has a model"
-                    .into(),
-            );
-        }
+        let test = self.scorable(&data, &model);
         let score =
             || evaluate(executor, &model, &test, None, &folder.trained_on(), &data.split, watcher);
         let evaluation = (!test.is_empty()).then(score).transpose()?;
         folder.finish(evaluation.as_ref())?;
         Ok(Outcome { model, evaluation, spread })
+    }
+
+    /// The labelled test recordings for which there is a model.
+    fn scorable(&self, data: &FleetData, model: &TrainedModel) -> Vec<Entry> {
+        let sites = &model.description.sites;
+        let labelled = data.test.iter().filter(|entry| entry.class.is_some()).cloned();
+        let (test, foreign): (Vec<_>, Vec<_>) =
+            labelled.partition(|entry| sites.is_empty() || sites.contains(&entry.site));
+        if !foreign.is_empty() {
+            self.warn(format!(
+                "{} test recordings are not scored, as their sites have no model\n\
+                 hint: score them with `ssafl evaluate --site`",
+                foreign.len()
+            ));
+        } else if test.is_empty() && (self.test.is_some() || self.settings.data.holdout > 0.0) {
+            self.warn("the model is not scored: there are no labelled test recordings".into());
+        }
+        test
     }
 
     fn random(&self) -> Random {
@@ -178,7 +181,7 @@ impl Job<'_> {
         inputs: (Input, &'s Samples),
     ) -> Result<Simulation<'s>> {
         let (phase, tell) = (checkpoint.journal.phase, self.watcher.tell);
-        tell(Event::Stage { name: "compiling", done: 0, total: 0 });
+        tell(Event::Stage { name: "preparing", done: 0, total: 0 });
         let mut simulation =
             Simulation::new(self.executor, phase, self.settings, data, inputs, &checkpoint.start)?;
         if let Some(progress) = checkpoint.journal.progress.take() {

@@ -107,7 +107,7 @@ impl<'a> Diagnoser<'a> {
     }
 
     pub fn use_site(&mut self, site: Option<&str>) -> Result<()> {
-        self.inference.set_weights(&self.model.weights_of(site)?)
+        self.inference.set_weights(&*self.model.weights_of(site)?)
     }
 
     /// Each source's diagnosis or its own error. Pass [`Encoder::CHUNK`] sources at a time.

@@ -1,5 +1,6 @@
 //! A finished model, as a run stores it.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -49,19 +50,19 @@ impl TrainedModel {
     }
 
     /// The whole network of a site. Where all share one model, any name or none will do.
-    pub fn weights_of(&self, site: Option<&str>) -> Result<Weights> {
+    pub fn weights_of(&self, site: Option<&str>) -> Result<Cow<'_, Weights>> {
         let sites = &self.description.sites;
-        let mut weights = self.weights.clone();
         let own = match sites.iter().position(|name| Some(name.as_str()) == site) {
             Some(index) => index,
-            None if sites.is_empty() => return Ok(weights),
+            None if sites.is_empty() => return Ok(Cow::Borrowed(&self.weights)),
             None if sites.len() == 1 && site.is_none() => 0,
             None => {
                 let cause = format!("each of these sites has its own model: {}", sites.join(", "));
                 return Err(Error::invalid(cause, "choose one with --site"));
             }
         };
+        let mut weights = self.weights.clone();
         weights.insert_all("", self.weights.under(&Self::site_prefix(own)));
-        Ok(weights)
+        Ok(Cow::Owned(weights))
     }
 }

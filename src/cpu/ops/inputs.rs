@@ -131,11 +131,14 @@ impl Step<'_> {
             for cycle in
                 bytemuck::cast_slice::<_, u8>(step.sample(levels, n)).chunks(phases).take(cycles)
             {
-                // Counting level 0 too, and ignoring it later, is faster than a branch.
-                cycle
-                    .iter()
-                    .enumerate()
-                    .for_each(|(phase, &level)| counts[usize::from(level) * phases + phase] += 1);
+                // Most stretches are empty. Within one, counting level 0 too is faster than a branch.
+                for (first, stretch) in (0..).step_by(8).zip(cycle.chunks(8)) {
+                    if stretch != [0; 8] {
+                        (first..).zip(stretch).for_each(|(phase, &level)| {
+                            counts[usize::from(level) * phases + phase] += 1
+                        });
+                    }
+                }
             }
             for (row, line) in output.chunks_mut(width).enumerate() {
                 let [low, high] = [row, row + 1].map(|edge| row_edge(edge, height) * LEVELS as f32);

@@ -120,24 +120,13 @@ impl Number {
         };
         let unused = 64 - 8 * self.size;
         match (self.kind, self.size) {
-            (TypeChar::Float, 2) => half_precision(bits),
+            (TypeChar::Float, 2) => half::f16::from_bits(bits as u16).into(),
             (TypeChar::Float, 4) => f32::from_bits(bits as u32).into(),
             (TypeChar::Float, _) => f64::from_bits(bits),
             (TypeChar::Int, _) => ((bits << unused) as i64 >> unused) as f64,
             _ => bits as f64,
         }
     }
-}
-
-/// IEEE binary16: a sign, five bits of exponent and ten of fraction.
-fn half_precision(bits: u64) -> f64 {
-    let fraction = (bits & 0x3ff) as f64;
-    let magnitude = match (bits >> 10 & 0x1f) as i32 {
-        0 => fraction * 2f64.powi(-24),
-        31 => f64::NAN,
-        exponent => (1024.0 + fraction) * 2f64.powi(exponent - 25),
-    };
-    if bits >> 15 == 0 { magnitude } else { -magnitude }
 }
 
 #[cfg(test)]
@@ -178,7 +167,11 @@ mod tests {
         check("'>i8'", |level| i64::from(level).to_be_bytes().into());
         check("'>f4'", |level| f32::from(level).to_be_bytes().into());
         check("'<f8'", |level| f64::from(level).to_le_bytes().into());
-        assert_eq!([0, 0x3800, 0x5bf8, 0xc000].map(half_precision), [0.0, 0.5, 255.0, -2.0]);
+        let half = Number { kind: TypeChar::Float, size: 2, big_endian: false };
+        assert_eq!(
+            [0, 0x3800, 0x5bf8, 0xc000].map(|bits: u16| half.value(&bits.to_le_bytes())),
+            [0.0, 0.5, 255.0, -2.0]
+        );
     }
 
     #[test]

@@ -129,7 +129,7 @@ impl Kernels {
     ) -> Result<wgpu::BufferBinding<'a>, KernelError> {
         let (buffer, offset, bytes) = (slice.buffer(), slice.offset(), 4 * floats as u64);
         let alignment = u64::from(self.limits.min_storage_buffer_offset_alignment);
-        let cause = if u64::from(slice.size()) < bytes {
+        let cause = if slice.size() < bytes {
             format!("has {} bytes but needs {bytes}", slice.size())
         } else if bytes > self.limits.max_storage_buffer_binding_size {
             format!("needs {bytes} bytes, more than the device can bind; pass fewer samples")
