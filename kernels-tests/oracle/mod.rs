@@ -122,8 +122,9 @@ impl<'a> Oracle<'a> {
                 let [rate, correction, decay, target_rate] = banks[step.0][..] else {
                     panic!("four numbers")
                 };
-                for i in 0..trained {
-                    let g = banks[self.case.graph.gradients.unwrap().0][i] + decay * banks[w][i];
+                let gradients = banks[self.case.graph.gradients.unwrap().0][..trained].to_vec();
+                for (i, gradient) in gradients.into_iter().enumerate() {
+                    let g = gradient + decay * banks[w][i];
                     banks[m][i] = 0.9 * banks[m][i] + 0.1 * g;
                     banks[v][i] = 0.999 * banks[v][i] + 0.001 * g * g;
                     banks[w][i] -= rate * banks[m][i] / (banks[v][i].sqrt() * correction + 1e-8);
