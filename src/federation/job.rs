@@ -87,8 +87,8 @@ impl Job<'_> {
         if let Some(spread) = spread.filter(|&spread| spread < COLLAPSED_SPREAD) {
             self.warn(format!(
                 "the representation collapsed in pretraining: all recordings have nearly the same \
-                 embedding (spread {spread:.4})\nhint: check that the recordings differ; lower \
-                 pretrain.learning_rate, or turn on self_supervision.predictor and normalize"
+                 embedding (spread {spread:.4})\nhint: a backbone of random weights does this; \
+                 otherwise check that the recordings differ, and lower pretrain.learning_rate"
             ));
         }
         let model = self.downstream(&mut checkpoint, &data)?;

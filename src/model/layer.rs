@@ -50,7 +50,7 @@ impl Layer {
         let (shape, start) = match (self.filter, &self.after) {
             (Filter::Depthwise(w), _) => (vec![outputs, 1, w.size, w.size], he(w.size * w.size)),
             (Filter::Pointwise, After::LinearBias) => (vec![outputs, inputs], linear),
-            (Filter::Pointwise, _) => (vec![outputs, inputs, 1, 1], he(outputs)),
+            (Filter::Pointwise, _) => (vec![outputs, inputs, 1, 1], he(inputs)),
         };
         let vector =
             |name, start, statistic| Parameter { name, shape: vec![outputs], start, statistic };
