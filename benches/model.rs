@@ -1,23 +1,24 @@
-//! `cargo bench`: `ssafl bench model` for both backbones on the best adapter.
+//! `cargo bench --bench model`: `ssafl bench model` for both backbones on the best adapter.
 
 use std::time::Duration;
 
+use ssafl::bench::{self, Job, Workload};
 use ssafl::gpu::{self, Gpu, Options};
 use ssafl::model::Backbone;
-use ssafl::train::benchmark;
+use ssafl::tuner::{Measuring, Tuner};
 
 fn main() -> ssafl::error::Result<()> {
     let gpu = Gpu::open(gpu::choose(None)?, Options::default())?;
+    let gpu = gpu.choosing(Tuner::cached(Measuring::Quick, || {}));
     println!("{}, {}\n", gpu.adapter().name(), gpu.adapter().driver());
-    println!(
-        "| Backbone | Input | Batch | Inference, samples/s | Training, samples/s | Training memory, MiB |"
-    );
+    println!("| Backbone | Input | Batch | Inference, samples/s | Training, samples/s | MiB |");
     println!("|---|---|---|---|---|---|");
     for backbone in [Backbone::Small, Backbone::Large] {
         for (shape @ [height, width], batch) in [([128, 128], 16), ([3600, 128], 4)] {
-            let found = benchmark(&gpu, backbone, shape, batch, Duration::from_secs(3))?;
-            let (infer, train, memory) =
-                (found.infer_per_s, found.train_per_s, found.peak_bytes >> 20);
+            let (workload, time) = (Workload { backbone, shape, batch }, Duration::from_secs(3));
+            let infer = bench::model(&gpu, workload, Job::Infer, time, false)?.per_s;
+            let train = bench::model(&gpu, workload, Job::Train, time, false)?;
+            let (train, memory) = (train.per_s, train.bytes >> 20);
             println!(
                 "| {backbone:?} | {height}×{width} | {batch} | {infer:.1} | {train:.1} | {memory} |"
             );

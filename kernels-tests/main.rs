@@ -6,18 +6,24 @@ mod oracle;
 mod pytorch;
 mod table;
 mod traps;
+mod variants;
 
 use std::sync::LazyLock;
 
 use ssafl::cpu::Cpu;
 use ssafl::gpu::{self, Gpu, Options, Tuning};
 use ssafl::graph::Executor;
-use ssafl::wgpu::Limits;
+use ssafl::wgpu::{Features, Limits};
 
 const TUNINGS: [Tuning; 2] = [Tuning::Hardware, Tuning::Software];
 
 fn open(tuning: Tuning, limits: Limits) -> Gpu {
-    let options = Options { tuning: Some(tuning), limits: Some(limits), memory: None };
+    let options = Options {
+        tuning: Some(tuning),
+        limits: Some(limits),
+        features: Some(Features::empty()),
+        ..Options::default()
+    };
     Gpu::open(gpu::choose(None).unwrap(), options).unwrap()
 }
 

@@ -15,8 +15,10 @@ const TOLERANCE: f64 = 1e-4;
 /// guards included, must still be NaN.
 pub fn check(case: &Case, executor: &dyn Executor) -> Contents {
     let (found, oracle) = (case.run(executor).unwrap(), Oracle::new(case).run());
-    for (tensor, expected) in
-        oracle.tensors.iter().filter(|(tensor, _)| !case.inputs.contains_key(tensor))
+    for (tensor, expected) in oracle
+        .tensors
+        .iter()
+        .filter(|(tensor, _)| !case.inputs.contains_key(tensor) && !case.hidden.contains(tensor))
     {
         let mut expected = expected.clone();
         expected.resize(found.tensors[tensor.0].len(), f64::NAN);

@@ -3,7 +3,7 @@
 
 use approx::assert_relative_eq;
 use ssafl::cases::{self, Case};
-use ssafl::gpu::{self, Gpu, LOOP_BUDGET, Options, Plan, SUBMISSION_WORK};
+use ssafl::gpu::{self, Choices, Gpu, LOOP_BUDGET, Options, Plan, SUBMISSION_WORK, Target, Tuning};
 use ssafl::graph::*;
 use ssafl::model::{Backbone, Layout, Scope};
 use ssafl::wgpu::Limits;
@@ -167,6 +167,16 @@ fn a_short_batch_compiles_nothing() {
     assert_eq!(gpu.shaders(), compiled);
 }
 
+fn plan(
+    graph: &Graph,
+    capacity: usize,
+    tuning: Tuning,
+    buffer: usize,
+) -> Result<Plan, DeviceError> {
+    let target = Target { buffer, ..Target::plain(tuning, &Limits::default()) };
+    Plan::new(graph, capacity, target, &Choices::new())
+}
+
 fn backbone_graph(backbone: Backbone, mode: Mode) -> Graph {
     let (layout, mut graph) = (Layout::new(backbone.parameters()), Graph::default());
     let (bank, input) = (graph.bank(layout.len), graph.port(Shape::new(3600, 128, 1)));
@@ -186,11 +196,12 @@ fn the_papers_batch_fits_default_limits_and_the_watchdog() {
     for (backbone, tuning) in
         [Backbone::Small, Backbone::Large].into_iter().flat_map(|b| TUNINGS.map(|t| (b, t)))
     {
-        let plan = Plan::new(&backbone_graph(backbone, Mode::Train), 128, tuning, LIMIT).unwrap();
+        let plan = plan(&backbone_graph(backbone, Mode::Train), 128, tuning, LIMIT).unwrap();
         assert!(plan.pieces() > 1 && plan.buffers.iter().all(|&bytes| bytes <= LIMIT));
         for submission in plan.submissions(128) {
             assert!(
-                submission.iter().map(|dispatch| dispatch.work).sum::<usize>() <= SUBMISSION_WORK
+                submission.iter().map(|dispatch| dispatch.cost.work()).sum::<usize>()
+                    <= SUBMISSION_WORK
             );
             assert!(
                 submission
@@ -200,7 +211,8 @@ fn the_papers_batch_fits_default_limits_and_the_watchdog() {
             );
         }
         // A frozen backbone holds one piece's activations, beside the 450 MiB of input.
-        let frozen = Plan::new(&backbone_graph(backbone, Mode::Fixed), 256, tuning, LIMIT).unwrap();
+        let frozen =
+            self::plan(&backbone_graph(backbone, Mode::Fixed), 256, tuning, LIMIT).unwrap();
         assert!(frozen.buffers.iter().sum::<usize>() < 8 * LIMIT);
     }
 }
@@ -211,7 +223,7 @@ fn work_that_cannot_fit_is_refused_when_planning() {
     let input = wide.graph.port(Shape::vector(4 * 70_000));
     wide.graph.normalize(input);
     for (limit, cause) in [(128 << 20, "loop"), (1 << 20, "one sample")] {
-        let error = Plan::new(&wide.graph, 1, TUNINGS[0], limit).err().unwrap();
+        let error = plan(&wide.graph, 1, TUNINGS[0], limit).err().unwrap();
         assert!(matches!(&error, DeviceError::TooLarge(text) if text.contains(cause)), "{error}");
     }
 }
@@ -223,7 +235,7 @@ fn shaders_avoid_component_stores_and_early_exits_before_barriers() {
     for (case, tuning) in
         cases::table().iter().chain(&cases::long_sums()).flat_map(|case| TUNINGS.map(|t| (case, t)))
     {
-        let plan = Plan::new(&case.graph, case.capacity(), tuning, 128 << 20).unwrap();
+        let plan = plan(&case.graph, case.capacity(), tuning, 128 << 20).unwrap();
         shaders.extend(
             plan.submissions(case.samples).concat().into_iter().map(|dispatch| dispatch.shader),
         );

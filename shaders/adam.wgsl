@@ -10,6 +10,8 @@ struct Params {
     first_rate: f32,
     second_rate: f32,
     epsilon: f32,
+    // Undoes the scaling of the loss.
+    unscale: f32,
     @align(16) grid: Grid,
 }
 
@@ -37,7 +39,7 @@ fn main(thread: Thread) {
     }
     var weight = weights[i];
     if i < p.trained {
-        let gradient = gradients[i] + numbers.weight_decay * weight;
+        let gradient = p.unscale * gradients[i] + numbers.weight_decay * weight;
         let first = first_moments[i] + p.first_rate * (gradient - first_moments[i]);
         let second = second_moments[i] + p.second_rate * (gradient * gradient - second_moments[i]);
         weight -= numbers.rate * first / (sqrt(second) * numbers.correction + p.epsilon);

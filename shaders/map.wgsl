@@ -1,15 +1,16 @@
 // Element-wise work that no convolution can absorb: a residual add in training, dropout, and the
 // gradients of pooling and gating.
 //   y[n,pixel,c] = (x[n,pixel,c] + spread[n,c] / pixels) * dropout
-// A thread does a run of one sample's pixels for four channels. Overwrites y.
+// `runs` threads take turns at one sample's pixels, for one column. Overwrites y.
 
 const INPUT = true;
 const SPREAD = false;
 const DROPOUT = false;
+// Loads that a thread has in flight.
+const UNROLL = 1;
 
 struct Params {
     pixels: i32,
-    run: i32,
     runs: i32,
     drop_rate: f32,
     @align(16) grid: Grid,
@@ -24,12 +25,12 @@ struct Params {
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
     let at = place(thread);
-    if at.row >= p.grid.rows {
+    if at.outside {
         return;
     }
     let columns = p.grid.columns;
-    let sample = at.row / p.runs;
-    let first = (at.row - sample * p.runs) * p.run;
+    let sample = quotient(min(at.row, p.grid.rows - 1), p.runs);
+    let end = select(0, p.pixels, at.row < p.grid.rows);
     let affine = x_affine(at.column);
     let opening = x_gate(sample * columns + at.column);
     let by = finish(at.column);
@@ -38,19 +39,30 @@ fn main(thread: Thread) {
         share = spread[sample * columns + at.column] / f32(p.pixels);
     }
     var tally = Tally();
-    for (var pixel = first; pixel < min(first + p.run, p.pixels); pixel++) {
-        let index = (sample * p.pixels + pixel) * columns + at.column;
-        var value = share;
-        if INPUT {
-            value += ungated(x[index], affine) * opening;
+    for (var first = remainder(at.row, p.runs); first < end; first += UNROLL * p.runs) {
+        var values: array<vec4f, UNROLL>;
+        var extras: array<Extras, UNROLL>;
+        for (var u = 0; u < UNROLL; u++) {
+            let pixel = min(first + u * p.runs, p.pixels - 1);
+            let index = (sample * p.pixels + pixel) * columns + at.column;
+            values[u] = share;
+            extras[u] = load_extras(index);
+            if INPUT {
+                values[u] += ungated(V(x[index]), affine) * opening;
+            }
+            if DROPOUT {
+                let seed = seeds[sample];
+                let e = 4 * (pixel * columns + at.column);
+                let draws = vec4f(uniform_at(seed, e), uniform_at(seed, e + 1), uniform_at(seed, e + 2), uniform_at(seed, e + 3));
+                values[u] = select(values[u] / (1.0 - p.drop_rate), vec4f(), draws < vec4f(p.drop_rate));
+            }
         }
-        if DROPOUT {
-            let seed = seeds[sample];
-            let e = 4 * (pixel * columns + at.column);
-            let draws = vec4f(uniform_at(seed, e), uniform_at(seed, e + 1), uniform_at(seed, e + 2), uniform_at(seed, e + 3));
-            value = select(value / (1.0 - p.drop_rate), vec4f(), draws < vec4f(p.drop_rate));
+        for (var u = 0; u < UNROLL; u++) {
+            let pixel = first + u * p.runs;
+            if pixel < end {
+                store((sample * p.pixels + pixel) * columns + at.column, values[u], extras[u], by, &tally);
+            }
         }
-        store(index, value, by, &tally);
     }
-    store_tally(at.row, at.column, tally);
+    store_tally(at.slot, i32(thread.lane), at.column, tally);
 }

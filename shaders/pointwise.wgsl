@@ -25,7 +25,7 @@ struct Params {
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
     let at = place(thread);
-    if at.row >= p.grid.rows {
+    if at.outside {
         return;
     }
     let width = p.store.columns;
@@ -42,7 +42,7 @@ fn main(thread: Thread) {
             let row = min(first + r, p.rows - 1);
             starts[r] = row * p.depth;
             if X_GATE && (r == 0 || !ONE_GATE) {
-                gates[r] = i32(u32(row) / u32(p.pixels)) * p.depth;
+                gates[r] = quotient(row, p.pixels) * p.depth;
             }
         }
         var sums = array<vec4f, ROWS * COLUMNS>();
@@ -51,7 +51,7 @@ fn main(thread: Thread) {
             if BACKWARD {
                 let norm = dy_slope(k);
                 for (var r = 0; r < ROWS; r++) {
-                    inputs[r] = load_dy(starts[r] + k, norm);
+                    inputs[r] = gradient(fetch_gradient(starts[r] + k), norm);
                 }
             } else {
                 let affine = x_affine(k);
@@ -60,15 +60,15 @@ fn main(thread: Thread) {
                     if X_GATE && (r == 0 || !ONE_GATE) {
                         opening = x_gate(gates[r] + k);
                     }
-                    inputs[r] = ungated(x[starts[r] + k], affine) * opening;
+                    inputs[r] = ungated(V(x[starts[r] + k]), affine) * opening;
                 }
             }
             for (var c = 0; c < COLUMNS; c++) {
                 var block: mat4x4f;
                 if BACKWARD {
-                    block = transpose(weight_block(columns[c], k, p.depth));
+                    block = transpose(weight_block(p.weights, columns[c], k, p.depth));
                 } else {
-                    block = weight_block(k, columns[c], width);
+                    block = weight_block(p.weights, k, columns[c], width);
                 }
                 for (var r = 0; r < ROWS; r++) {
                     sums[r * COLUMNS + c] = add_product(sums[r * COLUMNS + c], block, inputs[r]);
@@ -81,28 +81,15 @@ fn main(thread: Thread) {
                 var tally = tallies[c];
                 for (var r = 0; r < ROWS; r++) {
                     if first + r < p.rows {
-                        store((first + r) * width + columns[c], sums[r * COLUMNS + c], by, &tally);
+                        let index = (first + r) * width + columns[c];
+                        store(index, sums[r * COLUMNS + c], load_extras(index), by, &tally);
                     }
                 }
                 tallies[c] = tally;
             }
         }
     }
-    if STATISTICS || THROUGH_NORM {
-        for (var c = 0; c < COLUMNS; c++) {
-            if at.column * COLUMNS + c < width {
-                store_tally(at.row, columns[c], tallies[c]);
-            }
-        }
+    for (var c = 0; c < COLUMNS; c++) {
+        store_tally(at.slot, i32(thread.lane), at.column * COLUMNS + c, tallies[c]);
     }
-}
-
-// The weights from four input channels to four output channels.
-fn weight_block(input: i32, output: i32, outputs: i32) -> mat4x4f {
-    let at = p.weights + 4 * input * outputs + output;
-    return mat4x4f(weights[at], weights[at + outputs], weights[at + 2 * outputs], weights[at + 3 * outputs]);
-}
-
-fn add_product(sum: vec4f, block: mat4x4f, v: vec4f) -> vec4f {
-    return fma(block[3], v.wwww, fma(block[2], v.zzzz, fma(block[1], v.yyyy, fma(block[0], v.xxxx, sum))));
 }

@@ -28,13 +28,12 @@ struct Params {
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
     let at = place(thread);
-    if at.row >= p.grid.rows {
+    if at.outside {
         return;
     }
-    let lane_tile = select(at.column, at.row, LANES_ON_ROWS);
-    let rest = select(at.row, at.column, LANES_ON_ROWS);
-    let slice = rest / p.other_tiles;
-    let other_tile = rest - slice * p.other_tiles;
+    let lane_tile = at.row;
+    let slice = at.column / p.other_tiles;
+    let other_tile = at.column - slice * p.other_tiles;
     let first_input = select(other_tile, lane_tile, LANES_ON_INPUTS) * INPUTS;
     let first_output = select(lane_tile, other_tile, LANES_ON_INPUTS) * OUTPUTS;
 
@@ -52,17 +51,14 @@ fn main(thread: Thread) {
     for (var row = slice * p.slice_rows; row < end; row++) {
         var gradients: array<vec4f, OUTPUTS>;
         for (var o = 0; o < OUTPUTS; o++) {
-            gradients[o] = load_dy(row * p.outputs + min(first_output + o, p.outputs - 1), slopes[o]);
+            gradients[o] = gradient(fetch_gradient(row * p.outputs + min(first_output + o, p.outputs - 1)), slopes[o]);
             if WITH_BIAS {
                 biases[o] += gradients[o];
             }
         }
         for (var i = 0; i < INPUTS; i++) {
             let k = min(first_input + i, p.inputs - 1);
-            var input = ungated(x[row * p.inputs + k], affines[i]);
-            if X_GATE {
-                input *= x_gate(i32(u32(row) / u32(p.pixels)) * p.inputs + k);
-            }
+            let input = view(fetch_view(row, p.pixels, p.inputs, k), affines[i]);
             for (var o = 0; o < OUTPUTS; o++) {
                 for (var j = 0; j < 4; j++) {
                     const SUM = (4 * i + j) * OUTPUTS + o;

@@ -19,6 +19,11 @@ pub mod random;
 
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
+pub mod bench;
+#[cfg(feature = "pipeline")]
+mod cache;
+#[cfg(feature = "pipeline")]
+#[doc(hidden)]
 pub mod data;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
@@ -34,3 +39,6 @@ pub mod model;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
 pub mod train;
+#[cfg(feature = "pipeline")]
+#[doc(hidden)]
+pub mod tuner;

@@ -7,36 +7,45 @@ const X_ACTIVATION = 0;
 const X_GATE = false;
 const DY_NORM = false;
 
+// How tensors are stored: as V, or in f16.
+alias X = V;
+alias DY = V;
+alias Z = V;
+
 // Where the tensors' entries start in `norms`.
 struct Load {
     x_norm: i32,
     dy_norm: i32,
 }
 
-@group(0) @binding(1) var<storage> x: array<vec4f>;
-@group(0) @binding(2) var<storage> gate: array<vec4f>;
-@group(0) @binding(3) var<storage> dy: array<vec4f>;
-@group(0) @binding(4) var<storage> z: array<vec4f>;
-@group(0) @binding(5) var<storage> norms: array<Norm>;
-@group(0) @binding(6) var<storage> weights: array<vec4f>;
+@group(0) @binding(1) var<storage> x: array<X>;
+@group(0) @binding(2) var<storage> gate: array<V>;
+@group(0) @binding(3) var<storage> dy: array<DY>;
+@group(0) @binding(4) var<storage> z: array<Z>;
+@group(0) @binding(5) var<storage> norms: array<V>;
+@group(0) @binding(6) var<storage> weights: array<V>;
 
 struct Affine {
-    scale: vec4f,
-    shift: vec4f,
+    scale: V,
+    shift: V,
+}
+
+fn norm_affine(start: i32, column: i32) -> Affine {
+    return Affine(norms[norm_at(start, column, SCALE)], norms[norm_at(start, column, SHIFT)]);
 }
 
 fn x_affine(column: i32) -> Affine {
     if X_NORM {
-        return Affine(norms[p.load.x_norm + column].scale, norms[p.load.x_norm + column].shift);
+        return norm_affine(p.load.x_norm, column);
     } else {
-        return Affine(vec4f(1.0), vec4f(0.0));
+        return Affine();
     }
 }
 
-fn ungated(raw: vec4f, affine: Affine) -> vec4f {
+fn ungated(raw: V, affine: Affine) -> V {
     var value = raw;
     if X_NORM {
-        value = raw * affine.scale + affine.shift;
+        value = fma(raw, affine.scale, affine.shift);
     }
     if X_ACTIVATION != IDENTITY {
         value = activate(X_ACTIVATION, value);
@@ -44,34 +53,69 @@ fn ungated(raw: vec4f, affine: Affine) -> vec4f {
     return value;
 }
 
-fn x_gate(index: i32) -> vec4f {
+fn x_gate(index: i32) -> V {
     if X_GATE {
         return hard_sigmoid(gate[index]);
     } else {
-        return vec4f(1.0);
+        return V(1.0);
+    }
+}
+
+// Fetching is apart from the arithmetic, so that a kernel can have many loads in flight.
+struct RawView {
+    x: X,
+    gate: V,
+}
+
+fn fetch_view(row: i32, pixels: i32, columns: i32, column: i32) -> RawView {
+    if X_GATE {
+        return RawView(x[row * columns + column], gate[quotient(row, pixels) * columns + column]);
+    } else {
+        return RawView(x[row * columns + column], V());
+    }
+}
+
+fn view(raw: RawView, affine: Affine) -> V {
+    if X_GATE {
+        return ungated(V(raw.x), affine) * hard_sigmoid(raw.gate);
+    } else {
+        return ungated(V(raw.x), affine);
     }
 }
 
 struct NormSlope {
-    scale: vec4f,
-    mean: vec4f,
-    tilt: vec4f,
-    offset: vec4f,
+    scale: V,
+    mean: V,
+    tilt: V,
+    offset: V,
 }
 
 fn dy_slope(column: i32) -> NormSlope {
     if DY_NORM {
-        let at = p.load.dy_norm + column;
-        return NormSlope(norms[at].scale, norms[at].mean, norms[at].tilt, norms[at].offset);
+        let at = norm_at(p.load.dy_norm, column, SCALE);
+        return NormSlope(norms[at], norms[at + MEAN * QUAD], norms[at + TILT * QUAD], norms[at + OFFSET * QUAD]);
     } else {
         return NormSlope();
     }
 }
 
-fn load_dy(index: i32, norm: NormSlope) -> vec4f {
+struct RawGradient {
+    dy: DY,
+    z: Z,
+}
+
+fn fetch_gradient(index: i32) -> RawGradient {
     if DY_NORM {
-        return dy[index] * norm.scale + (z[index] - norm.mean) * norm.tilt + norm.offset;
+        return RawGradient(dy[index], z[index]);
     } else {
-        return dy[index];
+        return RawGradient(dy[index], Z());
+    }
+}
+
+fn gradient(raw: RawGradient, norm: NormSlope) -> V {
+    if DY_NORM {
+        return fma(V(raw.dy), norm.scale, fma(V(raw.z) - norm.mean, norm.tilt, norm.offset));
+    } else {
+        return V(raw.dy);
     }
 }

@@ -1,12 +1,18 @@
-// What batch_norm.wgsl leaves for four channels, and the loads and stores of other kernels use.
+// The table of norms: what merge.wgsl leaves for each four channels, and other kernels' loads and
+// stores use. An entry is six vec4s.
 
-struct Norm {
-    // norm(z) = z * scale + shift
-    scale: vec4f,
-    shift: vec4f,
-    mean: vec4f,
-    inverse_deviation: vec4f,
-    // dz = g * scale + (z - mean) * tilt + offset, where g is the gradient of norm(z)
-    tilt: vec4f,
-    offset: vec4f,
+// norm(z) = z * scale + shift
+const SCALE = 0;
+const SHIFT = 1;
+const MEAN = 2;
+const INVERSE_DEVIATION = 3;
+// dz = g * scale + (z - mean) * tilt + offset, where g is the gradient of norm(z)
+const TILT = 4;
+const OFFSET = 5;
+
+const QUAD = 4 / WIDTH;
+
+// `start` is the tensor's first entry.
+fn norm_at(start: i32, column: i32, field: i32) -> i32 {
+    return ((start + quotient(column, QUAD)) * 6 + field) * QUAD + remainder(column, QUAD);
 }

@@ -1,7 +1,7 @@
 // The store options.
 //   y = (activation(affine(result)) + addend) * slope(norm(source))
-// A thread also tallies what it stores, for batch_norm.wgsl to merge: the mean and squared
-// deviations in the forward pass, the sums of g and g * (source - mean) in the backward pass.
+// A thread also tallies what it stores, for merge.wgsl: the mean and squared deviations in the
+// forward pass, the sums of g and g * (source - mean) in the backward pass.
 
 const BIAS = false;
 const FOLDED = false;
@@ -11,77 +11,111 @@ const STATISTICS = false;
 const THROUGH = false;
 const THROUGH_NORM = false;
 const THROUGH_ACTIVATION = 0;
+// A scaled gradient stops at f16's largest number.
+const SATURATE = false;
 
-struct Store {
-    // Vec4s in a pixel of y.
-    columns: i32,
-    // In `weights`: the bias, or γ then β; the running mean, then the variance.
+alias Y = V;
+alias ADDEND = V;
+alias SOURCE = V;
+
+// In `weights`: the bias, or γ then β; the running mean, then the variance.
+struct Offsets {
     affine: i32,
     running: i32,
+}
+
+struct Store {
+    offsets: Offsets,
+    // Columns in a pixel of y.
+    @align(16) columns: i32,
     epsilon: f32,
     source_norm: i32,
 }
 
-@group(0) @binding(7) var<storage, read_write> y: array<vec4f>;
-@group(0) @binding(8) var<storage> addend: array<vec4f>;
-@group(0) @binding(9) var<storage> source: array<vec4f>;
-@group(0) @binding(10) var<storage, read_write> partials: array<vec4f>;
+@group(0) @binding(7) var<storage, read_write> y: array<Y>;
+@group(0) @binding(8) var<storage> addend: array<ADDEND>;
+@group(0) @binding(9) var<storage> source: array<SOURCE>;
+@group(0) @binding(10) var<storage, read_write> partials: array<V>;
 
 struct Finish {
-    scale: vec4f,
-    shift: vec4f,
-    mean: vec4f,
+    affine: Affine,
+    mean: V,
 }
 
 // Sums are of distances from the thread's first value, so a large mean cannot swamp the variance.
 struct Tally {
-    pivot: vec4f,
-    sum: vec4f,
-    product: vec4f,
+    pivot: V,
+    sum: V,
+    product: V,
     count: f32,
+}
+
+// Batch norm with its running statistics.
+fn folded(offsets: Offsets, columns: i32, column: i32) -> Affine {
+    let gamma = offsets.affine + column;
+    let mean = offsets.running + column;
+    let scale = weights[gamma] * inverseSqrt(weights[mean + columns] + p.store.epsilon);
+    return Affine(scale, weights[gamma + columns] - weights[mean] * scale);
 }
 
 fn finish(column: i32) -> Finish {
     var result = Finish();
     if BIAS {
-        result.shift = weights[p.store.affine + column];
+        result.affine.shift = weights[p.store.offsets.affine + column];
     }
     if FOLDED {
-        let affine = p.store.affine + column;
-        let running = p.store.running + column;
-        let variance = weights[running + p.store.columns];
-        result.scale = weights[affine] * inverseSqrt(variance + p.store.epsilon);
-        result.shift = weights[affine + p.store.columns] - weights[running] * result.scale;
+        result.affine = folded(p.store.offsets, p.store.columns, column);
     }
     if THROUGH_NORM {
-        let at = p.store.source_norm + column;
-        result = Finish(norms[at].scale, norms[at].shift, norms[at].mean);
+        result.affine = norm_affine(p.store.source_norm, column);
+        result.mean = norms[norm_at(p.store.source_norm, column, MEAN)];
     }
     return result;
 }
 
-// For a kernel that has loaded the source's value, `raw`, already.
-fn store_through(index: i32, result: vec4f, raw: vec4f, by: Finish, tally: ptr<function, Tally>) {
+// What a store reads. A compiler may not move these loads above an earlier store, so kernels do.
+struct Extras {
+    addend: V,
+    source: V,
+}
+
+fn load_addend(index: i32) -> V {
+    if ADD {
+        return V(addend[index]);
+    } else {
+        return V();
+    }
+}
+
+fn load_extras(index: i32) -> Extras {
+    if THROUGH {
+        return Extras(load_addend(index), V(source[index]));
+    } else {
+        return Extras(load_addend(index), V());
+    }
+}
+
+fn store(index: i32, result: V, extras: Extras, by: Finish, tally: ptr<function, Tally>) {
     var value = result;
     if BIAS {
-        value += by.shift;
+        value += by.affine.shift;
     }
     if FOLDED {
-        value = value * by.scale + by.shift;
+        value = fma(value, by.affine.scale, by.affine.shift);
     }
     if Y_ACTIVATION != IDENTITY {
         value = activate(Y_ACTIVATION, value);
     }
     if ADD {
-        value += addend[index];
+        value += extras.addend;
     }
     if THROUGH_NORM {
-        value *= slope(THROUGH_ACTIVATION, raw * by.scale + by.shift);
+        value *= slope(THROUGH_ACTIVATION, fma(extras.source, by.affine.scale, by.affine.shift));
         (*tally).sum += value;
-        (*tally).product += value * (raw - by.mean);
+        (*tally).product += value * (extras.source - by.mean);
     }
     if THROUGH && !THROUGH_NORM {
-        value *= slope(THROUGH_ACTIVATION, raw);
+        value *= slope(THROUGH_ACTIVATION, extras.source);
     }
     if STATISTICS {
         (*tally).pivot = select((*tally).pivot, value, (*tally).count == 0.0);
@@ -90,30 +124,79 @@ fn store_through(index: i32, result: vec4f, raw: vec4f, by: Finish, tally: ptr<f
         (*tally).product += distance * distance;
         (*tally).count += 1.0;
     }
-    y[index] = value;
-}
-
-fn store(index: i32, result: vec4f, by: Finish, tally: ptr<function, Tally>) {
-    if THROUGH {
-        store_through(index, result, source[index], by, tally);
-    } else {
-        store_through(index, result, vec4f(), by, tally);
+    if SATURATE {
+        value = clamp(value, V(-65504.0), V(65504.0));
     }
+    y[index] = Y(value);
 }
 
-// Each row of the grid has a slot in `partials`: a pair for every column, then the count.
-fn store_tally(slot: i32, column: i32, tally: Tally) {
-    let start = slot * (2 * p.store.columns + 1);
-    if STATISTICS {
-        let drift = tally.sum / tally.count;
-        partials[start + 2 * column] = tally.pivot + drift;
-        partials[start + 2 * column + 1] = tally.product - tally.sum * drift;
-        if column == 0 {
-            partials[start + 2 * p.store.columns] = vec4f(tally.count);
+// A slot in `partials` has every column's first sum, then every second, then the count.
+// If MERGED, the whole workgroup calls this, and its first BANDS x LANES threads hold tallies.
+fn store_tally(slot: i32, lane: i32, column: i32, own: Tally) {
+    if STATISTICS || THROUGH_NORM {
+        var tally = own;
+        var writes = column < p.store.columns;
+        if MERGED {
+            tally = merge_bands(lane, own);
+            writes &= lane < LANES;
+        }
+        if writes {
+            let start = slot * (2 * p.store.columns + QUAD);
+            let left = settled(tally);
+            partials[start + column] = left.sum;
+            partials[start + p.store.columns + column] = left.product;
+            if STATISTICS {
+                if column == 0 {
+                    partials[start + 2 * p.store.columns] = V(tally.count);
+                }
+            }
         }
     }
-    if THROUGH_NORM {
-        partials[start + 2 * column] = tally.sum;
-        partials[start + 2 * column + 1] = tally.product;
+}
+
+// With statistics, the two sums become the mean and the squared deviations from it.
+fn settled(tally: Tally) -> Tally {
+    if STATISTICS {
+        let drift = tally.sum / max(tally.count, 1.0);
+        return Tally(V(), tally.pivot + drift, tally.product - tally.sum * drift, tally.count);
+    } else {
+        return tally;
     }
+}
+
+// The first band gets the whole tally.
+fn merge_bands(lane: i32, own: Tally) -> Tally {
+    var whole = Tally();
+    if MERGED && (STATISTICS || THROUGH_NORM) {
+        const_assert STASH >= 3 * WORKGROUP;
+        let left = settled(own);
+        workgroupBarrier();
+        stash[lane] = left.sum;
+        stash[WORKGROUP + lane] = left.product;
+        stash[2 * WORKGROUP + lane] = V(left.count);
+        workgroupBarrier();
+        if lane < LANES {
+            var count = V();
+            for (var band = 0; band != BANDS; band++) {
+                let at = band * LANES + lane;
+                if STATISTICS {
+                    let distance = stash[at] - left.sum;
+                    let weighted = stash[2 * WORKGROUP + at] * distance;
+                    whole.sum += weighted;
+                    whole.product += stash[WORKGROUP + at] + weighted * distance;
+                    count += stash[2 * WORKGROUP + at];
+                } else {
+                    whole.sum += stash[at];
+                    whole.product += stash[WORKGROUP + at];
+                }
+            }
+            whole.pivot = left.sum;
+            if WIDTH == 1 {
+                whole.count = count;
+            } else {
+                whole.count = count.x;
+            }
+        }
+    }
+    return whole;
 }

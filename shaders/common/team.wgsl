@@ -1,31 +1,20 @@
-// Long sums. A team of TEAM threads shares one item, and a tree adds their parts in a fixed order.
-// Every thread of the workgroup must call `team_sum`, even one without an item.
+// Long sums. A workgroup holds `teams` teams of `size` threads. A team shares one item, and a tree
+// adds its members' parts in a fixed order. Neighbouring threads are in neighbouring teams, so
+// that their loads coalesce.
 
-const TEAM = 1;
-const TEAMS = WORKGROUP / TEAM;
-
-var<workgroup> parts: array<vec4f, WORKGROUP>;
-
-// Neighbouring threads have neighbouring items, so that their loads coalesce.
-fn team_item(thread: Thread) -> i32 {
-    return i32(group_index(thread) * TEAMS + thread.lane % TEAMS);
-}
-
-fn team_member(thread: Thread) -> i32 {
-    return i32(thread.lane / TEAMS);
-}
-
-// Only member 0 gets the whole sum.
-fn team_sum(thread: Thread, part: vec4f) -> vec4f {
+// Every thread of the workgroup must call this, even one without an item. Only member 0 gets the
+// whole sum.
+fn team_sum(lane: i32, teams: i32, size: i32, part: vec4f) -> vec4f {
     var sum = part;
-    if TEAM > 1 {
-        for (var half = u32(WORKGROUP / 2); half >= TEAMS; half /= 2u) {
-            if thread.lane >= half && thread.lane < 2u * half {
-                parts[thread.lane] = sum;
+    if STASH >= WORKGROUP {
+        for (var left = size; left > 1; left = (left + 1) / 2) {
+            let half = (left + 1) / 2 * teams;
+            if lane >= half && lane < left * teams {
+                stash[lane] = sum;
             }
             workgroupBarrier();
-            if thread.lane < half {
-                sum += parts[thread.lane + half];
+            if lane + half < left * teams {
+                sum += stash[lane + half];
             }
         }
         workgroupBarrier();

@@ -1,10 +1,12 @@
 //! The table of kernel cases: small graphs on awkward shapes, with seeded contents.
 
+mod excerpt;
 mod table;
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-pub use table::{long_sums, table};
+pub use table::{encode, long_sums, mix, table};
 
 use crate::graph::*;
 use crate::random::Random;
@@ -19,10 +21,15 @@ pub struct Case {
     pub samples: usize,
     pub banks: Vec<Vec<f32>>,
     pub inputs: HashMap<Tensor, Vec<f32>>,
+    /// Tensors that a fused kernel need not write.
+    pub hidden: Vec<Tensor>,
+    /// Ops that only set the scene for the others.
+    pub prologue: usize,
+    pub guard_samples: usize,
     random: Random,
 }
 
-/// Everything on the device after a run. Each tensor ends with its guard samples.
+/// What a run left. Each tensor ends with its guard samples; inputs and hidden ones are empty.
 pub struct Contents {
     pub banks: Vec<Vec<f32>>,
     pub tensors: Vec<Vec<f32>>,
@@ -41,6 +48,9 @@ impl Case {
             samples,
             banks: Vec::new(),
             inputs: HashMap::new(),
+            hidden: Vec::new(),
+            prologue: 0,
+            guard_samples: GUARD_SAMPLES,
             random,
         };
         case.bank(vec![f32::NAN; GUARD]);
@@ -63,9 +73,10 @@ impl Case {
         tensor
     }
 
-    /// Wide enough to reach every branch of every activation.
+    /// Wide enough to reach every branch of every activation, and exact in f16.
     pub fn input(&mut self, shape: Shape) -> Tensor {
-        let values = self.uniform(shape.words() * self.samples, -4.0, 4.0);
+        let mut values = self.uniform(shape.words() * self.samples, -4.0, 4.0);
+        values.iter_mut().for_each(|value| *value = f32::from_bits(value.to_bits() & !0x1fff));
         self.given(shape, values)
     }
 
@@ -76,6 +87,14 @@ impl Case {
         bank.extend(values.iter().chain(&[f32::NAN; GUARD]));
         self.graph.banks[Self::WEIGHTS.0] = bank.len();
         offset
+    }
+
+    pub fn norm(&mut self, channels: usize) -> Norm {
+        let affine = [self.uniform(channels, 1.0, 3.0), self.uniform(channels, -1.0, 1.0)].concat();
+        let running =
+            [self.uniform(channels, -1.0, 1.0), self.uniform(channels, 2.0, 8.0)].concat();
+        let [affine, running] = [affine, running].map(|values| self.parameter(&values));
+        Norm { bank: Self::WEIGHTS, affine, running }
     }
 
     /// A layer with random parameters and either a batch norm or a bias.
@@ -95,15 +114,7 @@ impl Case {
         let values = self.uniform((fan + usize::from(!normed)) * channels, -bound, bound);
         let weights = bank.at(self.parameter(&values));
         let affine = if normed {
-            let affine =
-                [self.uniform(channels, 1.0, 3.0), self.uniform(channels, -1.0, 1.0)].concat();
-            let running =
-                [self.uniform(channels, -1.0, 1.0), self.uniform(channels, 2.0, 8.0)].concat();
-            Affine::Folded(Norm {
-                bank,
-                affine: self.parameter(&affine),
-                running: self.parameter(&running),
-            })
+            Affine::Folded(self.norm(channels))
         } else {
             Affine::Bias(bank.at(weights.offset + fan * channels))
         };
@@ -125,30 +136,87 @@ impl Case {
 
     /// Samples that the program has room for.
     pub fn capacity(&self) -> usize {
-        self.samples + GUARD_SAMPLES
+        self.samples + self.guard_samples
     }
 
-    /// Runs the graph once, with everything but its inputs filled with NaN.
+    /// The ops under test.
+    pub fn ops(&self) -> Range<usize> {
+        self.prologue..self.graph.ops.len()
+    }
+
+    /// The graph, with every tensor but the hidden ones a port.
+    pub fn exposed(&self) -> Graph {
+        let all = (0..self.graph.shapes.len()).map(Tensor);
+        Graph { ports: all.filter(|it| !self.hidden.contains(it)).collect(), ..self.graph.clone() }
+    }
+
     pub fn run(&self, executor: &dyn Executor) -> Result<Contents, DeviceError> {
-        let mut graph = self.graph.clone();
-        graph.ports = (0..graph.shapes.len()).map(Tensor).collect();
-        let arrays =
-            self.banks.iter().map(|bank| executor.upload(bank)).collect::<Result<Vec<_>, _>>()?;
-        let mut program =
-            executor.compile(&graph, &arrays.iter().collect::<Vec<_>>(), self.capacity())?;
-        for &tensor in &graph.ports {
+        let banks = self.upload(executor)?;
+        let arrays: Vec<_> = banks.iter().collect();
+        let mut program = executor.compile(&self.exposed(), &arrays, self.capacity())?;
+        self.run_on(executor, &mut *program, &banks)
+    }
+
+    pub fn upload(&self, executor: &dyn Executor) -> Result<Vec<Array>, DeviceError> {
+        self.banks.iter().map(|bank| executor.upload(bank)).collect()
+    }
+
+    /// Sets the banks and the inputs, and fills all else with NaN.
+    pub fn reset(
+        &self,
+        executor: &dyn Executor,
+        program: &mut dyn Program,
+        banks: &[Array],
+    ) -> Result<(), DeviceError> {
+        banks
+            .iter()
+            .zip(&self.banks)
+            .try_for_each(|(array, bank)| executor.write(array, 0, bank))?;
+        self.exposed().ports.into_iter().try_for_each(|tensor| {
             let mut values = self.inputs.get(&tensor).cloned().unwrap_or_default();
-            values.resize(graph.shape(tensor).words() * self.capacity(), f32::NAN);
-            program.write(tensor, 0, &values)?;
-        }
-        program.run(self.samples)?;
-        Ok(Contents {
-            banks: arrays.iter().map(|array| executor.read(array)).collect::<Result<_, _>>()?,
-            tensors: graph
-                .ports
-                .iter()
-                .map(|&port| program.read(port, self.capacity()))
-                .collect::<Result<_, _>>()?,
+            values.resize(self.graph.shape(tensor).words() * self.capacity(), f32::NAN);
+            program.write(tensor, 0, &values)
         })
+    }
+
+    /// Runs a program of [`Self::exposed`] once, from the start.
+    pub fn run_on(
+        &self,
+        executor: &dyn Executor,
+        program: &mut dyn Program,
+        banks: &[Array],
+    ) -> Result<Contents, DeviceError> {
+        self.reset(executor, program, banks)?;
+        program.run(self.samples)?;
+        let read = |tensor: Tensor| {
+            let unseen = self.hidden.contains(&tensor) || self.inputs.contains_key(&tensor);
+            if unseen { Ok(Vec::new()) } else { program.read(tensor, self.capacity()) }
+        };
+        Ok(Contents {
+            tensors: (0..self.graph.shapes.len())
+                .map(Tensor)
+                .map(read)
+                .collect::<Result<_, _>>()?,
+            banks: banks.iter().map(|array| executor.read(array)).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl Contents {
+    /// The worst distance of a tensor or bank from the expected one, as a share of that one's
+    /// length. NaN must match NaN.
+    pub fn error(&self, expected: &Self) -> f64 {
+        let error = |(found, expected): (&Vec<f32>, &Vec<f32>)| {
+            let (mut distance, mut length) = (0.0, f64::MIN_POSITIVE);
+            for (&found, &expected) in found.iter().zip(expected) {
+                if !(found.is_nan() && expected.is_nan()) {
+                    distance += f64::from(found - expected).powi(2);
+                    length += f64::from(expected).powi(2);
+                }
+            }
+            if distance.is_nan() { f64::INFINITY } else { (distance / length).sqrt() }
+        };
+        let banks = self.banks.iter().zip(&expected.banks);
+        banks.chain(self.tensors.iter().zip(&expected.tensors)).map(error).fold(0.0, f64::max)
     }
 }

@@ -21,16 +21,18 @@ pub fn table() -> Vec<Case> {
     for mode in MODES {
         cases.extend([stem(17, 30, mode), block(7, 9, mode), block(8, 8, mode), linear(mode)]);
     }
+    cases.extend([separable(45, 38), separable(13, 16)]);
     cases.extend([1, 3, 257].map(classifier));
     cases.extend([
         embedding(),
-        adam(true),
-        adam(false),
-        mix(),
-        augment_sequence(),
-        augment_pattern(),
+        adam(4 * 1029, true),
+        adam(4 * 1029, false),
+        mix(4 * 1029),
+        augment_sequence(Shape::new(61, 23, 1), 6),
+        augment_pattern(Shape::new(61, 23, 1), 6),
     ]);
-    cases.extend([encode(370, 15), encode(90, 7)]);
+    let pattern = Shape::new(32, 8, 1);
+    cases.extend([encode([370, 15], pattern, 3), encode([90, 7], pattern, 3)]);
     cases
 }
 
@@ -99,6 +101,27 @@ fn stem(height: usize, width: usize, mode: Mode) -> Case {
     ended(case, x, mode)
 }
 
+/// The stem and two blocks without squeeze-excite, each of which one kernel can do.
+fn separable(height: usize, width: usize) -> Case {
+    let mut case = Case::new(format!("separable {height}x{width}"), 3);
+    let window = |size, stride| Depthwise(Window { size, stride });
+    let input = case.input(Shape::new(height, width, 1)).into();
+    let first = [(window(3, 2), 8, HardSwish), (window(3, 2), 8, Relu), (Pointwise, 12, Identity)];
+    let second = [(Pointwise, 24, Relu), (window(5, 1), 24, HardSwish)];
+    let mut chain = |x, layers: &[(Filter, usize, Activation)]| {
+        let fixed = |x, &(filter, channels, activation)| {
+            apply(&mut case, x, (filter, channels, true, activation), Mode::Fixed)
+        };
+        layers.iter().fold(x, fixed)
+    };
+    let narrow = chain(input, &first);
+    let wide = chain(narrow, &second);
+    let project =
+        Conv { residual: Some(narrow), ..case.layer(wide, Pointwise, 12, true, Identity) };
+    case.graph.conv(wide, project, Mode::Fixed);
+    case
+}
+
 /// An inverted residual block with squeeze-excite. No tile divides its 28 and 52 channels.
 fn block(height: usize, width: usize, mode: Mode) -> Case {
     let mut case = Case::new(format!("block {height}x{width} {mode:?}"), 6);
@@ -154,10 +177,10 @@ fn embedding() -> Case {
     case
 }
 
-fn adam(with_target: bool) -> Case {
+pub(super) fn adam(len: usize, with_target: bool) -> Case {
     let mut case = Case::new(format!("adam, target {with_target}"), 1);
     let [weights, gradients, first, second, target] = [-2.0, -2.0, -2.0, 0.0, -2.0].map(|low| {
-        let values = case.uniform(4 * 1029, low, 2.0);
+        let values = case.uniform(len, low, 2.0);
         case.bank(values)
     });
     let step = case.bank(bytemuck::cast_slice(&[AdamStep::new(3, 0.1, 0.05, 0.9)]).to_vec());
@@ -165,7 +188,7 @@ fn adam(with_target: bool) -> Case {
     let target = with_target.then_some(target);
     case.graph.ops.push(Op::Adam {
         weights,
-        trained: 4 * 1001,
+        trained: len - 4 * 28,
         moments: [first, second],
         target,
         step,
@@ -173,10 +196,10 @@ fn adam(with_target: bool) -> Case {
     case
 }
 
-fn mix() -> Case {
+pub fn mix(len: usize) -> Case {
     let mut case = Case::new("mix", 1);
     let [global, update] = [(); 2].map(|()| {
-        let values = case.uniform(4 * 1029, -2.0, 2.0);
+        let values = case.uniform(len, -2.0, 2.0);
         case.bank(values)
     });
     let alpha = case.bank(vec![0.9]);
@@ -195,7 +218,7 @@ fn levels(case: &mut Case, count: usize) -> Tensor {
     case.given(shape, bytemuck::pod_collect_to_vec(&bytes))
 }
 
-/// No augmentation, each alone, and all together.
+/// All augmentations together, each alone, and none.
 fn draws(case: &mut Case) -> Tensor {
     let none = Draw::NONE;
     let all = [
@@ -213,34 +236,36 @@ fn draws(case: &mut Case) -> Tensor {
             seed: u32::MAX - 1,
         },
     ];
-    case.given(Shape::vector(Draw::WORDS), bytemuck::cast_slice(&all).to_vec())
+    let draws: Vec<_> = all.into_iter().rev().cycle().take(case.samples).collect();
+    case.given(Shape::vector(Draw::WORDS), bytemuck::cast_slice(&draws).to_vec())
 }
 
-fn augment_sequence() -> Case {
-    let mut case = Case::new("augment sequence", 6);
-    let (levels, draws) = (levels(&mut case, 61 * 23), draws(&mut case));
-    let output = case.graph.tensor(Shape::new(61, 23, 1));
+pub(super) fn augment_sequence(shape: Shape, samples: usize) -> Case {
+    let mut case = Case::new("augment sequence", samples);
+    let (levels, draws) = (levels(&mut case, shape.words()), draws(&mut case));
+    let output = case.graph.tensor(shape);
     case.graph.ops.push(Op::AugmentSequence { levels, draws, output });
     case
 }
 
-fn augment_pattern() -> Case {
-    let mut case = Case::new("augment pattern", 6);
+pub(super) fn augment_pattern(shape: Shape, samples: usize) -> Case {
+    let mut case = Case::new("augment pattern", samples);
     // Small counts, whole and in quarters, so that rounding them is never a close call.
     let shade =
         |pulses: &f32| ((4.0 * pulses).floor() / 4.0).max(0.0).ln_1p() / PATTERN_CYCLES.ln_1p();
-    let values = case.uniform(6 * 61 * 23, -2.0, 9.0).iter().map(shade).collect();
-    let (pattern, draws) = (case.given(Shape::new(61, 23, 1), values), draws(&mut case));
+    let values = case.uniform(samples * shape.words(), -2.0, 9.0).iter().map(shade).collect();
+    let (pattern, draws) = (case.given(shape, values), draws(&mut case));
     let output = case.graph.like(pattern);
     case.graph.ops.push(Op::AugmentPattern { pattern, draws, output });
     case
 }
 
-fn encode(cycles: usize, phases: usize) -> Case {
-    let mut case = Case::new(format!("encode {cycles}x{phases}"), 3);
+pub fn encode([cycles, phases]: [usize; 2], pattern: Shape, samples: usize) -> Case {
+    let mut case = Case::new(format!("encode {cycles}x{phases}"), samples);
     let levels = levels(&mut case, cycles * phases);
     let [counts, output] =
-        [Shape::new(LEVELS, phases, 1), Shape::new(32, 8, 1)].map(|shape| case.graph.tensor(shape));
+        [Shape::new(LEVELS, phases, 1), pattern].map(|shape| case.graph.tensor(shape));
     case.graph.ops.push(Op::EncodePattern { levels, cycles, counts, output });
+    case.hidden.push(counts);
     case
 }

@@ -26,7 +26,7 @@ pub struct Args {
     training: Training,
 }
 
-pub fn run(args: Args, device: &str) -> anyhow::Result<()> {
+pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     let scratch = tempfile::tempdir()?;
     let folder = RunFolder::new(args.out.as_deref().unwrap_or(scratch.path()));
     let mut settings = args.training.settings(&folder, UNEQUAL_SITES)?;

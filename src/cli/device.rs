@@ -1,34 +1,72 @@
-//! `--device`.
+//! `--device`, `--precision` and `--tuning`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use ssafl::cpu::Cpu;
-use ssafl::gpu::{self, Adapter, Gpu, Options};
-use ssafl::graph::Executor;
+use ssafl::gpu::{self, Adapter, Gpu, Options, Precision};
+use ssafl::graph::{DeviceError, Executor};
+use ssafl::tuner::{Measuring, Tuner};
 
-/// The adapter that `choice` names; none means the CPU executor.
-pub fn adapter(choice: &str) -> Result<Option<&'static Adapter>> {
-    Ok(match choice.to_lowercase().as_str() {
-        "cpu" => None,
-        "auto" => gpu::best_real(),
-        "gpu" => Some(gpu::choose(None)?),
-        _ => Some(gpu::choose(Some(choice))?),
-    })
+#[derive(Clone, clap::Args)]
+pub struct Device {
+    /// auto (the best real GPU, else the CPU), cpu, gpu, or part of an adapter's name.
+    #[arg(long = "device", id = "device", global = true, default_value = "auto")]
+    pub choice: String,
+    /// How a GPU stores feature maps; sums and weights are always f32.
+    #[arg(long, global = true, default_value = "f32")]
+    pub precision: Precision,
+    /// How long a GPU measures its kernel variants when it first meets a network; the choice is cached.
+    #[arg(long, global = true, default_value = "quick")]
+    pub tuning: Measuring,
+}
+
+impl Device {
+    /// With `choice` in place of `auto`.
+    pub fn auto_as(&self, choice: &str) -> Self {
+        let choice = if self.choice.eq_ignore_ascii_case("auto") { choice } else { &self.choice };
+        Self { choice: choice.into(), ..self.clone() }
+    }
+
+    /// None means the CPU executor.
+    pub fn adapter(&self) -> Result<Option<&'static Adapter>> {
+        Ok(match self.choice.to_lowercase().as_str() {
+            "cpu" => None,
+            "auto" => gpu::best_real(),
+            "gpu" => Some(gpu::choose(None)?),
+            _ => Some(gpu::choose(Some(&self.choice))?),
+        })
+    }
+
+    pub fn untuned_gpu(&self) -> Result<Gpu> {
+        let adapter = self.adapter()?.context("this runs shaders\nhint: pass --device gpu")?;
+        Ok(Gpu::open(adapter, Options { precision: self.precision, ..Options::default() })?)
+    }
+
+    /// Opens the chosen adapter and says which it is.
+    pub fn gpu(&self) -> Result<Gpu> {
+        let gpu = self.untuned_gpu()?;
+        let software = if gpu.adapter().is_software() { ", a software driver" } else { "" };
+        eprintln!("device: {} on {}{software}", gpu.name(), gpu.adapter().backend());
+        let announce = || eprintln!("measuring kernel variants, once for this device and network");
+        Ok(gpu.choosing(Tuner::cached(self.tuning, announce)))
+    }
 }
 
 /// Opens the chosen device and says which it is.
-pub fn open(choice: &str) -> Result<Box<dyn Executor>> {
-    let Some(adapter) = adapter(choice)? else {
-        eprintln!("device: {}", Cpu.name());
-        return Ok(Box::new(Cpu));
-    };
-    let software = if adapter.is_software() { ", a software driver" } else { "" };
-    eprintln!("device: {} on {}{software}", adapter.name(), adapter.backend());
-    Ok(Box::new(Gpu::open(adapter, Options::default())?))
+pub fn open(device: &Device) -> Result<Box<dyn Executor>> {
+    if device.adapter()?.is_some() {
+        return Ok(Box::new(device.gpu()?));
+    }
+    if device.precision == Precision::F16 {
+        return Err(DeviceError::NoHalves("the CPU executor".into()).into());
+    }
+    eprintln!("device: {}", Cpu.name());
+    Ok(Box::new(Cpu))
 }
 
 /// As [`open`], but `auto` takes the CPU for a job that it ends before a GPU would have started.
 /// `cells` counts the network's input over all recordings.
-pub fn open_for(choice: &str, cells: usize) -> Result<Box<dyn Executor>> {
+pub fn open_for(device: &Device, cells: usize) -> Result<Box<dyn Executor>> {
     const SMALL_JOB: usize = 8 << 20;
-    open(if choice.eq_ignore_ascii_case("auto") && cells < SMALL_JOB { "cpu" } else { choice })
+    let small = cells < SMALL_JOB && device.precision == Precision::F32;
+    open(&device.auto_as(if small { "cpu" } else { "auto" }))
 }

@@ -41,7 +41,7 @@ struct Answer {
     error: Option<String>,
 }
 
-pub fn run(args: Args, device: &str) -> Result<()> {
+pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
     let model = RunFolder::new(&args.run).model()?;
     let sources: Vec<_> = data::files(&args.paths).into_iter().map(Source::File).collect();
     ensure!(

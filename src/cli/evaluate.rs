@@ -21,7 +21,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: Args, device: &str) -> anyhow::Result<()> {
+pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     let folder = RunFolder::new(&args.run);
     let (model, entries) = (folder.model()?, data::scan(&args.data, None)?);
     let executor =

@@ -7,6 +7,7 @@ mod device;
 mod devices;
 mod diagnose;
 mod evaluate;
+mod selftest;
 mod synth;
 mod train;
 
@@ -21,9 +22,8 @@ use ssafl::error::Error;
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// auto (the best real GPU, else the CPU), cpu, gpu, or part of an adapter's name.
-    #[arg(long, global = true, default_value = "auto")]
-    device: String,
+    #[command(flatten)]
+    device: device::Device,
     /// Threads for the CPU's work; results do not depend on it [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
@@ -43,6 +43,8 @@ enum Command {
     Diagnose(diagnose::Args),
     /// Lists the graphics adapters, the best first, and the CPU.
     Devices(devices::Args),
+    /// Checks every kernel on the chosen adapter against the CPU.
+    Selftest,
     /// Measures speed.
     #[command(subcommand)]
     Bench(bench::Command),
@@ -57,6 +59,7 @@ fn run(Cli { command, device, threads }: Cli) -> anyhow::Result<()> {
         Command::Evaluate(args) => evaluate::run(args, &device),
         Command::Diagnose(args) => diagnose::run(args, &device),
         Command::Devices(args) => devices::run(args),
+        Command::Selftest => selftest::run(&device),
         Command::Bench(command) => bench::run(command, &device),
     }
 }

@@ -67,7 +67,7 @@ pub struct Training {
     force: bool,
 }
 
-pub fn run(args: Args, device: &str) -> Result<()> {
+pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
     let folder = RunFolder::new(&args.out);
     let mut settings = args.training.settings(&folder, "")?;
     let own = &mut settings.data;
@@ -112,7 +112,7 @@ impl Training {
     /// `kept` says whether the folder outlives the command.
     pub fn run(
         &self,
-        device: &str,
+        device: &crate::device::Device,
         settings: &Settings,
         entries: &[Entry],
         test: Option<&[Entry]>,

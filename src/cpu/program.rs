@@ -11,7 +11,9 @@ use rayon::prelude::*;
 use super::lock;
 use super::ops::{self, Step};
 use super::workspace::Workspace;
-use crate::graph::{Array, DeviceError, Graph, Op, Program, Shelves, Tensor, afford_on_host};
+use crate::graph::{
+    Array, DeviceError, Graph, Later, Op, Program, Shelves, Tensor, afford_on_host,
+};
 
 /// Floats in the widest tensor of a piece, unless one sample has more. A smaller piece would stay
 /// in a nearer cache, but would read the late layers' weights more often.
@@ -119,10 +121,17 @@ impl Program for CpuProgram {
         Ok(())
     }
 
-    fn gather(&mut self, port: Tensor, sample: usize, from: &Array, offset: usize) {
+    fn gather(
+        &mut self,
+        port: Tensor,
+        sample: usize,
+        from: &Array,
+        offset: usize,
+    ) -> Result<(), DeviceError> {
         let words = self.words(port);
         self.whole.get_mut(port)[sample * words..][..words]
             .copy_from_slice(&lock(from)[offset..][..words]);
+        Ok(())
     }
 
     fn run(&mut self, samples: usize) -> Result<(), DeviceError> {
@@ -141,8 +150,9 @@ impl Program for CpuProgram {
         Ok(())
     }
 
-    fn read(&mut self, port: Tensor, samples: usize) -> Result<Vec<f32>, DeviceError> {
-        Ok(self.whole.get(port)[..samples * self.words(port)].to_vec())
+    fn read_later(&mut self, port: Tensor, samples: usize) -> Result<Later, DeviceError> {
+        let values = self.whole.get(port)[..samples * self.words(port)].to_vec();
+        Ok(Box::new(|| Ok(values)))
     }
 
     fn dispatches(&self) -> usize {

@@ -41,6 +41,10 @@ impl Adapter {
         self.0.get_info().device_type == DeviceType::Cpu
     }
 
+    pub fn has_f16(&self) -> bool {
+        self.0.features().contains(wgpu::Features::SHADER_F16)
+    }
+
     pub fn binding_limit(&self) -> u64 {
         self.0.limits().max_storage_buffer_binding_size
     }

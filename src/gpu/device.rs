@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 
-use wgpu::BufferUsages;
+use wgpu::{BufferUsages, Features};
 
 use super::adapter::Adapter;
 use super::dispatch::{Dispatch, Resource};
@@ -11,32 +11,42 @@ use super::pipelines::{Bound, Pipelines};
 use super::plan::Plan;
 use super::program::GpuProgram;
 use super::shader::TICK;
-use super::tuning::Tuning;
-use crate::graph::{Array, DeviceError, Executor, Graph, Program, afford_on_host};
+use super::target::{Matrices, Precision, Target, Tuning};
+use super::variants::Choices;
+use crate::graph::{Array, Bank, DeviceError, Executor, Graph, Program, afford_on_host};
 
-/// Larger pieces gain no speed and only cost memory.
-const LARGEST_BUFFER: u64 = 512 << 20;
 /// How far the host may run ahead, so that progress is true and a stop is prompt.
-const SUBMISSIONS_IN_FLIGHT: usize = 4;
+const SUBMISSIONS_IN_FLIGHT: usize = 8;
 
-/// Overrides of what the adapter would get, to try a plan as a poorer device would run it.
+/// All but the precision override what the adapter would get, to run as a poorer device would.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    pub precision: Precision,
     pub tuning: Option<Tuning>,
     pub limits: Option<wgpu::Limits>,
+    /// The optional features that may be used.
+    pub features: Option<Features>,
     /// The most bytes that one program may take.
     pub memory: Option<u64>,
 }
 
 /// Clones share the device.
 #[derive(Clone)]
-pub struct Gpu(Arc<Shared>);
+pub struct Gpu(Arc<Shared>, Option<Arc<dyn Chooser>>);
+
+/// Picks the variants of the programs that a [`Gpu`] compiles.
+pub trait Chooser: Send + Sync {
+    fn choose(&self, gpu: &Gpu, graph: &Graph, capacity: usize) -> Result<Choices, DeviceError>;
+    /// See [`Executor::choices`].
+    fn choices(&self) -> String;
+    fn reuse(&self, choices: &str);
+}
 
 struct Shared {
     adapter: Adapter,
     device: wgpu::Device,
     queue: wgpu::Queue,
-    tuning: Tuning,
+    target: Target,
     memory: Option<u64>,
     pipelines: Pipelines,
     /// The first error that wgpu reported and nobody has seen; a lost device stays.
@@ -59,7 +69,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn storage(device: &wgpu::Device, label: &str, bytes: usize) -> wgpu::Buffer {
     device.create_buffer(&wgpu::BufferDescriptor {
         label: Some(label),
-        size: bytes.max(16) as u64,
+        size: bytes.max(16).next_multiple_of(4) as u64,
         usage: BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
         mapped_at_creation: false,
     })
@@ -74,9 +84,26 @@ impl Gpu {
         // Some drivers crash when devices are created in parallel.
         static OPENING: Mutex<()> = Mutex::new(());
         let _alone = lock(&OPENING);
+        let offered = adapter.0.features() & options.features.unwrap_or(Features::all());
+        let mut features = offered & (Features::TIMESTAMP_QUERY | Features::SUBGROUP);
+        let (mut matrices, mut experiments) = (None, wgpu::ExperimentalFeatures::disabled());
+        if options.precision == Precision::F16 {
+            if !offered.contains(Features::SHADER_F16) {
+                return Err(DeviceError::NoHalves(adapter.name()));
+            }
+            features |= Features::SHADER_F16;
+            matrices = Matrices::of(&adapter.0, offered);
+        }
+        if matrices.is_some() {
+            features |= Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
+            // SAFETY: only `staged/matrices.wgsl` uses them, in a form that the adapter lists.
+            experiments = unsafe { wgpu::ExperimentalFeatures::enabled() };
+        }
         let (device, queue) =
             pollster::block_on(adapter.0.request_device(&wgpu::DeviceDescriptor {
                 label: Some("ssafl"),
+                required_features: features,
+                experimental_features: experiments,
                 required_limits: options.limits.unwrap_or_else(|| adapter.0.limits()),
                 ..Default::default()
             }))
@@ -85,20 +112,27 @@ impl Gpu {
         let pipelines = Pipelines::new(&device);
         let ticks = storage(&device, "ticks", 4);
         let mut tick = Dispatch::new(TICK);
-        tick.bind("ticks", Resource::Partials);
-        let tick = pipelines.bind(&[tick], |_| ticks.as_entire_buffer_binding())?.remove(0);
-        let gpu = Self(Arc::new(Shared {
-            adapter: adapter.clone(),
-            tuning: options.tuning.unwrap_or_else(|| Tuning::of(&device.adapter_info())),
-            memory: options.memory,
-            submissions: Mutex::default(),
-            device,
-            queue,
-            pipelines,
-            fault,
-            ticks,
-            tick,
-        }));
+        tick.bind("ticks", Resource::Bank(Bank(0)));
+        let tick = pipelines.bind_to(tick, &[&ticks])?;
+        let gpu = Self(
+            Arc::new(Shared {
+                adapter: adapter.clone(),
+                target: Target {
+                    precision: options.precision,
+                    matrices,
+                    ..Target::of(&device, options.tuning)
+                },
+                memory: options.memory,
+                submissions: Mutex::default(),
+                device,
+                queue,
+                pipelines,
+                fault,
+                ticks,
+                tick,
+            }),
+            None,
+        );
         gpu.check()?;
         Ok(gpu)
     }
@@ -116,14 +150,34 @@ impl Gpu {
         self.0.pipelines.count()
     }
 
-    pub fn plan(&self, graph: &Graph, capacity: usize) -> Result<Plan, DeviceError> {
-        Plan::new(graph, capacity, self.0.tuning, self.buffer_limit())
+    pub fn target(&self) -> &Target {
+        &self.0.target
     }
 
-    fn buffer_limit(&self) -> usize {
-        let limits = self.0.device.limits();
-        limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(LARGEST_BUFFER)
-            as usize
+    /// The same device, with `chooser` in place of the unmeasured variants.
+    pub fn choosing(&self, chooser: impl Chooser + 'static) -> Self {
+        Self(self.0.clone(), Some(Arc::new(chooser)))
+    }
+
+    pub fn plan(&self, graph: &Graph, capacity: usize) -> Result<Plan, DeviceError> {
+        let chosen = self.1.as_ref().map(|chooser| chooser.choose(self, graph, capacity));
+        Plan::new(graph, capacity, self.0.target, &chosen.transpose()?.unwrap_or_default())
+    }
+
+    /// Compiles the plans' shaders, on all cores.
+    pub fn prepare<'a>(&self, plans: impl IntoIterator<Item = &'a Plan>) {
+        let dispatches = plans.into_iter().flat_map(|plan| plan.dispatches(plan.capacity));
+        self.0.pipelines.prepare(&dispatches.collect::<Vec<_>>());
+    }
+
+    /// Gives a plan its memory, with an array for each bank.
+    pub fn load(&self, plan: Plan, banks: &[&Array]) -> Result<GpuProgram, DeviceError> {
+        assert!(
+            banks.iter().map(|array| array.len).eq(plan.graph.banks.iter().copied()),
+            "an array for each bank"
+        );
+        self.afford(plan.buffers.iter().sum())?;
+        GpuProgram::new(self.clone(), plan, banks.iter().map(|it| buffer_of(it).clone()).collect())
     }
 
     pub(super) fn pipelines(&self) -> &Pipelines {
@@ -144,82 +198,96 @@ impl Gpu {
         if counted { afford_on_host(bytes, self.0.memory) } else { Ok(()) }
     }
 
-    fn allocate(&self, label: &str, bytes: usize) -> Result<wgpu::Buffer, DeviceError> {
+    pub(super) fn allocate(&self, label: &str, bytes: usize) -> Result<wgpu::Buffer, DeviceError> {
         let buffer = storage(&self.0.device, label, bytes);
         self.check().map(|()| buffer)
     }
 
-    pub(super) fn write_buffer(
+    pub(super) fn write_bytes(
         &self,
         buffer: &wgpu::Buffer,
         offset: usize,
-        values: &[f32],
+        bytes: &[u8],
     ) -> Result<(), DeviceError> {
-        self.0.queue.write_buffer(buffer, 4 * offset as u64, bytemuck::cast_slice(values));
+        self.0.queue.write_buffer(buffer, offset as u64, bytes);
         self.check()
     }
 
-    /// Submits `copy`'s commands, then `dispatches` in one pass.
-    pub(super) fn submit(
+    /// Nanoseconds in one tick of a timestamp, if the device has them.
+    pub(super) fn timestamp_period(&self) -> Option<f32> {
+        let offered = self.0.device.features().contains(Features::TIMESTAMP_QUERY);
+        offered.then(|| self.0.queue.get_timestamp_period())
+    }
+
+    /// Submits `first`'s commands, then `dispatches` in one pass.
+    pub(super) fn submit<'b>(
         &self,
-        copy: impl FnOnce(&mut wgpu::CommandEncoder),
-        dispatches: &[Bound],
-    ) -> Result<u32, DeviceError> {
+        first: impl FnOnce(&mut wgpu::CommandEncoder),
+        dispatches: impl IntoIterator<Item = &'b Bound>,
+    ) -> Result<Submitted, DeviceError> {
         let mut encoder = self.0.device.create_command_encoder(&Default::default());
-        copy(&mut encoder);
+        first(&mut encoder);
         let mut pass = encoder.begin_compute_pass(&Default::default());
-        dispatches.iter().chain([&self.0.tick]).for_each(|dispatch| dispatch.encode(&mut pass));
+        dispatches.into_iter().for_each(|dispatch| dispatch.encode(&mut pass));
+        self.0.tick.encode(&mut pass);
         drop(pass);
         let mut submissions = lock(&self.0.submissions);
         let index = self.0.queue.submit([encoder.finish()]);
-        submissions.in_flight.extend(index);
+        submissions.in_flight.extend(index.clone());
         let earlier = submissions.count;
         submissions.count = earlier.wrapping_add(1);
         if submissions.in_flight.len() > SUBMISSIONS_IN_FLIGHT {
             self.wait(submissions.in_flight.pop_front())?;
         }
-        self.check().map(|()| earlier)
+        self.check().map(|()| Submitted { index, earlier })
     }
 
-    fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<(), DeviceError> {
-        let polled = self.0.device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
+    /// For one submission, or for all.
+    pub(super) fn wait(&self, index: Option<wgpu::SubmissionIndex>) -> Result<(), DeviceError> {
+        let wait = wgpu::PollType::Wait { submission_index: index, timeout: None };
+        let polled = self.0.device.poll(wait);
         self.check()?;
         polled.map(drop).map_err(|error| DeviceError::Lost(error.to_string()))
     }
 
-    /// Waits for the device and appends the first `len` floats of `buffer` to `values`.
-    pub(super) fn read_buffer(
+    /// Queues a copy of the first `len` bytes of `buffer`. The result waits for them.
+    pub(super) fn read_bytes(
         &self,
         buffer: &wgpu::Buffer,
         len: usize,
-        values: &mut Vec<f32>,
-    ) -> Result<(), DeviceError> {
-        let bytes = 4 * len as u64;
+    ) -> Result<impl FnOnce() -> Result<Vec<u8>, DeviceError> + use<>, DeviceError> {
         let staging = self.0.device.create_buffer(&wgpu::BufferDescriptor {
             label: Some("read back"),
-            size: bytes + 4,
+            size: len as u64 + 4,
             usage: BufferUsages::MAP_READ | BufferUsages::COPY_DST,
             mapped_at_creation: false,
         });
         self.check()?;
         let copy = |encoder: &mut wgpu::CommandEncoder| {
-            encoder.copy_buffer_to_buffer(buffer, 0, &staging, 0, bytes);
-            encoder.copy_buffer_to_buffer(&self.0.ticks, 0, &staging, bytes, 4);
+            encoder.copy_buffer_to_buffer(buffer, 0, &staging, 0, len as u64);
+            encoder.copy_buffer_to_buffer(&self.0.ticks, 0, &staging, len as u64, 4);
         };
-        let submitted = self.submit(copy, &[])?;
-        let (sender, receiver) = mpsc::channel();
+        let Submitted { index, earlier } = self.submit(copy, [])?;
+        let (gpu, (sender, receiver)) = (self.clone(), mpsc::channel());
         staging.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result)));
-        self.wait(None)?;
-        let lost = |cause: &dyn std::fmt::Display| DeviceError::Lost(cause.to_string());
-        receiver.recv().map_err(|error| lost(&error))?.map_err(|error| lost(&error))?;
-        let view = staging.get_mapped_range(..).map_err(|error| lost(&error))?;
-        let (floats, ticks) = view.split_at(4 * len);
-        if bytemuck::pod_read_unaligned::<u32>(ticks) != submitted {
-            return Err(lost(&"it dropped work that it reported as finished"));
-        }
-        values.extend(floats.chunks_exact(4).map(bytemuck::pod_read_unaligned::<f32>));
-        Ok(())
+        Ok(move || {
+            gpu.wait(index)?;
+            let lost = |cause: &dyn std::fmt::Display| DeviceError::Lost(cause.to_string());
+            receiver.recv().map_err(|error| lost(&error))?.map_err(|error| lost(&error))?;
+            let view = staging.get_mapped_range(..).map_err(|error| lost(&error))?;
+            let (bytes, ticks) = view.split_at(len);
+            if bytemuck::pod_read_unaligned::<u32>(ticks) != earlier {
+                return Err(lost(&"it dropped work that it reported as finished"));
+            }
+            Ok(bytes.to_vec())
+        })
     }
+}
+
+pub(super) struct Submitted {
+    index: Option<wgpu::SubmissionIndex>,
+    /// How many submissions came before.
+    earlier: u32,
 }
 
 /// Turns wgpu's errors, which would panic, into values.
@@ -247,8 +315,17 @@ impl Executor for Gpu {
     }
 
     fn arithmetic(&self) -> String {
-        let (adapter, tuning, limit) = (&self.0.adapter, self.0.tuning, self.buffer_limit() >> 20);
-        format!("{}, {}, {tuning:?} tiles, pieces of {limit} MiB", adapter.name(), adapter.driver())
+        let (Target { tuning, precision, buffer, .. }, adapter) = (self.0.target, &self.0.adapter);
+        let (name, driver, piece) = (adapter.name(), adapter.driver(), buffer >> 20);
+        format!("{name}, {driver}, {precision}, {tuning:?} tiles, pieces of {piece} MiB")
+    }
+
+    fn choices(&self) -> String {
+        self.1.as_ref().map(|chooser| chooser.choices()).unwrap_or_default()
+    }
+
+    fn reuse(&self, choices: &str) {
+        self.1.iter().for_each(|chooser| chooser.reuse(choices));
     }
 
     fn zeros(&self, len: usize) -> Result<Array, DeviceError> {
@@ -257,19 +334,18 @@ impl Executor for Gpu {
     }
 
     fn write(&self, array: &Array, offset: usize, values: &[f32]) -> Result<(), DeviceError> {
-        self.write_buffer(buffer_of(array), offset, values)?;
+        self.write_bytes(buffer_of(array), 4 * offset, bytemuck::cast_slice(values))?;
         // Staging memory is held until a submission ends, and running out of it loses the device.
-        if values.len() > 1 << 18 { self.submit(|_| {}, &[]).map(drop) } else { Ok(()) }
+        if values.len() > 1 << 18 { self.submit(|_| {}, []).map(drop) } else { Ok(()) }
     }
 
     fn read(&self, array: &Array) -> Result<Vec<f32>, DeviceError> {
-        let mut values = Vec::new();
-        self.read_buffer(buffer_of(array), array.len, &mut values).map(|()| values)
+        Ok(bytemuck::pod_collect_to_vec(&self.read_bytes(buffer_of(array), 4 * array.len)?()?))
     }
 
     fn copy(&self, from: &Array, to: &Array) -> Result<(), DeviceError> {
         let (source, destination, bytes) = (buffer_of(from), buffer_of(to), 4 * from.len as u64);
-        self.submit(|encoder| encoder.copy_buffer_to_buffer(source, 0, destination, 0, bytes), &[])
+        self.submit(|encoder| encoder.copy_buffer_to_buffer(source, 0, destination, 0, bytes), [])
             .map(drop)
     }
 
@@ -279,16 +355,7 @@ impl Executor for Gpu {
         banks: &[&Array],
         capacity: usize,
     ) -> Result<Box<dyn Program>, DeviceError> {
-        assert!(
-            banks.iter().map(|array| array.len).eq(graph.banks.iter().copied()),
-            "an array for each bank"
-        );
-        let plan = self.plan(graph, capacity)?;
-        self.afford(plan.buffers.iter().sum())?;
-        let buffers = plan.buffers.iter().map(|&bytes| self.allocate("tensor", bytes));
-        let buffers = buffers.collect::<Result<_, _>>()?;
-        let banks = banks.iter().map(|array| buffer_of(array).clone()).collect();
-        Ok(Box::new(GpuProgram::new(self.clone(), plan, buffers, banks)?))
+        Ok(Box::new(self.load(self.plan(graph, capacity)?, banks)?))
     }
 }
 

@@ -1,6 +1,7 @@
 //! A dispatch as data, before it has buffers or a pipeline.
 
 use super::shader::{Family, Shader};
+use super::specialise::Given;
 use crate::graph::{Bank, Tensor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,6 +15,45 @@ pub enum Resource {
     Partials,
 }
 
+/// The least that some dispatches must do.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cost {
+    /// Of tensors, each counted once for a dispatch that reads or writes it.
+    pub tensor_bytes: usize,
+    pub bank_bytes: usize,
+    pub multiply_adds: usize,
+}
+
+impl Cost {
+    pub fn bytes(&self) -> usize {
+        self.tensor_bytes + self.bank_bytes
+    }
+
+    /// In multiply-adds, of which a device does about four while it moves a byte.
+    pub fn work(&self) -> usize {
+        self.multiply_adds + 4 * self.bytes()
+    }
+}
+
+impl std::iter::Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), |a, b| Self {
+            tensor_bytes: a.tensor_bytes + b.tensor_bytes,
+            bank_bytes: a.bank_bytes + b.bank_bytes,
+            multiply_adds: a.multiply_adds + b.multiply_adds,
+        })
+    }
+}
+
+/// How threads lie on a grid; see `shaders/common/grid.wgsl`.
+#[derive(Clone, Copy, Debug)]
+pub enum Threads {
+    /// This many to a workgroup, row by row.
+    Flat(usize),
+    /// Lanes and bands.
+    Block([usize; 2]),
+}
+
 /// Constants, parameters and bindings go by the names that the shader gives them.
 #[derive(Clone, Debug)]
 pub struct Dispatch {
@@ -21,10 +61,13 @@ pub struct Dispatch {
     pub params: Vec<(&'static str, u32)>,
     pub bindings: Vec<(&'static str, Resource)>,
     pub groups: usize,
+    /// The channels of a column.
+    pub width: usize,
     /// At most how many loop iterations one thread runs.
     pub loops: usize,
-    /// About how many multiply-adds the whole dispatch costs.
-    pub work: usize,
+    pub cost: Cost,
+    /// The first op of the step that it belongs to.
+    pub op: usize,
 }
 
 impl Dispatch {
@@ -33,12 +76,20 @@ impl Dispatch {
     }
 
     pub fn entry(family: Family, entry: &'static str) -> Self {
-        let shader = Shader { family, entry, constants: Vec::new() };
-        Self { shader, params: Vec::new(), bindings: Vec::new(), groups: 1, loops: 0, work: 0 }
+        Self {
+            shader: Shader { family, entry, given: Given::default() },
+            params: Vec::new(),
+            bindings: Vec::new(),
+            groups: 1,
+            width: 4,
+            loops: 0,
+            cost: Cost::default(),
+            op: 0,
+        }
     }
 
     pub fn constant(&mut self, name: &'static str, value: usize) -> &mut Self {
-        self.shader.constants.push((name, value as i64));
+        self.shader.given.constants.insert(name, value as i64);
         self
     }
 
@@ -46,9 +97,20 @@ impl Dispatch {
         self.constant(name, on.into())
     }
 
+    pub fn alias(&mut self, name: &'static str, to: &'static str) -> &mut Self {
+        self.shader.given.aliases.insert(name, to);
+        self
+    }
+
     pub fn param(&mut self, name: &'static str, value: usize) -> &mut Self {
         self.params.push((name, value as u32));
         self
+    }
+
+    /// A parameter that is the same for every batch, and so may be compiled in.
+    pub fn size(&mut self, name: &'static str, value: usize) -> &mut Self {
+        self.shader.given.sizes.insert(name, value);
+        self.param(name, value)
     }
 
     pub fn float(&mut self, name: &'static str, value: f32) -> &mut Self {
@@ -63,15 +125,31 @@ impl Dispatch {
         self
     }
 
-    /// One thread for each cell of `rows` × `columns`; see `shaders/common/grid.wgsl`.
-    pub fn grid(&mut self, rows: usize, columns: usize, workgroup: usize, lanes_on_rows: bool) {
-        self.constant("WORKGROUP", workgroup).flag("LANES_ON_ROWS", lanes_on_rows);
-        self.param("grid.rows", rows).param("grid.columns", columns);
-        self.groups = if lanes_on_rows {
-            rows.div_ceil(workgroup) * columns
-        } else {
-            (rows * columns).div_ceil(workgroup)
+    /// Makes a column 1, 2 or 4 channels wide. Call it before any option that counts columns.
+    pub fn columns_of(&mut self, channels: usize) -> &mut Self {
+        self.width = channels;
+        self.constant("WIDTH", channels).alias("V", ["f32", "vec2f", "vec4f"][channels / 2])
+    }
+
+    /// One thread for each cell of `rows` × `columns`.
+    pub fn grid(&mut self, rows: usize, columns: usize, threads: Threads) {
+        self.param("grid.rows", rows).size("grid.columns", columns);
+        self.groups = match threads {
+            Threads::Flat(workgroup) => {
+                self.constant("WORKGROUP", workgroup).flag("FLAT", true);
+                (rows * columns).div_ceil(workgroup)
+            }
+            Threads::Block([lanes, bands]) => {
+                self.constant("WORKGROUP", lanes * bands).constant("LANES", lanes);
+                rows.div_ceil(bands) * (columns / lanes)
+            }
         };
+    }
+
+    /// One thread for each of `items` in each of `samples`, which are the grid's columns.
+    pub fn each(&mut self, items: usize, samples: usize, workgroup: usize) {
+        self.grid(items, samples, Threads::Block([1, workgroup]));
+        self.shader.given.sizes.remove("grid.columns");
     }
 
     /// The workgroups along three axes, none longer than `limit`, with little surplus.

@@ -3,6 +3,7 @@
 mod adapter;
 mod device;
 mod dispatch;
+mod gather;
 pub mod kernels;
 mod lower;
 mod pipelines;
@@ -10,10 +11,16 @@ mod plan;
 mod program;
 mod shader;
 mod specialise;
-mod tuning;
+mod stopwatch;
+mod target;
+mod variants;
 
 pub use adapter::{Adapter, adapters, best_real, choose};
-pub use device::{Gpu, Options};
+pub use device::{Chooser, Gpu, Options};
+pub use dispatch::Cost;
 pub use plan::{LOOP_BUDGET, Plan, SUBMISSION_WORK};
-pub use tuning::Tuning;
+pub use program::GpuProgram;
+pub use stopwatch::{Ceilings, Time};
+pub use target::{Matrices, Precision, Target, Tuning};
+pub use variants::{Choices, Menu, Variant};
 pub use wgpu;

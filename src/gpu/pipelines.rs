@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use rayon::prelude::*;
 use wgpu::naga;
 
-use super::dispatch::{Dispatch, Resource};
+use super::dispatch::{Cost, Dispatch, Resource};
 use super::shader::Shader;
 use crate::graph::DeviceError;
 
@@ -25,8 +25,10 @@ struct Pipeline {
 }
 
 /// A dispatch ready to encode.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Bound {
+    pub op: usize,
+    pub cost: Cost,
     pipeline: wgpu::ComputePipeline,
     group: wgpu::BindGroup,
     groups: [u32; 3],
@@ -102,9 +104,33 @@ impl Pipelines {
             let groups = dispatch.folded(axis).ok_or_else(|| {
                 DeviceError::TooLarge(format!("{name} needs {} workgroups", dispatch.groups))
             })?;
-            Ok(Bound { pipeline: pipeline.pipeline.clone(), group, groups })
+            Ok(Bound {
+                op: dispatch.op,
+                cost: dispatch.cost,
+                pipeline: pipeline.pipeline.clone(),
+                group,
+                groups,
+            })
         };
         dispatches.iter().zip(&pipelines).enumerate().map(bind_one).collect()
+    }
+
+    /// Binds a dispatch whose resources are banks that number `buffers`.
+    pub fn bind_to(
+        &self,
+        dispatch: Dispatch,
+        buffers: &[&wgpu::Buffer],
+    ) -> Result<Bound, DeviceError> {
+        let buffer = |resource| match resource {
+            Resource::Bank(bank) => buffers[bank.0].as_entire_buffer_binding(),
+            _ => unreachable!("only a plan has other resources"),
+        };
+        Ok(self.bind(&[dispatch], buffer)?.remove(0))
+    }
+
+    /// Compiles on all cores what `dispatches` will need.
+    pub fn prepare(&self, dispatches: &[Dispatch]) {
+        self.compile_all(dispatches);
     }
 
     fn compile_all(&self, dispatches: &[Dispatch]) -> Vec<Arc<Pipeline>> {
@@ -113,7 +139,8 @@ impl Pipelines {
         let missing: HashSet<_> =
             shaders().filter(|shader| !cache().contains_key(shader)).collect();
         let new: Vec<_> = missing
-            .into_par_iter()
+            .into_iter()
+            .par_bridge()
             .map(|shader| (shader.clone(), Arc::new(self.compile(shader))))
             .collect();
         let mut cache = cache();
@@ -138,13 +165,10 @@ impl Pipelines {
             label,
             source: wgpu::ShaderSource::Naga(Cow::Owned(module)),
         };
-        let checks = wgpu::ShaderRuntimeChecks {
-            force_loop_bounding: false,
-            int_div_checks: false,
-            ..wgpu::ShaderRuntimeChecks::checked()
-        };
-        // SAFETY: every loop is bounded by parameters that lowering sets, and every divisor is a
-        // size of at least 1. Bounds checks stay on.
+        // A clamp on every index into workgroup memory would cost as much as the load.
+        let checks = wgpu::ShaderRuntimeChecks::unchecked();
+        // SAFETY: every loop is bounded and every index kept in range by parameters that lowering
+        // sets from the sizes of the bound buffers, and every divisor is a size of at least 1.
         let module = unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
         let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label,

@@ -1,16 +1,24 @@
 //! Specialises plain WGSL for given constants. naga has no unroll hint, and a register tile stays
 //! in registers only if every index into it is a constant. So, line by line:
 //!
-//! - `const NAME = …;` takes the given value, if there is one;
+//! - `const NAME = …;` and `alias NAME = …;` take the given value or type, if there is one;
+//! - `p.name`, a parameter, becomes its value, if that is given as a size;
 //! - `for (var i = 0; i < COUNT; i++) {` is unrolled, if `COUNT` is constant;
 //! - `if CONDITION {`, with at most a plain `else`, keeps one branch, if the condition is constant.
 //!
 //! The result means what the source means with those constants. Blocks are found by indentation.
 
-/// Booleans are 0 and 1.
-pub type Constants = Vec<(&'static str, i64)>;
+use std::collections::BTreeMap;
 
-pub fn specialise(source: &str, given: &[(&'static str, i64)]) -> String {
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Given {
+    /// Booleans are 0 and 1.
+    pub constants: BTreeMap<&'static str, i64>,
+    pub aliases: BTreeMap<&'static str, &'static str>,
+    pub sizes: BTreeMap<&'static str, usize>,
+}
+
+pub fn specialise(source: &str, given: &Given) -> String {
     let lines: Vec<&str> = source
         .lines()
         .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("//"))
@@ -21,7 +29,7 @@ pub fn specialise(source: &str, given: &[(&'static str, i64)]) -> String {
 }
 
 struct State<'a> {
-    given: &'a [(&'static str, i64)],
+    given: &'a Given,
     known: Vec<(&'a str, i64)>,
     text: String,
 }
@@ -35,6 +43,8 @@ impl<'a> State<'a> {
                 between(code, "const ", ";").and_then(|c| c.split_once(" = "))
             {
                 self.constant(name, value);
+            } else if let Some((name, to)) = self.given_alias(code) {
+                self.text += &format!("alias {name} = {to};\n");
             } else if let Some((counter, count)) = self.unrollable(code) {
                 let (body, _) = take_body(line, &mut lines);
                 (0..count).for_each(|turn| self.scope(body, Some((counter, turn))));
@@ -47,15 +57,30 @@ impl<'a> State<'a> {
                 };
                 self.scope(if holds != 0 { then } else { otherwise }, None);
             } else {
-                self.text.push_str(code);
-                self.text.push('\n');
+                self.line(code);
             }
         }
     }
 
+    fn given_alias(&self, code: &'a str) -> Option<(&'a str, &'static str)> {
+        let (name, _) = code.strip_prefix("alias ")?.split_once(" = ")?;
+        Some((name, self.given.aliases.get(name)?))
+    }
+
+    fn line(&mut self, code: &str) {
+        let in_path = |c: char| c.is_alphanumeric() || c == '_' || c == '.';
+        for piece in code.split_inclusive(|c| !in_path(c)) {
+            let (path, after) = piece.split_at(piece.trim_end_matches(|c| !in_path(c)).len());
+            match path.strip_prefix("p.").and_then(|name| self.given.sizes.get(name)) {
+                Some(size) => self.text += &format!("{size}i{after}"),
+                None => self.text.push_str(piece),
+            }
+        }
+        self.text.push('\n');
+    }
+
     fn constant(&mut self, name: &'a str, written: &str) {
-        let given = self.given.iter().find(|(key, _)| *key == name).map(|&(_, value)| value);
-        let value = given.or_else(|| self.evaluate(written));
+        let value = self.given.constants.get(name).copied().or_else(|| self.evaluate(written));
         let text = match value {
             Some(value) if matches!(written, "true" | "false") => (value != 0).to_string(),
             Some(value) => value.to_string(),
@@ -161,7 +186,7 @@ fn take_body<'l, 'a>(opening: &str, lines: &mut &'l [&'a str]) -> (&'l [&'a str]
 
 #[cfg(test)]
 mod tests {
-    use super::specialise;
+    use super::{Given, specialise};
 
     #[test]
     fn unrolls_and_prunes_what_is_constant_and_nothing_else() {
@@ -180,9 +205,20 @@ if !ON {
         }
     }
 }";
-        let text = specialise(source, &[("N", 2), ("ON", 1)]).replace('\n', " ");
+        let given = Given { constants: [("N", 2), ("ON", 1)].into(), ..Given::default() };
+        let text = specialise(source, &given).replace('\n', " ");
         let expected = "const N = 2; const ON = true; const M = 3; { const i = 2; { a(i); } } \
                         { for (var j = 0; j < p.n; j++) { if j == N { c(); } } } ";
         assert_eq!(text, expected);
+    }
+
+    #[test]
+    fn replaces_given_aliases_and_whole_parameters() {
+        let (aliases, sizes) = ([("X", "f16")].into(), [("rows", 3), ("a.b", 5)].into());
+        let source = "alias X = V;\nalias Y = V;\nf(p.rows, p.rows_left, step.rows) * p.a.b;";
+        assert_eq!(
+            specialise(source, &Given { aliases, sizes, ..Given::default() }),
+            "alias X = f16;\nalias Y = V;\nf(3i, p.rows_left, step.rows) * 5i;\n"
+        );
     }
 }

@@ -13,6 +13,10 @@ impl Graph {
     pub fn backward(&mut self, weights: Bank) -> Bank {
         let gradients = self.bank(self.banks[weights.0]);
         self.gradients = Some(gradients);
+        let trained = self.names.iter().filter(|(param, _)| param.bank == weights);
+        let names: Vec<_> =
+            trained.map(|(param, name)| (gradients.at(param.offset), name.clone())).collect();
+        self.names.extend(names);
         let forward = self.ops.clone();
         let mut tape = Tape {
             graph: self,

@@ -18,6 +18,14 @@ pub enum DeviceError {
         /// What was asked for.
         wanted: String,
     },
+    /// f16 was asked of a device that lacks it.
+    #[error("{0} cannot store f16\nhint: pass --precision f32, or choose another --device")]
+    NoHalves(String),
+    /// A kernel's results differ from the CPU's.
+    #[error(
+        "this device computes {0} wrongly\nhint: report this with the output of `ssafl selftest`; until then, pass --device cpu"
+    )]
+    WrongResults(String),
     /// An allocation failed.
     #[error(
         "the device is out of memory: {0}\n\
@@ -52,6 +60,12 @@ pub trait Executor {
     fn name(&self) -> String;
     /// Everything about the device that decides how sums are rounded.
     fn arithmetic(&self) -> String;
+    /// The kernel variants chosen so far, in a form that [`Self::reuse`] takes.
+    fn choices(&self) -> String {
+        String::new()
+    }
+    /// Chooses as an earlier run did, where that ran on the same device.
+    fn reuse(&self, _choices: &str) {}
     fn zeros(&self, len: usize) -> Result<Array, DeviceError>;
     fn write(&self, array: &Array, offset: usize, values: &[f32]) -> Result<(), DeviceError>;
     fn read(&self, array: &Array) -> Result<Vec<f32>, DeviceError>;
@@ -71,14 +85,27 @@ pub trait Executor {
     }
 }
 
+/// Waits for values that were asked for earlier.
+pub type Later = Box<dyn FnOnce() -> Result<Vec<f32>, DeviceError>>;
+
 /// A lowered graph with its memory.
-pub trait Program {
+pub trait Program: Any {
     /// Sets a port's samples from `first` on. Integers and bytes travel as their bits.
     fn write(&mut self, port: Tensor, first: usize, values: &[f32]) -> Result<(), DeviceError>;
-    /// Sets a port's sample to the floats at an offset in an array, just before the next run.
-    fn gather(&mut self, port: Tensor, sample: usize, from: &Array, offset: usize);
+    /// Sets a port's sample to the one at `offset` in an array of samples, just before the next run.
+    fn gather(
+        &mut self,
+        port: Tensor,
+        sample: usize,
+        from: &Array,
+        offset: usize,
+    ) -> Result<(), DeviceError>;
     fn run(&mut self, samples: usize) -> Result<(), DeviceError>;
-    fn read(&mut self, port: Tensor, samples: usize) -> Result<Vec<f32>, DeviceError>;
+    /// The port's values as of now, however many runs are queued before they are waited for.
+    fn read_later(&mut self, port: Tensor, samples: usize) -> Result<Later, DeviceError>;
+    fn read(&mut self, port: Tensor, samples: usize) -> Result<Vec<f32>, DeviceError> {
+        self.read_later(port, samples)?()
+    }
     /// Dispatches in a run of a full batch.
     fn dispatches(&self) -> usize;
     /// Device memory held, banks included.

@@ -2,13 +2,14 @@
 //! once and replay.
 
 mod backward;
+mod describe;
 mod executor;
 mod forward;
 mod memory;
 mod op;
 mod uses;
 
-pub use executor::{Array, DeviceError, Executor, Program};
+pub use executor::{Array, DeviceError, Executor, Later, Program};
 pub use forward::{Conv, Filter, Mode};
 pub use memory::{Shelves, afford_on_host};
 pub use op::*;
@@ -60,7 +61,7 @@ impl Bank {
 }
 
 /// A place in a bank, in floats; a multiple of four.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Param {
     pub bank: Bank,
     pub offset: usize,
@@ -76,6 +77,8 @@ pub struct Graph {
     pub ports: Vec<Tensor>,
     /// Where gradients go, at their parameters' offsets.
     pub gradients: Option<Bank>,
+    /// The layer that some weights, or their gradient, belong to. For people.
+    pub names: Vec<(Param, String)>,
 }
 
 impl Graph {

@@ -65,7 +65,7 @@ impl From<Tensor> for View {
 }
 
 /// The gradient of a convolution's output, as an op loads it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gradient {
     pub tensor: Tensor,
     /// The convolution's output, if a batch norm followed. `tensor` is then the gradient of the

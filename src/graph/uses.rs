@@ -1,6 +1,14 @@
 //! What an op touches, for the executors' planning.
 
-use super::{Gradient, Op, Store, Tensor, View};
+use super::{Gradient, Graph, Op, Param, Store, Tensor, View};
+
+impl Graph {
+    /// Whether only the op that makes `tensor` and one other ever see it.
+    pub fn is_private(&self, tensor: Tensor) -> bool {
+        let users = self.ops.iter().filter(|op| op.tensors().contains(&tensor));
+        !self.ports.contains(&tensor) && users.count() == 2
+    }
+}
 
 impl Op {
     pub fn store(&self) -> Option<Store> {
@@ -12,6 +20,24 @@ impl Op {
             Self::DepthwiseGradients { store, .. } => store,
             _ => None,
         }
+    }
+
+    /// A convolution's weights, or where their gradient goes.
+    pub fn weights(&self) -> Option<Param> {
+        match *self {
+            Self::Pointwise { weights, .. }
+            | Self::PointwiseInputGradient { weights, .. }
+            | Self::PointwiseWeightGradient { output: weights, .. }
+            | Self::Depthwise { weights, .. }
+            | Self::DepthwiseGradients { weights, .. } => Some(weights),
+            _ => None,
+        }
+    }
+
+    /// Whether the op is part of a layer, with the load and store options.
+    pub fn is_layer(&self) -> bool {
+        self.weights().is_some()
+            || matches!(self, Self::Map { .. } | Self::Pool { .. } | Self::GateGradient { .. })
     }
 
     /// Whether the op works on banks alone, once for the whole batch.

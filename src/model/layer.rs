@@ -95,6 +95,7 @@ impl Layer {
             activation: self.activation,
             residual,
         };
+        graph.names.push((conv.weights, self.name.clone()));
         graph.conv(input, conv, mode)
     }
 }

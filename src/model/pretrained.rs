@@ -36,8 +36,7 @@ fn sha256(bytes: &[u8]) -> String {
 /// The checked copy in the cache, downloaded first if it is missing or damaged.
 pub fn pretrained_file(backbone: Backbone) -> Result<PathBuf> {
     let (name, expected) = published(backbone);
-    let cache = std::env::var_os("SSAFL_CACHE").map(PathBuf::from);
-    let cache = cache.or_else(|| Some(dirs::cache_dir()?.join("ssafl"))).ok_or_else(|| {
+    let cache = crate::cache::folder().ok_or_else(|| {
         Error::invalid("this user has no cache folder", "set SSAFL_CACHE, or pass --weights FILE")
     })?;
     let path = cache.join(format!("{name}.safetensors"));

@@ -1,10 +1,15 @@
 //! The forward pass alone, with batch norm folded into the convolutions.
 
+use std::collections::VecDeque;
+
 use super::input::{Entrance, Input};
 use super::samples::Samples;
 use crate::error::Result;
 use crate::graph::{Array, Draw, Executor, Graph, Mode, Program, Tensor};
 use crate::model::{Backbone, EMBEDDING, Head, Layout, Scope, Weights};
+
+/// So that the device never waits for the host to queue the next.
+const BATCHES_AHEAD: usize = 3;
 
 /// How far through the network to go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +25,7 @@ pub struct Inference<'a> {
     executor: &'a dyn Executor,
     layout: Layout,
     weights: Array,
+    pub graph: Graph,
     pub program: Box<dyn Program>,
     entrance: Entrance,
     output: Tensor,
@@ -66,7 +72,7 @@ impl<'a> Inference<'a> {
             program.write(port, 0, bytemuck::cast_slice(&vec![Draw::NONE; capacity]))?;
         }
         let lens = (len, graph.shape(output).words());
-        Ok(Self { executor, layout, weights, program, entrance, output, capacity, lens })
+        Ok(Self { executor, layout, weights, graph, program, entrance, output, capacity, lens })
     }
 
     pub fn set_weights(&mut self, weights: &Weights) -> Result<()> {
@@ -76,13 +82,16 @@ impl<'a> Inference<'a> {
     /// A row for each of the samples at `indices`.
     pub fn run(&mut self, samples: &Samples, indices: &[usize]) -> Result<Vec<Vec<f32>>> {
         let mut rows = Vec::with_capacity(indices.len());
-        for batch in indices.chunks(self.capacity) {
-            samples.load(&mut *self.program, self.entrance.samples, batch)?;
-            self.program.run(batch.len())?;
-            let values = self.program.read(self.output, batch.len())?;
-            rows.extend(values.chunks(self.lens.1).map(|row| row[..self.lens.0].to_vec()));
+        let (mut batches, mut queued) = (indices.chunks(self.capacity), VecDeque::new());
+        loop {
+            for batch in batches.by_ref().take(BATCHES_AHEAD - queued.len()) {
+                samples.load(&mut *self.program, self.entrance.samples, batch)?;
+                self.program.run(batch.len())?;
+                queued.push_back(self.program.read_later(self.output, batch.len())?);
+            }
+            let Some(values) = queued.pop_front() else { return Ok(rows) };
+            rows.extend(values()?.chunks(self.lens.1).map(|row| row[..self.lens.0].to_vec()));
         }
-        Ok(rows)
     }
 }
 

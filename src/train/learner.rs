@@ -77,8 +77,9 @@ pub struct Learner<'a> {
     pub executor: &'a dyn Executor,
     pub layout: Layout,
     pub state: State,
-    /// Those of the last step.
+    /// Those of the last step; in f16, times the scale of the loss.
     pub gradients: Array,
+    pub graph: Graph,
     pub program: Box<dyn Program>,
     numbers: Array,
     /// The sum and the count of the losses that nobody has read yet.
@@ -137,7 +138,7 @@ impl<'a> Learner<'a> {
             step,
         });
         let program = executor.compile(&graph, &arrays, capacity)?;
-        Ok(Self { executor, layout, state, gradients, program, numbers, totals, ports })
+        Ok(Self { executor, layout, state, gradients, graph, program, numbers, totals, ports })
     }
 
     /// Queues one step; it does not wait for the device.

@@ -1,7 +1,6 @@
 //! Training and using one network on one device.
 
 mod batches;
-mod benchmark;
 mod diagnosis;
 mod encoder;
 mod inference;
@@ -14,7 +13,6 @@ mod settings;
 mod trained_model;
 
 pub use batches::{Batch, Example, Sampling};
-pub use benchmark::{Throughput, benchmark};
 pub use diagnosis::{Diagnoser, Diagnosis, Verdict};
 pub use encoder::{Encoded, Encoder, Kind};
 pub use inference::{Inference, Output, spread};

@@ -2,7 +2,8 @@
 
 use crate::graph::{Array, DeviceError, Executor, Program, Tensor};
 
-/// Floats that are uploaded together.
+/// Floats that are uploaded together; up to four times as many where samples are large, since a
+/// batch takes a dispatch for each shard that it draws on.
 const SHARD: usize = 4 << 20;
 
 pub struct Samples {
@@ -24,7 +25,7 @@ impl Samples {
     }
 
     fn per_shard(&self) -> usize {
-        SHARD.div_ceil(self.words)
+        SHARD.div_ceil(self.words).max((4 * SHARD / self.words).min(128))
     }
 
     /// Appends whole samples. Call [`Self::settle`] after the last.
@@ -71,7 +72,7 @@ impl Samples {
                 program.write(port, slot, &self.streamed[index * self.words..][..self.words])?;
             } else {
                 let (shard, within) = (index / self.per_shard(), index % self.per_shard());
-                program.gather(port, slot, &self.resident[shard], within * self.words);
+                program.gather(port, slot, &self.resident[shard], within * self.words)?;
             }
         }
         Ok(())

@@ -9,7 +9,8 @@ use super::dispatch::Resource;
 use super::lower::{Lowering, Piece};
 use super::pipelines::{Bound, Pipelines};
 use super::plan::LOOP_BUDGET;
-use super::tuning::Tuning;
+use super::target::Target;
+use super::variants::Menu;
 pub use crate::graph::Activation;
 use crate::graph::{self, Affine, Conv, DeviceError, Graph, Mode, Shape, Window};
 
@@ -67,7 +68,7 @@ pub enum KernelError {
 /// Prepares kernels for one device, and keeps their compiled shaders.
 pub struct Kernels {
     pipelines: Pipelines,
-    tuning: Tuning,
+    target: Target,
     limits: wgpu::Limits,
 }
 
@@ -85,8 +86,8 @@ impl Kernel {
 impl Kernels {
     /// Compiles nothing yet.
     pub fn new(device: &wgpu::Device) -> Self {
-        let tuning = Tuning::of(&device.adapter_info());
-        Self { pipelines: Pipelines::new(device), tuning, limits: device.limits() }
+        let target = Target::of(device, None);
+        Self { pipelines: Pipelines::new(device), target, limits: device.limits() }
     }
 
     /// A convolution that overwrites `output`, which must lie in another buffer than the other two.
@@ -110,8 +111,9 @@ impl Kernels {
             self.binding("output", &output, floats(1))?,
         ];
         let weights = self.binding("weights", &weights, graph.banks[0])?;
-        let mut lowering = Lowering::new(&graph, self.tuning);
-        lowering.lower(&graph.ops[0], Piece::whole(samples));
+        let mut lowering = Lowering::new(&graph, &self.target);
+        let variant = Menu { graph: &graph, target: &self.target, samples }.unmeasured(0);
+        lowering.lower(0, variant, Piece::whole(samples));
         if lowering.dispatches.iter().any(|dispatch| dispatch.loops > LOOP_BUDGET) {
             return Err(KernelError::Shape("too many input channels"));
         }

@@ -1,97 +1,118 @@
 //! Depthwise convolutions and the stem.
 
-use super::{Lowering, TALLIED_PIXELS};
-use crate::gpu::dispatch::{Dispatch, Resource};
+use super::merge::{Parts, Slices};
+use super::{Lowering, SOFTWARE_WORKGROUP, TALLIED_PIXELS, software_slots};
+use crate::gpu::dispatch::{Dispatch, Resource, Threads};
 use crate::gpu::shader::{DEPTHWISE, DEPTHWISE_GRADIENTS, Family};
-use crate::graph::{Gradient, Param, Shape, Store, Tensor, View, Window};
+use crate::gpu::variants::Variant;
+use crate::gpu::variants::window::{Filtering, WindowTile};
+use crate::graph::{Gradient, Param, Store, View, Window};
 
-/// A dispatch over tiles, and the rows of its grid for this piece and for a full one.
-struct Tiled {
-    dispatch: Dispatch,
-    slots: usize,
-    most_slots: usize,
+/// Sets the constants of `shaders/common/window.wgsl`.
+pub(super) fn set_window(
+    dispatch: &mut Dispatch,
+    window: Window,
+    tile: [usize; 2],
+    known: [usize; 2],
+) {
+    dispatch.constant("SIZE", window.size).constant("STRIDE", window.stride);
+    dispatch.constant("TILE_H", tile[0]).constant("TILE_W", tile[1]);
+    dispatch.constant("KNOWN_H", known[0]).constant("KNOWN_W", known[1]);
 }
 
 impl Lowering<'_> {
-    pub(super) fn depthwise(&mut self, input: View, weights: Param, window: Window, store: Store) {
-        let most = self.tuning.pick([2, if window.stride == 1 { 4 } else { 2 }], [4, 4]);
-        let Tiled { mut dispatch, slots, .. } =
-            self.tiled(DEPTHWISE, input, store.output, window, store.output, most);
-        dispatch.bind("weights", Resource::Bank(weights.bank)).param("weights", weights.offset / 4);
+    pub(super) fn depthwise(
+        &mut self,
+        variant: Variant,
+        input: View,
+        weights: Param,
+        store: Store,
+    ) {
+        let (mut dispatch, slots) = self.tiled(DEPTHWISE, variant, input, Some(weights));
+        dispatch.bind("weights", Resource::Bank(weights.bank));
         self.push_storing(dispatch, store, slots);
     }
 
     pub(super) fn depthwise_gradients(
         &mut self,
+        variant: Variant,
         input: View,
         gradient: Gradient,
         weights: Param,
-        window: Window,
         output: Param,
         store: Option<Store>,
     ) {
-        let most = self.tuning.pick([2, if window.size == 3 { 4 } else { 2 }], [4, 4]);
-        let Tiled { mut dispatch, slots, most_slots } =
-            self.tiled(DEPTHWISE_GRADIENTS, input, gradient.tensor, window, input.tensor, most);
+        let (mut dispatch, copies) =
+            self.tiled(DEPTHWISE_GRADIENTS, variant, input, store.and(Some(weights)));
         self.load_gradient(&mut dispatch, gradient);
-        let mut tallies = 0;
         if let Some(store) = store {
-            tallies = self.store(&mut dispatch, store, slots);
+            self.store(&mut dispatch, store);
             // The source is the input, which the kernel has loaded anyway.
             dispatch.bindings.retain(|(name, _)| *name != "source");
-            dispatch.bind("weights", Resource::Bank(weights.bank));
-            dispatch.param("weights", weights.offset / 4);
+            dispatch.cost.multiply_adds *= 2;
         }
+        let tallies = store.and_then(|store| self.tallies(store, copies));
+        let (origin, width) = (tallies.map_or(0, |tallies| tallies.len), dispatch.width);
         dispatch.flag("INPUT_GRADIENT", store.is_some());
-        dispatch.bind("partials", Resource::Partials).param("slices", tallies);
-        self.dispatches.push(dispatch);
-        if let Some(store) = store {
-            self.merge_tallies(store, slots);
-        }
-        let slice = window.size.pow(2) * self.columns(gradient.tensor);
-        self.sum_slices(tallies, slots, most_slots, slice, output);
+        dispatch.bind("partials", Resource::Partials).param("slices", 4 * origin / width);
+        self.push(dispatch);
+        let taps = self.menu().filtering(self.index).window.size.pow(2);
+        let len = taps * self.columns(gradient.tensor);
+        self.merge(tallies, Some(Slices { origin, len, copies, output }));
     }
 
-    /// Covers `covered`, the input or the output, with tiles of at most `most` pixels.
+    /// A dispatch over tiles, and the slots in which it leaves sums.
     fn tiled(
         &mut self,
         family: Family,
+        variant: Variant,
         input: View,
-        output: Tensor,
-        window: Window,
-        covered: Tensor,
-        most: [usize; 2],
-    ) -> Tiled {
-        let (from, to) = (self.graph.shape(input.tensor), self.graph.shape(output));
-        let Shape { height, width, .. } = self.graph.shape(covered);
-        // Even sides, which the backward pass needs at stride 2.
-        let tile_height = most[0].min(height.next_multiple_of(2));
-        let tile_width = most[1].min(width.next_multiple_of(2));
-        let (down, across) = (height.div_ceil(tile_height), width.div_ceil(tile_width));
-        let (tiles, most_tiles) =
-            (down * across * self.piece.samples, down * across * self.piece.capacity);
-        let columns = self.columns(output);
-        // Backward, each thread leaves a sum for every tap, which only enough pixels repay.
-        let fewest_pixels =
-            if family == DEPTHWISE { TALLIED_PIXELS } else { 2 * window.size.pow(2) };
-        let fewest_each = fewest_pixels.div_ceil(tile_height * tile_width);
-        let most_slots = self.slots(most_tiles, columns, fewest_each..=128);
-        let slots = most_slots.min(tiles);
+        weights: Option<Param>,
+    ) -> (Dispatch, Parts) {
+        let layer = self.menu().filtering(self.index);
+        let tile = if let Variant::Window(tile) = variant { tile } else { software_tile(&layer) };
+        let (Filtering { input: from, output: to, window, .. }, [down, across]) =
+            (layer, tile.tiles(&layer));
+        let (columns, tiles) = (to.channels / tile.channels, down * across * self.piece.samples);
 
         let mut dispatch = Dispatch::new(family);
+        dispatch.columns_of(tile.channels);
+        let (slots, bands) = if self.target.is_software() {
+            let most = software_slots(down * across * layer.samples, columns, tile.each..=128);
+            dispatch.flag("BRANCH", true);
+            dispatch.grid(most.min(tiles), columns, Threads::Flat(SOFTWARE_WORKGROUP));
+            (Parts { count: most.min(tiles), most }, 1)
+        } else {
+            let (most, block @ [_, bands]) = (tile.slots(&layer), tile.block(&layer));
+            let count = most.min(tiles.div_ceil(bands));
+            dispatch.flag("MERGED", true).constant("STASH", tile.stash(&layer));
+            dispatch.grid(count * bands, columns, Threads::Block(block));
+            (Parts { count, most }, bands)
+        };
         if from.channels == 1 {
             dispatch.flag("STEM", true).bind("picture", self.tensor(input.tensor));
         } else {
             self.load(&mut dispatch, input);
         }
-        dispatch.constant("SIZE", window.size).constant("STRIDE", window.stride);
-        dispatch.constant("TILE_H", tile_height).constant("TILE_W", tile_width);
-        dispatch.param("columns", columns).param("height", from.height).param("width", from.width);
-        dispatch.param("out_height", to.height).param("out_width", to.width);
-        dispatch.param("tiles_down", down).param("tiles_across", across).param("tiles", tiles);
-        dispatch.grid(slots, columns, self.tuning.workgroup(), false);
-        dispatch.loops = tiles.div_ceil(slots);
-        dispatch.work += 2 * window.size.pow(2) * to.words() * self.piece.samples;
-        Tiled { dispatch, slots, most_slots }
+        if let Some(Param { bank, offset }) = weights {
+            dispatch.bind("weights", Resource::Bank(bank)).param("weights", offset / tile.channels);
+        }
+        set_window(&mut dispatch, window, tile.tile, tile.known(&layer));
+        dispatch.size("columns", columns).size("height", from.height).size("width", from.width);
+        dispatch.size("out_height", to.height).size("out_width", to.width);
+        dispatch.size("tiles_down", down).size("tiles_across", across).param("tiles", tiles);
+        dispatch.loops = tiles.div_ceil(slots.count * bands) + 30 * bands;
+        dispatch.cost.multiply_adds = window.size.pow(2) * to.words() * self.piece.samples;
+        dispatch.cost.bank_bytes = 4 * window.size.pow(2) * to.channels;
+        (dispatch, slots)
     }
+}
+
+fn software_tile(layer: &Filtering) -> WindowTile {
+    // Even sides, which the backward pass needs at stride 2.
+    let tile = layer.extents()[0].map(|extent| extent.next_multiple_of(2).min(4));
+    // Backward, each thread leaves a sum for every tap, which only enough pixels repay.
+    let pixels = if layer.backward { 2 * layer.window.size.pow(2) } else { TALLIED_PIXELS };
+    let each = pixels.div_ceil(tile[0] * tile[1]);
+    WindowTile { workgroup: SOFTWARE_WORKGROUP, channels: 4, tile, each }
 }

@@ -1,16 +1,23 @@
 //! The ops whose threads are independent: maps, losses, the optimiser and the input stages.
 
-use super::{Lowering, TALLIED_PIXELS};
-use crate::gpu::dispatch::{Dispatch, Resource};
+use super::merge::Parts;
+use super::{Lowering, SOFTWARE_WORKGROUP, TALLIED_PIXELS, software_slots};
+use crate::gpu::dispatch::{Dispatch, Resource, Threads};
 use crate::gpu::shader::{ADAM, AUGMENT, ENCODE, LOSS, MAP, MIX};
-use crate::graph::{ADAM_BETAS, ADAM_EPSILON, Bank, Dropout, LEVELS, Store, Tensor, View};
+use crate::gpu::variants::Variant;
+use crate::gpu::variants::sums::Run;
+use crate::gpu::variants::window::lanes;
+use crate::graph::{ADAM_BETAS, ADAM_EPSILON, Bank, Dropout, LEVELS, Op, Store, Tensor, View};
 
 /// The workgroup of kernels that walk flat memory.
 const FLAT: usize = 256;
+/// For one sample's loss. MobileNetV3's gradients then lie between about 1e-4 and 1e3.
+const LOSS_SCALE: usize = 128;
 
 impl Lowering<'_> {
     pub(super) fn map(
         &mut self,
+        variant: Variant,
         input: Option<View>,
         spread: Option<Tensor>,
         dropout: Option<Dropout>,
@@ -32,14 +39,32 @@ impl Lowering<'_> {
                 .float("drop_rate", rate);
         }
         let most_rows = pixels * self.piece.capacity;
-        let run =
-            most_rows.div_ceil(self.slots(most_rows, columns, TALLIED_PIXELS..=64)).min(pixels);
+        let (run, threads, bands) = if let Variant::Run(Run(run)) = variant {
+            let lanes = lanes(columns, 4);
+            let bands = Run::WORKGROUP / lanes;
+            dispatch.flag("MERGED", true).constant("UNROLL", run.min(4));
+            dispatch
+                .constant("STASH", if store.needs_whole_batch() { 3 * lanes * bands } else { 1 });
+            (run, Threads::Block([lanes, bands]), bands)
+        } else {
+            let slots = software_slots(most_rows, columns, TALLIED_PIXELS..=64);
+            (most_rows.div_ceil(slots), Threads::Flat(SOFTWARE_WORKGROUP), 1)
+        };
         let runs = pixels.div_ceil(run);
-        let slots = runs * self.piece.samples;
-        dispatch.param("pixels", pixels).param("run", run).param("runs", runs);
-        dispatch.grid(slots, columns, self.tuning.workgroup(), false);
-        dispatch.loops = run;
-        self.push_storing(dispatch, store, slots);
+        dispatch.size("pixels", pixels).size("runs", runs);
+        dispatch.grid(runs * self.piece.samples, columns, threads);
+        dispatch.loops = run + bands;
+        let [count, most] = [self.piece.samples, self.piece.capacity]
+            .map(|samples| (runs * samples).div_ceil(bands));
+        self.push_storing(dispatch, store, Parts { count, most });
+    }
+
+    /// Keeps gradients within f16's range. A power of two changes no rounding in f32, and Adam
+    /// divides it out again.
+    fn loss_scale(&self) -> f32 {
+        let learns = self.graph.ops.iter().any(|op| matches!(op, Op::Adam { .. }));
+        let scaled = learns && self.halves.contains(&true);
+        if scaled { (LOSS_SCALE * self.piece.batch.next_power_of_two()) as f32 } else { 1.0 }
     }
 
     /// An entry point of `loss.wgsl`; the first tensor is its input.
@@ -54,11 +79,11 @@ impl Lowering<'_> {
         for &(name, tensor) in tensors {
             dispatch.bind(name, self.tensor(tensor));
         }
-        dispatch.param("columns", columns).param("classes", classes);
-        dispatch.float("scale", 1.0 / self.piece.batch as f32);
-        dispatch.grid(self.piece.samples, 1, 32, true);
+        dispatch.size("columns", columns).param("classes", classes);
+        dispatch.float("scale", self.loss_scale() / self.piece.batch as f32);
+        dispatch.each(self.piece.samples, 1, 32);
         dispatch.loops = 3 * (columns + 1);
-        self.dispatches.push(dispatch);
+        self.push(dispatch);
     }
 
     pub(super) fn adam(
@@ -81,14 +106,20 @@ impl Lowering<'_> {
         dispatch.param("trained", trained / 4).float("epsilon", ADAM_EPSILON);
         dispatch.float("first_rate", (1.0 - ADAM_BETAS[0]) as f32);
         dispatch.float("second_rate", (1.0 - ADAM_BETAS[1]) as f32);
-        self.push_flat(dispatch, self.graph.banks[weights.0] / 4, 1);
+        dispatch.float("unscale", 1.0 / self.loss_scale());
+        let len = self.graph.banks[weights.0];
+        dispatch.cost.bank_bytes = 4 * (7 * trained + target.map_or(0, |_| 3 * len - trained));
+        dispatch.cost.multiply_adds = 6 * trained;
+        self.push_flat(dispatch, len / 4, 1);
     }
 
     pub(super) fn mix(&mut self, global: Bank, update: Bank, alpha: Bank) {
         let mut dispatch = Dispatch::new(MIX);
         dispatch.bind("alpha", Resource::Bank(alpha)).bind("update", Resource::Bank(update));
         dispatch.bind("global", Resource::Bank(global));
-        self.push_flat(dispatch, self.graph.banks[global.0] / 4, 1);
+        let len = self.graph.banks[global.0];
+        (dispatch.cost.bank_bytes, dispatch.cost.multiply_adds) = (12 * len, 2 * len);
+        self.push_flat(dispatch, len / 4, 1);
     }
 
     pub(super) fn augment(
@@ -102,7 +133,7 @@ impl Lowering<'_> {
         let mut dispatch = Dispatch::entry(AUGMENT, entry);
         dispatch.bind(input.0, self.tensor(input.1)).bind("draws", self.tensor(draws));
         dispatch.bind("y", self.tensor(output)).param("words", self.graph.shape(input.1).words());
-        dispatch.param("height", shape.height).param("width", shape.width);
+        dispatch.size("height", shape.height).size("width", shape.width);
         dispatch.loops = if entry == "pattern" { shape.height } else { 0 };
         self.push_flat(dispatch, shape.pixels(), self.piece.samples);
     }
@@ -129,8 +160,7 @@ impl Lowering<'_> {
     }
 
     fn push_flat(&mut self, mut dispatch: Dispatch, threads: usize, samples: usize) {
-        dispatch.grid(threads, samples, FLAT, true);
-        dispatch.work = 256 * threads * samples;
-        self.dispatches.push(dispatch);
+        dispatch.each(threads, samples, FLAT);
+        self.push(dispatch);
     }
 }

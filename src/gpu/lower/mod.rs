@@ -1,21 +1,35 @@
-//! Turns one op, on one piece of the batch, into dispatches.
+//! Turns one step, on one piece of the batch, into dispatches.
 
 mod depthwise;
 mod elementwise;
+mod fused;
+mod merge;
 mod options;
 mod pointwise;
+mod staged;
 mod sums;
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
+use itertools::Itertools;
+
 use super::dispatch::{Dispatch, Resource};
-use super::tuning::Tuning;
+use super::target::Target;
+use super::variants::{Menu, Variant};
 use crate::graph::{Graph, Op, Tensor};
 
-/// A thread that leaves a tally covers at least this many pixels, or the tallies would outweigh
-/// the tensor.
+/// For a software driver: one SIMD register of threads, and enough of them to keep it busy.
+/// Beyond that many, longer threads leave fewer partial sums.
+const SOFTWARE_WORKGROUP: usize = 8;
+const SOFTWARE_THREADS: usize = 256;
+/// There, a thread that leaves a tally covers at least this many pixels, or the tallies would
+/// outweigh the tensor.
 const TALLIED_PIXELS: usize = 8;
+
+/// The aliases of the bindings that may hold f16.
+const STORED_AS: [(&str, &str); 6] =
+    [("x", "X"), ("dy", "DY"), ("z", "Z"), ("y", "Y"), ("addend", "ADDEND"), ("source", "SOURCE")];
 
 /// The samples that share buffers and dispatches.
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +54,11 @@ impl Piece {
 
 pub struct Lowering<'a> {
     graph: &'a Graph,
-    tuning: Tuning,
+    target: &'a Target,
+    /// Which tensors are stored in f16.
+    halves: Vec<bool>,
+    /// The step's first op.
+    index: usize,
     piece: Piece,
     /// Where each normalised tensor's entries start in the table of norms.
     norm_starts: HashMap<Tensor, usize>,
@@ -52,31 +70,50 @@ pub struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(graph: &'a Graph, tuning: Tuning) -> Self {
-        let (piece, norm_starts) = (Piece::whole(0), HashMap::new());
-        Self { graph, tuning, piece, norm_starts, norms: 0, partials: 0, dispatches: Vec::new() }
+    pub fn new(graph: &'a Graph, target: &'a Target) -> Self {
+        Self {
+            graph,
+            target,
+            halves: (0..graph.shapes.len()).map(|at| target.is_half(graph, Tensor(at))).collect(),
+            index: 0,
+            piece: Piece::whole(0),
+            norm_starts: HashMap::new(),
+            norms: 0,
+            partials: 0,
+            dispatches: Vec::new(),
+        }
     }
 
-    pub fn lower(&mut self, op: &Op, piece: Piece) {
-        self.piece = piece;
-        match *op {
-            Op::Pointwise { input, weights, store } => self.pointwise(input, weights, store),
-            Op::PointwiseInputGradient { gradient, weights, store } => {
-                self.pointwise_input_gradient(gradient, weights, store);
+    pub fn lower(&mut self, index: usize, variant: Variant, piece: Piece) {
+        (self.index, self.piece) = (index, piece);
+        match variant {
+            Variant::Product(tile) => self.staged(None, Some(tile), true),
+            Variant::Weights(tile) => self.staged(Some(tile), None, true),
+            Variant::Gradients { weights, product, together } => {
+                self.staged(Some(weights), Some(product), together);
             }
-            Op::PointwiseWeightGradient { input, gradient, output, bias } => {
-                self.pointwise_weight_gradient(input, gradient, output, bias);
+            Variant::Excite { workgroup } => self.excite(index, workgroup, None),
+            Variant::Block(tile, tail) => self.block(tile, tail),
+            _ => self.single(variant),
+        }
+    }
+
+    fn single(&mut self, variant: Variant) {
+        match self.graph.ops[self.index] {
+            Op::Pointwise { .. } | Op::PointwiseInputGradient { .. } => self.pointwise(),
+            Op::PointwiseWeightGradient { .. } => self.pointwise_weight_gradient(),
+            Op::Depthwise { input, weights, store, .. } => {
+                self.depthwise(variant, input, weights, store);
             }
-            Op::Depthwise { input, weights, window, store } => {
-                self.depthwise(input, weights, window, store);
+            Op::DepthwiseGradients { input, gradient, weights, output, store, .. } => {
+                self.depthwise_gradients(variant, input, gradient, weights, output, store);
             }
-            Op::DepthwiseGradients { input, gradient, weights, window, output, store } => {
-                self.depthwise_gradients(input, gradient, weights, window, output, store);
+            Op::Map { input, spread, dropout, store } => {
+                self.map(variant, input, spread, dropout, store);
             }
-            Op::Map { input, spread, dropout, store } => self.map(input, spread, dropout, store),
-            Op::Pool { input, output } => self.pool(input, None, output),
+            Op::Pool { input, output } => self.pool(variant, input, None, output),
             Op::GateGradient { input, gradient, output } => {
-                self.pool(input, Some(gradient), output)
+                self.pool(variant, input, Some(gradient), output)
             }
             Op::Accumulate { input, total } => self.accumulate(input, total),
             Op::Normalize { input, output } => {
@@ -115,6 +152,32 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    fn push(&mut self, mut dispatch: Dispatch) {
+        let mut tensors = Vec::new();
+        for (name, resource) in dispatch.bindings.clone() {
+            let Resource::Tensor(tensor, _) = resource else { continue };
+            tensors.push(tensor);
+            if self.halves[tensor.0] {
+                let alias = STORED_AS.iter().find(|it| it.0 == name).expect("a layer's binding").1;
+                dispatch.alias(alias, ["f16", "vec2<f16>", "vec4<f16>"][dispatch.width / 2]);
+            }
+        }
+        let bytes = |t: Tensor| self.graph.shape(t).words() * if self.halves[t.0] { 2 } else { 4 };
+        dispatch.cost.tensor_bytes =
+            tensors.into_iter().unique().map(bytes).sum::<usize>() * self.piece.samples;
+        if self.target.is_software() {
+            // A software driver compiles slowly, so layers share their shaders.
+            dispatch.shader.given.sizes.clear();
+        }
+        dispatch.op = self.index;
+        self.dispatches.push(dispatch);
+    }
+
+    /// For a full piece.
+    fn menu(&self) -> Menu<'a> {
+        Menu { graph: self.graph, target: self.target, samples: self.piece.capacity }
+    }
+
     fn tensor(&self, tensor: Tensor) -> Resource {
         Resource::Tensor(tensor, self.piece.index)
     }
@@ -128,25 +191,14 @@ impl<'a> Lowering<'a> {
         self.graph.shape(tensor).pixels()
     }
 
-    /// The work of moving this piece of a tensor through memory, in multiply-adds.
-    fn traffic(&self, tensor: Tensor) -> usize {
-        16 * self.graph.shape(tensor).words() * self.piece.samples
-    }
-
     fn reserve_partials(&mut self, vectors: usize) {
         self.partials = self.partials.max(vectors);
     }
-
-    /// The rows of a grid of `columns` whose threads share a full piece's `tiles`, `each` apiece.
-    fn slots(&self, tiles: usize, columns: usize, each: RangeInclusive<usize>) -> usize {
-        let wanted = self.tuning.threads().div_ceil(columns).max(tiles.div_ceil(*each.end()));
-        // A power of two fills every workgroup, and mostly divides the tiles evenly.
-        let whole = wanted.max(self.tuning.pick(1, self.tuning.workgroup())).next_power_of_two();
-        whole.min(tiles.div_ceil(*each.start()))
-    }
 }
 
-/// The tile of at most `most` that covers `count` with the fewest tiles and the least surplus.
-fn even_tile(count: usize, most: usize) -> usize {
-    count.div_ceil(count.div_ceil(most))
+/// For a software driver, the rows of a grid of `columns` whose threads share `tiles`, `each` apiece.
+fn software_slots(tiles: usize, columns: usize, each: RangeInclusive<usize>) -> usize {
+    let wanted = SOFTWARE_THREADS.div_ceil(columns).max(tiles.div_ceil(*each.end()));
+    // A power of two fills every workgroup, and mostly divides the tiles evenly.
+    wanted.max(SOFTWARE_WORKGROUP).next_power_of_two().min(tiles.div_ceil(*each.start()))
 }

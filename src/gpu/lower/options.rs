@@ -16,7 +16,6 @@ impl Lowering<'_> {
     pub(super) fn load(&mut self, dispatch: &mut Dispatch, view: View) {
         dispatch.bind("x", self.tensor(view.tensor));
         dispatch.constant("X_ACTIVATION", view.activation as usize);
-        dispatch.work += self.traffic(view.tensor);
         if view.norm.is_some() {
             dispatch.flag("X_NORM", true).bind("norms", Resource::Norms);
             dispatch.param("load.x_norm", self.norm_start(view.tensor));
@@ -28,31 +27,30 @@ impl Lowering<'_> {
 
     pub(super) fn load_gradient(&mut self, dispatch: &mut Dispatch, gradient: Gradient) {
         dispatch.bind("dy", self.tensor(gradient.tensor));
-        dispatch.work += self.traffic(gradient.tensor);
         if let Some(normed) = gradient.normed {
             dispatch.flag("DY_NORM", true).bind("norms", Resource::Norms);
             dispatch.bind("z", self.tensor(normed)).param("load.dy_norm", self.norm_start(normed));
         }
     }
 
-    /// Sets the store's options. Returns the vec4s that `slots` tallies take in the partial sums.
-    pub(super) fn store(&mut self, dispatch: &mut Dispatch, store: Store, slots: usize) -> usize {
-        let columns = self.columns(store.output);
-        dispatch.bind("y", self.tensor(store.output)).param("store.columns", columns);
+    pub(super) fn store(&mut self, dispatch: &mut Dispatch, store: Store) {
+        let width = dispatch.width;
+        dispatch.bind("y", self.tensor(store.output));
+        dispatch.size("store.columns", self.graph.shape(store.output).channels / width);
         dispatch.constant("Y_ACTIVATION", store.activation as usize);
-        dispatch.work += self.traffic(store.output);
+        let backward = store.through.is_some() || self.graph.ops[self.index].output().is_none();
+        dispatch.flag("SATURATE", backward && self.halves[store.output.0]);
         match store.affine {
             Affine::None => {}
             Affine::Bias(bias) => {
                 dispatch.flag("BIAS", true).bind("weights", Resource::Bank(bias.bank));
-                dispatch.param("store.affine", bias.offset / 4);
+                dispatch.param("store.offsets.affine", bias.offset / width);
             }
             Affine::Folded(norm) => {
                 dispatch.flag("FOLDED", true).bind("weights", Resource::Bank(norm.bank));
-                dispatch.param("store.affine", norm.affine / 4);
-                dispatch
-                    .param("store.running", norm.running / 4)
-                    .float("store.epsilon", NORM_EPSILON);
+                dispatch.param("store.offsets.affine", norm.affine / width);
+                dispatch.param("store.offsets.running", norm.running / width);
+                dispatch.float("store.epsilon", NORM_EPSILON);
             }
         }
         if let Some(addend) = store.add {
@@ -66,21 +64,9 @@ impl Lowering<'_> {
                 dispatch.param("store.source_norm", self.norm_start(view.tensor));
             }
         }
-        if !store.needs_whole_batch() {
-            return 0;
+        if store.needs_whole_batch() {
+            dispatch.flag("STATISTICS", store.statistics.is_some());
+            dispatch.bind("partials", Resource::Partials);
         }
-        dispatch
-            .flag("STATISTICS", store.statistics.is_some())
-            .bind("partials", Resource::Partials);
-        let tallies = slots * (2 * columns + 1);
-        self.reserve_partials(tallies);
-        tallies
-    }
-
-    /// Adds a dispatch that ends in `store` and has a grid of `slots` rows, and what must follow.
-    pub(super) fn push_storing(&mut self, mut dispatch: Dispatch, store: Store, slots: usize) {
-        self.store(&mut dispatch, store, slots);
-        self.dispatches.push(dispatch);
-        self.merge_tallies(store, slots);
     }
 }

@@ -1,107 +1,118 @@
-//! Pointwise convolutions and linear layers.
+//! Pointwise convolutions and linear layers: their operands, and their form for software drivers.
 
-use super::{Lowering, TALLIED_PIXELS, even_tile};
-use crate::gpu::dispatch::{Dispatch, Resource};
+use super::merge::{Parts, Slices};
+use super::{Lowering, SOFTWARE_THREADS, SOFTWARE_WORKGROUP, TALLIED_PIXELS, software_slots};
+use crate::gpu::dispatch::{Dispatch, Resource, Threads};
 use crate::gpu::shader::{POINTWISE, POINTWISE_WEIGHTS};
-use crate::graph::{Gradient, Param, Store, Tensor, View};
+use crate::gpu::variants::cost::even_tile;
+use crate::gpu::variants::staged::Layer;
+use crate::gpu::variants::sums::Team;
+use crate::graph::{Op, Param, Store};
 
-/// Keeps a weight gradient's f32 sums short, and its loop far below the budget.
-const LONGEST_SLICE: usize = 4096;
 /// Below this, writing and summing a slice costs more than the extra threads gain.
 const SHORTEST_SLICE: usize = 64;
+/// A workgroup shares one column of the grid, so its weights are scalars.
+const ONE_COLUMN: Threads = Threads::Block([1, SOFTWARE_WORKGROUP]);
 
 impl Lowering<'_> {
-    pub(super) fn pointwise(&mut self, input: View, weights: Param, store: Store) {
-        let mut dispatch = Dispatch::new(POINTWISE);
-        self.load(&mut dispatch, input);
-        self.product(dispatch, input.tensor, input.gate.is_some(), weights, store);
+    /// This piece's rows of a layer, after setting them and the cost of one product over them.
+    fn count_rows(&self, dispatch: &mut Dispatch, layer: &Layer) -> usize {
+        let pixels = layer.rows / self.piece.capacity;
+        let rows = pixels * self.piece.samples;
+        dispatch.param("rows", rows).size("pixels", pixels);
+        dispatch.cost.multiply_adds += 16 * rows * layer.inputs * layer.outputs;
+        dispatch.cost.bank_bytes += 64 * layer.inputs * layer.outputs;
+        rows
     }
 
-    pub(super) fn pointwise_input_gradient(
+    /// Sets the operands of the product at `index`. Returns its rows, weights and store.
+    pub(super) fn load_product(
         &mut self,
-        gradient: Gradient,
-        weights: Param,
-        store: Store,
-    ) {
-        let mut dispatch = Dispatch::new(POINTWISE);
-        self.load_gradient(dispatch.flag("BACKWARD", true), gradient);
-        self.product(dispatch, gradient.tensor, false, weights, store);
-    }
-
-    fn product(
-        &mut self,
-        mut dispatch: Dispatch,
-        input: Tensor,
-        gated: bool,
-        weights: Param,
-        store: Store,
-    ) {
-        let (tuning, pixels) = (self.tuning, self.pixels(input));
-        let (depth, columns) = (self.columns(input), self.columns(store.output));
-        let (rows, most_rows) = (pixels * self.piece.samples, pixels * self.piece.capacity);
-        let tile_columns = even_tile(columns, tuning.pick(2, 6));
-        let column_tiles = columns.div_ceil(tile_columns);
-        // Small layers trade the tile's reuse for enough threads.
-        let fewest_tiles =
-            tuning.pick((tuning.threads() / 4).div_ceil(column_tiles), tuning.workgroup());
-        let tile_rows = 1 << (most_rows / fewest_tiles).clamp(1, tuning.pick(4, 4)).ilog2();
-        let each = if store.needs_whole_batch() { TALLIED_PIXELS / tile_rows..=32 } else { 1..=1 };
-        let tiles = rows.div_ceil(tile_rows);
-        let slots = self.slots(most_rows.div_ceil(tile_rows), column_tiles, each).min(tiles);
-        let passes = tiles.div_ceil(slots);
-        dispatch.constant("ROWS", tile_rows).constant("COLUMNS", tile_columns);
-        dispatch.flag("ONE_GATE", gated && pixels % tile_rows == 0);
-        dispatch.param("rows", rows).param("pixels", pixels).param("depth", depth);
-        dispatch.param("passes", passes).param("weights", weights.offset / 4);
+        dispatch: &mut Dispatch,
+        index: usize,
+    ) -> (usize, Param, Store) {
+        let (weights, store) = match self.graph.ops[index] {
+            Op::Pointwise { input, weights, store } => {
+                self.load(dispatch, input);
+                (weights, store)
+            }
+            Op::PointwiseInputGradient { gradient, weights, store } => {
+                self.load_gradient(dispatch.flag("BACKWARD", true), gradient);
+                (weights, store)
+            }
+            _ => unreachable!("not a product"),
+        };
         dispatch.bind("weights", Resource::Bank(weights.bank));
-        dispatch.grid(slots, column_tiles, tuning.workgroup(), tuning.is_software());
-        dispatch.loops = passes * (depth + 2);
-        dispatch.work += rows * depth * columns * 16;
+        (self.count_rows(dispatch, &self.menu().layer(index)), weights, store)
+    }
+
+    /// Sets the operands of this step's weight gradient, in slices of `slice_rows` from `origin` on.
+    /// Returns them, and whether they need merging: a lone slice goes straight to the bank.
+    pub(super) fn load_weight_gradient(
+        &mut self,
+        dispatch: &mut Dispatch,
+        slice_rows: usize,
+        origin: usize,
+    ) -> (Slices, bool) {
+        let Op::PointwiseWeightGradient { input, gradient, output, bias } =
+            self.graph.ops[self.index]
+        else {
+            unreachable!("not a weight gradient")
+        };
+        self.load(dispatch, input);
+        self.load_gradient(dispatch.flag("WITH_BIAS", bias), gradient);
+        let layer = self.menu().layer(self.index);
+        let count = self.count_rows(dispatch, &layer).div_ceil(slice_rows);
+        let copies = Parts { count, most: layer.rows.div_ceil(slice_rows) };
+        let len = (4 * layer.inputs + usize::from(bias)) * layer.outputs;
+        (Slices { origin, len, copies, output }, copies.most > 1 || self.piece.index > 0)
+    }
+
+    pub(super) fn pointwise(&mut self) {
+        let (mut dispatch, layer) = (Dispatch::new(POINTWISE), self.menu().layer(self.index));
+        let (rows, weights, store) = self.load_product(&mut dispatch, self.index);
+        let tile_columns = even_tile(layer.outputs, 6);
+        let column_tiles = layer.outputs.div_ceil(tile_columns);
+        // Small layers trade the tile's reuse for enough threads.
+        let tile_rows = 1 << (layer.rows / SOFTWARE_WORKGROUP).clamp(1, 4).ilog2();
+        let each = if layer.tallies { TALLIED_PIXELS / tile_rows..=32 } else { 1..=1 };
+        let most = software_slots(layer.rows.div_ceil(tile_rows), column_tiles, each);
+        let tiles = rows.div_ceil(tile_rows);
+        let slots = Parts { count: most.min(tiles), most };
+        let passes = tiles.div_ceil(slots.count);
+        let gated = dispatch.bindings.iter().any(|(name, _)| *name == "gate");
+        dispatch.constant("ROWS", tile_rows).constant("COLUMNS", tile_columns);
+        dispatch.flag("ONE_GATE", gated && self.pixels(store.output).is_multiple_of(tile_rows));
+        dispatch.param("depth", layer.inputs).param("passes", passes);
+        dispatch.param("weights", weights.offset / 4).grid(slots.count, column_tiles, ONE_COLUMN);
+        dispatch.loops = passes * (layer.inputs + 2);
         self.push_storing(dispatch, store, slots);
     }
 
-    pub(super) fn pointwise_weight_gradient(
-        &mut self,
-        input: View,
-        gradient: Gradient,
-        output: Param,
-        bias: bool,
-    ) {
-        let (tuning, pixels) = (self.tuning, self.pixels(input.tensor));
-        let (inputs, outputs) = (self.columns(input.tensor), self.columns(gradient.tensor));
-        let (rows, most_rows) = (pixels * self.piece.samples, pixels * self.piece.capacity);
-        let lanes_on_inputs = inputs > outputs;
-        let (wide, narrow) = (inputs.max(outputs), inputs.min(outputs));
-        let (lane_tile, other_tile) = (tuning.pick(2, 1), even_tile(narrow, tuning.pick(2, 6)));
-        let (lane_tiles, other_tiles) = (wide.div_ceil(lane_tile), narrow.div_ceil(other_tile));
-        let wanted_slices = tuning.threads().div_ceil(lane_tiles * other_tiles);
-        let slice_rows = most_rows.div_ceil(wanted_slices).clamp(SHORTEST_SLICE, LONGEST_SLICE);
-        let slices = rows.div_ceil(slice_rows);
+    pub(super) fn pointwise_weight_gradient(&mut self) {
+        let Layer { rows, inputs, outputs, .. } = self.menu().layer(self.index);
+        let (lanes, narrow) = (inputs.max(outputs), inputs.min(outputs));
+        let other_tile = even_tile(narrow, 6);
+        let other_tiles = narrow.div_ceil(other_tile);
+        let wanted_slices = SOFTWARE_THREADS.div_ceil(lanes * other_tiles);
+        let slice_rows = rows.div_ceil(wanted_slices).clamp(SHORTEST_SLICE, Team::LONGEST_SUM);
 
         let mut dispatch = Dispatch::new(POINTWISE_WEIGHTS);
-        self.load(&mut dispatch, input);
-        self.load_gradient(&mut dispatch, gradient);
-        let tile = if lanes_on_inputs { [lane_tile, other_tile] } else { [other_tile, lane_tile] };
+        let (slices, merged) = self.load_weight_gradient(&mut dispatch, slice_rows, 0);
+        let tile = if inputs > outputs { [1, other_tile] } else { [other_tile, 1] };
         dispatch.constant("INPUTS", tile[0]).constant("OUTPUTS", tile[1]);
-        dispatch.flag("WITH_BIAS", bias).flag("LANES_ON_INPUTS", lanes_on_inputs);
-        dispatch.param("rows", rows).param("pixels", pixels);
+        dispatch.flag("LANES_ON_INPUTS", inputs > outputs);
         dispatch.param("inputs", inputs).param("outputs", outputs);
         dispatch.param("slice_rows", slice_rows).param("other_tiles", other_tiles);
-        let rest = slices * other_tiles;
-        let (grid_rows, grid_columns) = tuning.pick((rest, lane_tiles), (lane_tiles, rest));
-        dispatch.grid(grid_rows, grid_columns, tuning.workgroup(), tuning.is_software());
+        dispatch.grid(lanes, slices.copies.count * other_tiles, ONE_COLUMN);
         dispatch.loops = slice_rows;
-        dispatch.work += rows * inputs * outputs * 16;
-
-        if most_rows <= slice_rows && self.piece.index == 0 {
-            dispatch
-                .bind("dw", Resource::Bank(output.bank))
-                .param("destination", output.offset / 4);
-            return self.dispatches.push(dispatch);
+        if merged {
+            dispatch.bind("dw", Resource::Partials);
+        } else {
+            dispatch.bind("dw", Resource::Bank(slices.output.bank));
+            dispatch.param("destination", slices.output.offset / 4);
         }
-        dispatch.bind("dw", Resource::Partials);
-        self.dispatches.push(dispatch);
-        let slice = (4 * inputs + usize::from(bias)) * outputs;
-        self.sum_slices(0, slices, most_rows.div_ceil(slice_rows), slice, output);
+        self.push(dispatch);
+        self.merge(None, merged.then_some(slices));
     }
 }

@@ -1,0 +1,49 @@
+//! The variants for real GPUs, f16, fusion and the tuner.
+
+use ssafl::bench::{Job, Workload, selftest};
+use ssafl::gpu::{self, Choices, Gpu, Options, Plan, Precision, Target, Tuning};
+use ssafl::model::Backbone;
+use ssafl::wgpu::Limits;
+
+/// With every feature and limit that the adapter has.
+fn rich(precision: Precision, tuning: Tuning) -> Gpu {
+    let options = Options { precision, tuning: Some(tuning), ..Options::default() };
+    Gpu::open(gpu::choose(None).unwrap(), options).unwrap()
+}
+
+fn passes_selftest(gpu: Gpu) {
+    let checks = selftest(&gpu);
+    let failed = checks.iter().filter(|check| !check.passed());
+    let failed: Vec<_> = failed.map(|check| format!("{}: {:?}", check.name, check.error)).collect();
+    println!("{:?}: {} checks, {} shaders", gpu.target(), checks.len(), gpu.shaders());
+    assert!(failed.is_empty() && !checks.is_empty(), "{failed:#?}");
+}
+
+#[test]
+fn every_kind_of_variant_in_f32() {
+    passes_selftest(rich(Precision::F32, Tuning::Hardware));
+}
+
+#[test]
+fn every_kind_of_variant_in_f16() {
+    passes_selftest(rich(Precision::F16, Tuning::Hardware));
+}
+
+#[test]
+fn the_fused_plan_has_few_dispatches_and_little_traffic() {
+    let target = Target {
+        buffer: 2 << 30,
+        bindings: 10,
+        ..Target::plain(Tuning::Hardware, &Limits::default())
+    };
+    for (shape, batch) in [([128, 128], 128), ([3600, 128], 128), ([3000, 128], 7), ([128, 128], 1)]
+    {
+        for (job, most, traffic) in [(Job::Infer, 40, 1.3), (Job::Train, 300, 8.0)] {
+            let graph = Workload { backbone: Backbone::Small, shape, batch }.graph(job).unwrap();
+            let plan = Plan::new(&graph, batch, target, &Choices::new()).unwrap();
+            let counts = (plan.pieces(), plan.dispatches(batch).len(), plan.traffic());
+            println!("{job:?} {shape:?} {batch}: {counts:?}");
+            assert!(counts.0 == 1 && counts.1 <= most && counts.2 <= traffic, "{job:?} {shape:?}");
+        }
+    }
+}

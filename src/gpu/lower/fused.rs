@@ -1,0 +1,119 @@
+//! The kernels that do several layers: a block with fixed batch norms, and squeeze-excite.
+
+use super::Lowering;
+use super::depthwise::set_window;
+use crate::gpu::dispatch::{Dispatch, Resource};
+use crate::gpu::shader::{BLOCK, EXCITE, SUM};
+use crate::gpu::variants::Tail;
+use crate::gpu::variants::block::BlockTile;
+use crate::gpu::variants::fusion::{Block, Excite};
+use crate::graph::NORM_EPSILON;
+
+impl Lowering<'_> {
+    pub(super) fn block(&mut self, tile: BlockTile, tail: Tail) {
+        let block = Block::at(self.graph, self.index).expect("the variant was offered");
+        let (sizes, samples) = (self.menu().block_sizes(&block, tail), self.piece.samples);
+        let ([down, across], spanned) = (tile.areas(&sizes), tile.spanned(&sizes));
+        let [rows, rounds] = tile.expansion(&sizes);
+        let mut dispatch = Dispatch::new(BLOCK);
+        set_window(&mut dispatch, block.window, tile.tile, tile.known(&sizes));
+        dispatch.constant("WORKGROUP", tile.workgroup).constant("STASH", tile.stash(&sizes));
+        dispatch.constant("AREA_H", tile.area[0]).constant("AREA_W", tile.area[1]);
+        dispatch.constant("SPANNED_H", spanned[0]).constant("SPANNED_W", spanned[1]);
+        dispatch.constant("CHUNK", tile.chunk).constant("COLUMNS", tile.columns);
+        dispatch.constant("ROWS", rows).param("samples", samples).size("columns", sizes.columns);
+        dispatch.size("height", sizes.wide[0]).size("width", sizes.wide[1]);
+        dispatch.size("out_height", sizes.filtered[0]).size("out_width", sizes.filtered[1]);
+        dispatch.size("areas_down", down).size("areas_across", across);
+        self.block_layers(&mut dispatch, &block);
+        if let Some(depth) = sizes.depth {
+            dispatch.bind("x", self.tensor(block.input)).size("depth", depth);
+        } else {
+            let picture = self.graph.shape(block.input);
+            dispatch.flag("STEM", true).bind("picture", self.tensor(block.input));
+            dispatch.size("picture_height", picture.height).size("picture_width", picture.width);
+        }
+        let chunks = sizes.columns / tile.chunk;
+        let [wide, filtered] = [sizes.wide, sizes.filtered].map(|sides| sides[0] * sides[1]);
+        let expanding = sizes.depth.map_or(9, |depth| 4 * depth);
+        let filtering = block.window.size.pow(2) + 4 * sizes.outputs.unwrap_or(0);
+        dispatch.cost.multiply_adds =
+            4 * sizes.columns * samples * (wide * expanding + filtered * filtering);
+        dispatch.cost.bank_bytes = 16 * sizes.columns * (expanding + filtering);
+        dispatch.groups = samples * down * across;
+        dispatch.loops = rounds * (expanding + 2) + tile.area[0] * tile.area[1] + 60;
+        if let (Some(project), Some(outputs)) = (block.project, sizes.outputs) {
+            dispatch.flag("PROJECT", true).constant("OUTPUTS", outputs).loops *= chunks;
+            self.store(
+                dispatch.param("project_weights", project.weights.offset / 4),
+                project.store,
+            );
+            return self.push(dispatch);
+        }
+        dispatch.bind("y", self.tensor(block.filter.store.output)).groups *= chunks;
+        let Some(pooled) = block.pooled else { return self.push(dispatch) };
+        dispatch.flag("POOL", true).bind("partials", Resource::Partials);
+        self.push(dispatch);
+        let areas = down * across;
+        self.reserve_partials(samples * areas * sizes.columns);
+        if let Tail::Excite { workgroup } = tail {
+            return self.excite(self.index + 2, workgroup, Some(areas));
+        }
+        let mut sum = Dispatch::new(SUM);
+        sum.bind("x", Resource::Partials).bind("y", self.tensor(pooled));
+        sum.float("scale", 1.0 / filtered as f32);
+        self.push_sum(sum, self.team(areas), [samples, areas, sizes.columns], areas);
+    }
+
+    fn block_layers(&self, dispatch: &mut Dispatch, &Block { expand, filter, .. }: &Block) {
+        dispatch.bind("weights", Resource::Bank(filter.weights.bank));
+        dispatch.float("store.epsilon", NORM_EPSILON);
+        dispatch.constant("EXPAND_ACTIVATION", expand.store.activation as usize);
+        dispatch.constant("FILTER_ACTIVATION", filter.store.activation as usize);
+        for (name, offset) in [
+            ("expand.weights", expand.weights.offset),
+            ("expand.offsets.affine", expand.norm.affine),
+            ("expand.offsets.running", expand.norm.running),
+            ("depthwise.weights", filter.weights.offset),
+            ("depthwise.offsets.affine", filter.norm.affine),
+            ("depthwise.offsets.running", filter.norm.running),
+        ] {
+            dispatch.param(name, offset / 4);
+        }
+    }
+
+    /// With `areas`, the pool adds up that many partial sums a sample in place of the pixels.
+    pub(super) fn excite(&mut self, index: usize, workgroup: usize, areas: Option<usize>) {
+        let excite = Excite::at(self.graph, index).expect("the variant was offered");
+        let (Excite { input, layers: [first, second] }, [inputs, hidden, outputs]) =
+            (excite, excite.columns(self.graph));
+        let (pixels, mut dispatch) = (self.pixels(input.tensor), Dispatch::new(EXCITE));
+        match areas {
+            Some(_) => drop(dispatch.bind("x", Resource::Partials)),
+            None => self.load(&mut dispatch, input),
+        }
+        let rows = areas.unwrap_or(pixels);
+        dispatch.constant("WORKGROUP", workgroup).constant("STASH", 2 * workgroup);
+        dispatch.constant("INPUTS", inputs).constant("HIDDEN", hidden).constant("OUTPUTS", outputs);
+        dispatch
+            .constant("UNROLL", (rows * inputs).max(inputs * hidden).div_ceil(workgroup).min(3));
+        dispatch.constant("HIDDEN_ACTIVATION", first.store.activation as usize);
+        dispatch.constant("LOAD_ACTIVATION", second.input.activation as usize);
+        dispatch.constant("Y_ACTIVATION", second.store.activation as usize);
+        dispatch.param("samples", self.piece.samples).size("rows", rows);
+        dispatch.float("scale", 1.0 / pixels as f32);
+        dispatch.param("first.weights", first.weights.offset / 4);
+        dispatch.param("first.bias", first.bias.offset / 4);
+        dispatch.param("second.weights", second.weights.offset / 4);
+        dispatch.param("second.bias", second.bias.offset / 4);
+        dispatch.bind("weights", Resource::Bank(first.weights.bank));
+        dispatch.bind("pooled", self.tensor(first.input.tensor));
+        dispatch.bind("hidden", self.tensor(first.store.output));
+        dispatch.bind("y", self.tensor(second.store.output));
+        dispatch.groups = self.piece.samples;
+        dispatch.loops = rows.div_ceil(workgroup / inputs) + inputs + hidden + 40;
+        dispatch.cost.bank_bytes = 64 * hidden * (inputs + outputs);
+        dispatch.cost.multiply_adds = dispatch.cost.bank_bytes / 4 * self.piece.samples;
+        self.push(dispatch);
+    }
+}
