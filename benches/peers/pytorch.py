@@ -11,10 +11,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from network import CLASSES, arguments, input_shape, network, per_second, report
 from torch import Tensor, nn
 from torch._inductor.compile_fx import compile_fx
-
-from network import CLASSES, arguments, input_shape, network, per_second, report
 
 Step = Callable[[], object]
 
@@ -31,7 +30,9 @@ def make_step(args: argparse.Namespace, layout: torch.memory_format, backend: An
         return torch.no_grad()(lambda: infer(pictures))
 
     labels = torch.arange(args.batch, device=args.device) % CLASSES
-    adam = torch.optim.Adam(model.parameters(), 1e-4, weight_decay=5e-5, fused=True, capturable=cuda)
+    adam = torch.optim.Adam(
+        model.parameters(), 1e-4, weight_decay=5e-5, fused=True, capturable=cuda
+    )
 
     def loss(x: Tensor) -> Tensor:
         return nn.functional.cross_entropy(model(x), labels) * (1024 if half else 1)

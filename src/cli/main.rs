@@ -10,6 +10,7 @@ mod evaluate;
 mod selftest;
 mod synth;
 mod train;
+mod weights;
 
 use std::process::ExitCode;
 
@@ -41,6 +42,8 @@ enum Command {
     Evaluate(evaluate::Args),
     /// Names the class of each recording.
     Diagnose(diagnose::Args),
+    /// Fetches the pretrained backbone, to carry into a closed network.
+    Weights(weights::Args),
     /// Lists the graphics adapters, the best first, and the CPU.
     Devices(devices::Args),
     /// Checks every kernel on the chosen adapter against the CPU.
@@ -58,6 +61,7 @@ fn run(Cli { command, device, threads }: Cli) -> anyhow::Result<()> {
         Command::Train(args) => train::run(args, &device),
         Command::Evaluate(args) => evaluate::run(args, &device),
         Command::Diagnose(args) => diagnose::run(args, &device),
+        Command::Weights(args) => weights::run(args),
         Command::Devices(args) => devices::run(args),
         Command::Selftest => selftest::run(&device),
         Command::Bench(command) => bench::run(command, &device),

@@ -81,9 +81,8 @@ impl Tuner {
         (self.announce)();
         let choices = measure(Effort { breadth, patience: Duration::from_secs(seconds) })?;
         let new = Remembered { measuring: self.measuring, choices };
-        if let (Some(folder), Some(path)) = (&self.folder, &path) {
+        if let Some(path) = &path {
             // Without a cache the next run only measures again.
-            let _ = std::fs::create_dir_all(folder);
             let _ = crate::files::replace(path, serde_json::json!(new).to_string().as_bytes());
         }
         Ok(new.choices)

@@ -1,0 +1,142 @@
+"""ssafl beside its peers on one device, in one run. Prints one table of samples a second.
+
+    pip install torch timm onnx onnxscript onnxruntime onnxruntime-ep-webgpu
+    cargo build --release --manifest-path benches/peers/burn/Cargo.toml
+    python benches/peers/compare.py target/release/ssafl cpu|webgpu|cuda
+
+A contender that fails or runs out of time leaves a gap, and its last words on standard error.
+"""
+
+import argparse
+import fcntl
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).parent
+TASKS = ["train", "infer"]
+# Shapes and batches that fill each kind of device.
+SIZES = {
+    "cpu": ["128x128:32", "3600x128:4"],
+    "webgpu": ["128x128:16"],
+    "cuda": ["128x128:128", "3600x128:128"],
+}
+
+Rate = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    backbone: str
+    shape: str
+    batch: str
+    precision: str
+
+    def flags(self, seconds: float) -> list[str]:
+        named = {**vars(self), "seconds": seconds}
+        return [f"--{name}={value}" for name, value in named.items()]
+
+
+def output(command: list[str], deadline: float) -> str:
+    """What the command printed before it ended, failed or was stopped."""
+    seconds = str(max(1, round(deadline - time.monotonic())))
+    done = subprocess.run(
+        ["timeout", seconds, *command], capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        last = done.stderr.strip().splitlines()[-2:]
+        print(
+            f"status {done.returncode} from {' '.join(command)}", *last, sep="\n  ", file=sys.stderr
+        )
+    return done.stdout
+
+
+def peers(args: argparse.Namespace, task: str, lock: str) -> list[list[str]]:
+    pytorch = [sys.executable, str(HERE / "pytorch.py"), task, f"--device={args.against}"]
+    onnx = [sys.executable, str(HERE / "onnx_runtime.py"), task]
+    if args.against == "cuda":
+        return [["nice", *pytorch, f"--lock={lock}"]]
+    if args.against == "cpu":
+        return [pytorch if task == "train" else onnx]
+    return [[args.burn, task], *([[*onnx, "--provider=WebGPU"]] if task == "infer" else [])]
+
+
+def measure(
+    args: argparse.Namespace, cases: list[Case], first: Callable[[], None]
+) -> dict[Case, tuple[Rate, list[Rate]]]:
+    """Ours and the peers' rates. `first` runs while PyTorch compiles for the GPU."""
+    deadline, cuda = time.monotonic() + args.limit, args.against == "cuda"
+    device = "--device=cpu" if args.against == "cpu" else "--device=gpu"
+    with tempfile.NamedTemporaryFile() as lock, ThreadPoolExecutor(64 if cuda else 1) as pool:
+
+        def start(case: Case) -> list[Any]:
+            commands = [it for task in TASKS for it in peers(args, task, lock.name)]
+            return [pool.submit(output, it + case.flags(args.seconds), deadline) for it in commands]
+
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        theirs = {case: start(case) for case in cases if cuda}
+        first()
+        ours = {}
+        for case in cases:
+            command = [args.binary, "bench", "model", device, f"--tuning={args.tuning}", "--json"]
+            ours[case] = json.loads(output(command + case.flags(args.seconds), deadline) or "{}")
+            if not cuda:
+                theirs[case] = start(case)
+                theirs[case][-1].result()
+        fcntl.flock(lock, fcntl.LOCK_UN)
+    lines = {case: "".join(it.result() for it in theirs[case]).splitlines() for case in cases}
+    return {case: (ours[case], [json.loads(it) for it in lines[case]]) for case in cases}
+
+
+def row(case: Case, task: str, ours: Rate, theirs: list[Rate]) -> str:
+    key = f"{task}_per_s"
+    rates = sorted(((it[key], it["peer"]) for it in theirs if key in it), reverse=True)
+    # TF32 is no equal precision, so it is shown but not compared with.
+    equal = [rate for rate, peer in rates if "TF32" not in peer]
+    ratio = f"{ours[key] / equal[0]:.2f}x" if equal and key in ours else ""
+    listed = "; ".join(f"{rate:,.1f} {peer}" for rate, peer in rates)
+    own = f"{ours[key]:,.1f}" if key in ours else ""
+    return f"| {' | '.join([*vars(case).values(), task, own, ratio, listed])} |"
+
+
+def arguments() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("binary", help="a release build of ssafl")
+    parser.add_argument("against", choices=SIZES, help="cpu and cuda: PyTorch; webgpu: Burn")
+    parser.add_argument("--backbones", nargs="+", default=["small", "large"])
+    parser.add_argument("--sizes", nargs="+", metavar="SHAPE:BATCH")
+    parser.add_argument("--precisions", nargs="+", default=["f32"])
+    parser.add_argument("--tuning", default="quick", help="as for ssafl")
+    parser.add_argument("--seconds", type=float, default=3, help="to time each contender")
+    parser.add_argument("--limit", type=float, default=3600, help="seconds for everything")
+    parser.add_argument("--burn", default=str(HERE / "burn/target/release/burn-peer"))
+    return parser
+
+
+def compare(args: argparse.Namespace, first: Callable[[], None] = lambda: None) -> list[str]:
+    chosen = product(args.backbones, args.sizes or SIZES[args.against], args.precisions)
+    cases = [
+        Case(body, size.split(":")[0], size.split(":")[1], kind) for body, size, kind in chosen
+    ]
+    rates = measure(args, cases, first)
+    adapter = next((it for it, _ in rates.values() if it), {})
+    return [
+        f"{adapter.get('adapter', 'no device')} {adapter.get('driver') or ''}\n",
+        "| Backbone | Input | Batch | Precision | Task | ssafl | Over the fastest peer | Peers |",
+        "|---|---|---|---|---|---|---|---|",
+        *(row(case, task, *rates[case]) for task in TASKS for case in cases),
+    ]
+
+
+if __name__ == "__main__":
+    print(*compare(arguments().parse_args()), sep="\n")
