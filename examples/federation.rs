@@ -28,6 +28,7 @@ fn federate() -> Result<(), Box<dyn std::error::Error>> {
         Event::Advance { loss: Some(loss), .. } => eprintln!("  loss {loss:.3}"),
         Event::Advance { .. } => {}
         Event::Warning(text) => eprintln!("warning: {text}"),
+        Event::Note(text) => eprintln!("{text}"),
     };
     let job = Job {
         executor: &*executor,

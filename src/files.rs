@@ -1,5 +1,6 @@
 //! Files that are replaced whole or not at all.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
@@ -7,14 +8,31 @@ use crate::error::{Error, Result};
 
 /// Writes beside `path` and renames, so that a crash leaves the old file or the new one.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace_with_mode(path, bytes, 0o666)
+}
+
+/// As [`replace`], with these Unix permissions from the file's first moment.
+pub fn replace_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    let mut options = File::options();
+    options.write(true).create_new(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
+    #[cfg(not(unix))]
+    let _ = mode;
     let write = || {
         let folder = path.parent().unwrap_or(Path::new("."));
         std::fs::create_dir_all(folder)?;
-        let mut file =
-            tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+        let mut file = tempfile::Builder::new().make_in(folder, |path| options.open(path))?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(std::io::Error::from)
+        file.persist(path)?;
+        // Keeps the order of renames through a power cut, on systems that can sync a folder.
+        let _ = File::open(folder).and_then(|folder| folder.sync_all());
+        Ok(())
     };
-    write().map_err(|error| Error::at(path, error, "check the folder's permissions and free space"))
+    write().map_err(cannot_write(path))
+}
+
+pub fn cannot_write(path: &Path) -> impl Fn(std::io::Error) -> Error {
+    move |error| Error::at(path, error, "check the folder's permissions and free space")
 }

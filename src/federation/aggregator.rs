@@ -19,6 +19,16 @@ impl Aggregator {
         Self { updates: vec![0; sites] }
     }
 
+    pub fn sites(&self) -> usize {
+        self.updates.len()
+    }
+
+    /// Makes room for a site that joins late, and returns its index.
+    pub fn add_site(&mut self) -> usize {
+        self.updates.push(0);
+        self.updates.len() - 1
+    }
+
     /// The global model's version: the updates in it.
     pub fn version(&self) -> usize {
         self.updates.iter().sum()
@@ -27,7 +37,7 @@ impl Aggregator {
     /// Takes an update that `site` trained from version `base`. Returns the α for Eq. 4, the
     /// weight that the old global model keeps.
     pub fn accept(&mut self, rule: Aggregation, site: usize, base: usize) -> f64 {
-        let (sites, version, own) = (self.updates.len(), self.version(), self.updates[site]);
+        let (sites, version, own) = (self.sites(), self.version(), self.updates[site]);
         // Among equals, every other site sends one update while this one trains.
         let lateness = (1 + version - base) as f64 / sites as f64;
         let mut weight = lateness.max(1.0).powf(-rule.staleness);

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::simulation::{Phase, Progress, Update};
+use super::phase::{Phase, Update};
+use super::simulation::Progress;
 use crate::error::{Error, Result};
 use crate::model::Weights;
 use crate::train::{RunFolder, Settings};
@@ -32,6 +33,8 @@ pub struct Checkpoint {
     pub start: Weights,
     /// The simulation's arrays, between loading and restoring them.
     pub tensors: Weights,
+    /// Whether the folder is this run's already, and no earlier one's.
+    pub has_folder: bool,
 }
 
 impl Checkpoint {
@@ -46,20 +49,8 @@ impl Checkpoint {
             ));
         }
         let (tensors, journal) = Weights::load::<Journal>(&folder.checkpoint())?;
-        let (then, now) = (Settings::from_toml(&journal.settings)?.to_toml(), settings.to_toml());
-        if then != now {
-            let changed = now.lines().zip(then.lines()).find(|(now, then)| now != then);
-            let cause = format!(
-                "began with other settings than `{}`",
-                changed.map_or("these", |lines| lines.0)
-            );
-            return Err(Error::at(
-                folder.path(),
-                cause,
-                "resume without changing settings, or start a new run",
-            ));
-        }
-        Ok(Self { journal, start: tensors.under(START), tensors })
+        folder.check_same_settings(&journal.settings, settings)?;
+        Ok(Self { journal, start: tensors.under(START), tensors, has_folder: true })
     }
 
     /// Never replaces a good checkpoint with one that has diverged.

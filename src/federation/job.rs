@@ -1,19 +1,20 @@
 //! The whole job: read, pretrain, train downstream, store and score.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::checkpoint::{Checkpoint, Journal};
 use super::fleet_data::FleetData;
-use super::simulation::{Phase, Simulation};
+use super::local_sites::LocalSites;
+use super::phase::{Phase, Update};
+use super::simulation::Simulation;
+use super::starting_weights::{starting_backbone, starting_heads};
 use crate::data::Entry;
 use crate::error::{Error, Result};
 use crate::graph::Executor;
-use crate::model::{self, Head, Layout, Weights};
-use crate::random::Random;
+use crate::model::Weights;
 use crate::train::*;
 
-const CHECKPOINT_EVERY: Duration = Duration::from_secs(30);
+pub const CHECKPOINT_EVERY: Duration = Duration::from_secs(30);
 /// Embeddings of length 1 that lie closer together than this are one point.
 const COLLAPSED_SPREAD: f32 = 0.01;
 /// Recordings of each site on which the spread is measured.
@@ -53,37 +54,67 @@ impl Job<'_> {
         let Self { executor, settings, folder, watcher, .. } = *self;
         settings.check()?;
         if self.start == Start::New && folder.holds_a_run() {
-            let hint =
-                "continue it with --resume, replace it with --force, or choose another --out";
-            return Err(Error::at(folder.path(), "already holds a run", hint));
+            return Err(folder.refuse_overwriting());
         }
         let mut checkpoint = match self.start {
             Start::Resume => Checkpoint::load(folder, settings)?,
-            _ => self.first_checkpoint()?,
+            _ => self.first_checkpoint(Phase::first(settings), starting_backbone(settings)?),
         };
         let data = FleetData::load(executor, settings, self.entries, self.test, watcher)?;
+        check_classes(&data.classes)?;
         self.check_sites(&data)?;
         if self.start == Start::Resume {
             self.check_resumable(&checkpoint.journal, &data)?;
         } else {
             checkpoint.journal.data = data.fingerprint();
-            let heads = [
-                Head::Projector(settings.backbone),
-                Head::Predictor,
-                Head::Classifier(data.classes.len()),
-            ];
-            let layout = Layout::new(heads.into_iter().flat_map(Head::parameters).collect());
-            checkpoint.start.insert_all("", layout.initial(&self.random()));
+            checkpoint.start.insert_all("", starting_heads(settings, data.classes.len()));
         }
 
         if checkpoint.journal.phase == Phase::Pretrain {
-            let global =
-                self.run_phase(&mut checkpoint, &data, (data.input, &data.samples))?.global()?;
+            let global = self.run_phase(&mut checkpoint, &data, None)?.global()?;
             checkpoint.start.insert_all("", global);
             checkpoint.journal.spread = self.measure_spread(&data, &checkpoint.start)?;
             (checkpoint.journal.phase, checkpoint.journal.progress) = (Phase::Downstream, None);
         }
         let spread = checkpoint.journal.spread;
+        self.warn_if_collapsed(spread);
+        self.conclude(&data, self.downstream(&mut checkpoint, &data)?, spread)
+    }
+
+    /// Step 4 alone, for a site of a fleet that pretrained the whole network `start` with the help
+    /// of its `updates`. The folder is the run's already.
+    pub fn train_alone(
+        &self,
+        data: &FleetData,
+        start: Weights,
+        updates: Vec<Update>,
+    ) -> Result<TrainedModel> {
+        let mut checkpoint = self.first_checkpoint(Phase::Downstream, start);
+        (checkpoint.journal.updates, checkpoint.has_folder) = (updates, true);
+        if self.folder.checkpoint().exists() {
+            checkpoint = Checkpoint::load(self.folder, self.settings)?;
+        }
+        self.downstream(&mut checkpoint, data)
+    }
+
+    /// How every run ends where there are recordings: it stores the model and scores it.
+    pub fn conclude(
+        &self,
+        data: &FleetData,
+        model: TrainedModel,
+        spread: Option<f32>,
+    ) -> Result<Outcome> {
+        let Self { executor, folder, watcher, .. } = *self;
+        folder.write_model(&model)?;
+        let test = self.scorable(data, &model);
+        let score =
+            || evaluate(executor, &model, &test, None, &folder.trained_on(), &data.split, watcher);
+        let evaluation = (!test.is_empty()).then(score).transpose()?;
+        folder.finish(evaluation.as_ref())?;
+        Ok(Outcome { model, evaluation, spread })
+    }
+
+    pub fn warn_if_collapsed(&self, spread: Option<f32>) {
         if let Some(spread) = spread.filter(|&spread| spread < COLLAPSED_SPREAD) {
             self.warn(format!(
                 "the representation collapsed in pretraining: all recordings have nearly the same \
@@ -91,14 +122,13 @@ impl Job<'_> {
                  otherwise check that the recordings differ, and lower pretrain.learning_rate"
             ));
         }
-        let model = self.downstream(&mut checkpoint, &data)?;
-        folder.write_model(&model)?;
-        let test = self.scorable(&data, &model);
-        let score =
-            || evaluate(executor, &model, &test, None, &folder.trained_on(), &data.split, watcher);
-        let evaluation = (!test.is_empty()).then(score).transpose()?;
-        folder.finish(evaluation.as_ref())?;
-        Ok(Outcome { model, evaluation, spread })
+    }
+
+    /// Of a model that all sites share.
+    pub fn describe(&self, data: &FleetData) -> Description {
+        let (kinds, classes) = (data.kinds.clone(), data.classes.clone());
+        let backbone = self.settings.backbone;
+        Description { backbone, input: data.input, kinds, classes, sites: Vec::new() }
     }
 
     /// The labelled test recordings for which there is a model.
@@ -119,34 +149,24 @@ impl Job<'_> {
         test
     }
 
-    fn random(&self) -> Random {
-        Random::new(self.settings.seed.into()).named("weights")
-    }
-
     fn warn(&self, text: String) {
         (self.watcher.tell)(Event::Warning(text));
     }
 
-    fn first_checkpoint(&self) -> Result<Checkpoint> {
-        let Settings { backbone, pretrain, .. } = *self.settings;
-        let start = match self.settings.weights.as_str() {
-            "none" => Layout::new(backbone.parameters()).initial(&self.random()),
-            "pretrained" => model::load_backbone(backbone, &model::pretrained_file(backbone)?)?,
-            path => model::load_backbone(backbone, Path::new(path))?,
-        };
+    fn first_checkpoint(&self, phase: Phase, start: Weights) -> Checkpoint {
         let journal = Journal {
             settings: self.settings.to_toml(),
             data: 0,
             arithmetic: self.executor.arithmetic(),
-            phase: if pretrain.rounds > 0 { Phase::Pretrain } else { Phase::Downstream },
+            phase,
             progress: None,
             updates: Vec::new(),
             spread: None,
         };
-        Ok(Checkpoint { journal, start, tensors: Weights::default() })
+        Checkpoint { journal, start, tensors: Weights::default(), has_folder: false }
     }
 
-    fn check_sites(&self, data: &FleetData) -> Result<()> {
+    pub fn check_sites(&self, data: &FleetData) -> Result<()> {
         for (name, examples) in &data.sites {
             if !self.settings.downstream.federated
                 && examples.iter().all(|example| example.class.is_none())
@@ -163,37 +183,49 @@ impl Job<'_> {
     }
 
     fn check_resumable(&self, journal: &Journal, data: &FleetData) -> Result<()> {
-        if journal.data != data.fingerprint() {
-            let hint = "resume with the same recordings and the same --test, or start a new run";
-            return Err(Error::at(self.folder.path(), "began with other data", hint));
-        }
+        self.folder.check_same_data(journal.data, data.fingerprint())?;
         if journal.arithmetic != self.executor.arithmetic() {
             self.warn(format!("the run began on {}; rounding differs here", journal.arithmetic));
         }
         Ok(())
     }
 
+    /// The sites at the start of a phase. `features` are from [`Self::cache_features`].
+    pub fn local_sites<'s>(
+        &'s self,
+        phase: Phase,
+        data: &'s FleetData,
+        features: Option<&'s Samples>,
+        start: &Weights,
+    ) -> Result<LocalSites<'s>> {
+        (self.watcher.tell)(Event::Stage { name: "preparing", done: 0, total: 0 });
+        let inputs = match features {
+            Some(features) => (Input::Features(self.settings.backbone.features()), features),
+            None => (data.input, &data.samples),
+        };
+        LocalSites::new(self.executor, phase, self.settings, data, inputs, start)
+    }
+
     /// Runs the checkpoint's phase to its end. On any error but a stop, the last checkpoint stays.
     fn run_phase<'s>(
         &'s self,
         checkpoint: &mut Checkpoint,
-        data: &FleetData,
-        inputs: (Input, &'s Samples),
+        data: &'s FleetData,
+        features: Option<&'s Samples>,
     ) -> Result<Simulation<'s>> {
         let (phase, tell) = (checkpoint.journal.phase, self.watcher.tell);
-        tell(Event::Stage { name: "preparing", done: 0, total: 0 });
-        let mut simulation =
-            Simulation::new(self.executor, phase, self.settings, data, inputs, &checkpoint.start)?;
+        let local = self.local_sites(phase, data, features, &checkpoint.start)?;
+        let mut simulation = Simulation::new(local, &checkpoint.start)?;
         if let Some(progress) = checkpoint.journal.progress.take() {
             simulation.restore(&std::mem::take(&mut checkpoint.tensors), progress)?;
         } else {
             // An earlier run is replaced only once this one is known to fit the device.
-            if checkpoint.journal.updates.is_empty() {
+            if !std::mem::replace(&mut checkpoint.has_folder, true) {
                 self.folder.begin(self.settings, &data.listing)?;
             }
             checkpoint.save(self.folder, simulation.snapshot()?)?;
         }
-        let name = if phase == Phase::Pretrain { "pretraining" } else { "training" };
+        let name = phase.name();
         tell(Event::Stage { name, done: simulation.rounds_done(), total: simulation.rounds() });
         let mut saved = Instant::now();
         while simulation.rounds_done() < simulation.rounds() {
@@ -213,11 +245,8 @@ impl Job<'_> {
                 saved = Instant::now();
             }
         }
-        for site in simulation.sites.iter().filter(|site| site.progress.rounds == 0) {
-            self.warn(format!(
-                "{name} ended before site {:?} sent an update; give it more rounds",
-                site.name
-            ));
+        for site in simulation.local.sites.iter().filter(|site| site.progress.rounds == 0) {
+            tell(phase.ended_without(&site.name));
         }
         Ok(simulation)
     }
@@ -239,7 +268,7 @@ impl Job<'_> {
     }
 
     /// Each site measures its own, so no embedding leaves it.
-    fn measure_spread(&self, data: &FleetData, weights: &Weights) -> Result<Option<f32>> {
+    pub fn measure_spread(&self, data: &FleetData, weights: &Weights) -> Result<Option<f32>> {
         let mut inference = self.inference(data, Output::Embedding, weights)?;
         let mut widest = None;
         for examples in data.sites.values().filter(|examples| examples.len() > 1) {
@@ -252,8 +281,12 @@ impl Job<'_> {
         Ok(widest)
     }
 
-    /// The frozen backbone's output for each labelled recording, at the recording's own index.
-    fn cache_features(&self, data: &FleetData, weights: &Weights) -> Result<Samples> {
+    /// The frozen backbone's output for each labelled recording, at the recording's own index, if
+    /// it stays the same throughout the downstream phase.
+    pub fn cache_features(&self, data: &FleetData, weights: &Weights) -> Result<Option<Samples>> {
+        if !self.settings.downstream.frozen || self.settings.downstream.augment {
+            return Ok(None);
+        }
         let labelled = data.sites.values().flatten().filter(|example| example.class.is_some());
         let indices: Vec<_> = labelled.map(|example| example.sample).collect();
         (self.watcher.tell)(Event::Stage { name: "features", done: 0, total: indices.len() });
@@ -269,39 +302,38 @@ impl Job<'_> {
         }
         let mut samples = Samples::new(len, Samples::DEVICE_ROOM);
         samples.extend(self.executor, &table)?;
-        Ok(samples.settle(self.executor)?)
+        Ok(Some(samples.settle(self.executor)?))
     }
 
     /// Step 4.
     fn downstream(&self, checkpoint: &mut Checkpoint, data: &FleetData) -> Result<TrainedModel> {
-        let Settings { backbone, downstream: schedule, .. } = *self.settings;
-        let unchanging = schedule.frozen && !schedule.augment;
-        let cached =
-            unchanging.then(|| self.cache_features(data, &checkpoint.start)).transpose()?;
-        let inputs = match &cached {
-            Some(features) => (Input::Features(backbone.features()), features),
-            None => (data.input, &data.samples),
-        };
-        let simulation = self.run_phase(checkpoint, data, inputs)?;
+        let features = self.cache_features(data, &checkpoint.start)?;
+        let simulation = self.run_phase(checkpoint, data, features.as_ref())?;
 
-        let shared = Layout::new(if schedule.frozen { backbone.parameters() } else { Vec::new() });
-        let mut weights = shared.unpack(&shared.pack(&checkpoint.start)?);
-        let mut sites = Vec::new();
-        if schedule.federated {
+        let mut weights = Phase::Downstream.frozen_part(self.settings, &checkpoint.start)?;
+        let mut description = self.describe(data);
+        if self.settings.downstream.federated {
             weights.insert_all("", simulation.global()?);
         } else {
-            for (index, site) in simulation.sites.iter().enumerate() {
+            for (index, site) in simulation.local.sites.iter().enumerate() {
                 weights.insert_all(
                     &TrainedModel::site_prefix(index),
-                    simulation.named(&site.state.weights)?,
+                    simulation.local.named(&site.state.weights)?,
                 );
-                sites.push(site.name.clone());
+                description.sites.push(site.name.clone());
             }
         }
-        let (kinds, classes) = (data.kinds.clone(), data.classes.clone());
-        Ok(TrainedModel {
-            description: Description { backbone, input: data.input, kinds, classes, sites },
-            weights,
-        })
+        Ok(TrainedModel { description, weights })
     }
+}
+
+/// Of all sites together; one site of a fleet may have fewer.
+fn check_classes(classes: &[String]) -> Result<()> {
+    if classes.len() < 2 {
+        let cause = format!(
+            "training needs labelled recordings of two classes or more, and found {classes:?}"
+        );
+        return Err(Error::invalid(cause, "put recordings in folders named after their classes"));
+    }
+    Ok(())
 }

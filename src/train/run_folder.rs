@@ -17,7 +17,8 @@ const SETTINGS: &str = "settings.toml";
 const RECORDINGS: &str = "recordings.jsonl";
 const METRICS: &str = "metrics.jsonl";
 const EVALUATION: &str = "evaluation.json";
-const ALL: [&str; 6] = [MODEL, CHECKPOINT, SETTINGS, RECORDINGS, METRICS, EVALUATION];
+const FLEET: &str = "fleet-state";
+const ALL: [&str; 7] = [MODEL, CHECKPOINT, SETTINGS, RECORDINGS, METRICS, EVALUATION, FLEET];
 
 /// What a run did with one recording.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,12 +48,53 @@ impl RunFolder {
         ALL.iter().any(|name| self.0.join(name).exists())
     }
 
+    /// More than the first files of a run that was killed as it began.
+    pub fn holds_training(&self) -> bool {
+        [MODEL, CHECKPOINT, METRICS].iter().any(|name| self.0.join(name).exists())
+    }
+
+    pub fn refuse_overwriting(&self) -> Error {
+        let hint = "continue it with --resume, replace it with --force, or choose another --out";
+        Error::at(&self.0, "already holds a run", hint)
+    }
+
+    /// Refuses to resume with other settings than `then`, as TOML.
+    pub fn check_same_settings(&self, then: &str, now: &Settings) -> Result<()> {
+        let (then, now) = (Settings::from_toml(then)?.to_toml(), now.to_toml());
+        if then == now {
+            return Ok(());
+        }
+        let changed = now.lines().zip(then.lines()).find(|(now, then)| now != then);
+        let cause =
+            format!("began with other settings than `{}`", changed.map_or("these", |line| line.0));
+        Err(Error::at(&self.0, cause, "resume without changing settings, or start a new run"))
+    }
+
+    /// Refuses to resume on data with another fingerprint than `then`.
+    pub fn check_same_data(&self, then: u64, now: u64) -> Result<()> {
+        let hint = "resume with the same recordings and the same --test, or start a new run";
+        if then == now { Ok(()) } else { Err(Error::at(&self.0, "began with other data", hint)) }
+    }
+
     pub fn is_finished(&self) -> bool {
-        self.0.join(MODEL).exists() && !self.checkpoint().exists()
+        self.model_file().exists() && !self.checkpoint().exists()
     }
 
     pub fn checkpoint(&self) -> PathBuf {
         self.0.join(CHECKPOINT)
+    }
+
+    pub fn model_file(&self) -> PathBuf {
+        self.0.join(MODEL)
+    }
+
+    pub fn metrics_file(&self) -> PathBuf {
+        self.0.join(METRICS)
+    }
+
+    /// The folder in which a fleet's coordinator or site keeps what it needs to go on.
+    pub fn fleet_state(&self) -> PathBuf {
+        self.0.join(FLEET)
     }
 
     /// Removes an earlier run's files, and nothing else, and describes the new run.
@@ -67,7 +109,7 @@ impl RunFolder {
     }
 
     pub fn write_model(&self, model: &TrainedModel) -> Result<()> {
-        model.save(&self.0.join(MODEL))
+        model.save(&self.model_file())
     }
 
     /// The checkpoint goes last, so that a run cut short here can still be resumed.
@@ -88,7 +130,7 @@ impl RunFolder {
     }
 
     pub fn model(&self) -> Result<TrainedModel> {
-        let path = self.0.join(MODEL);
+        let path = self.model_file();
         if !path.exists() {
             let hint = "pass the folder of a finished run; `ssafl train --resume` finishes one";
             return Err(Error::at(&self.0, format!("has no {MODEL}"), hint));
@@ -111,7 +153,8 @@ impl RunFolder {
 
     fn remove(&self, name: &str) -> Result<()> {
         let path = self.0.join(name);
-        match std::fs::remove_file(&path) {
+        let remove = if name == FLEET { std::fs::remove_dir_all } else { std::fs::remove_file };
+        match remove(&path) {
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
                 Err(Error::at(&path, error, "check that --out is a folder that you may write to"))
             }
