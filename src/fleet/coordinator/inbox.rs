@@ -1,0 +1,46 @@
+//! The chunks of updates that are not whole yet. They wait on disk, so that slow sites cost no
+//! memory. Nothing here is synced: after a power cut the digest fails, and the site sends again.
+
+use std::path::PathBuf;
+
+use crate::error::Result;
+use crate::files::cannot_write;
+use crate::fleet::disk;
+use crate::fleet::protocol::{CHUNK, Id, Label};
+
+pub struct Inbox(pub PathBuf);
+
+impl Inbox {
+    pub fn received(&self, update: &Id) -> Vec<usize> {
+        let files = std::fs::read_dir(self.0.join(update.as_str())).into_iter().flatten().flatten();
+        files.filter_map(|file| file.file_name().to_str()?.parse().ok()).collect()
+    }
+
+    /// Returns the whole update if this chunk completes it. That chunk is never stored, so after a
+    /// crash it is still missing, and its next delivery completes the update again.
+    pub fn add(&self, label: &Label, chunk: &[u8]) -> Result<Option<Vec<u8>>> {
+        let (folder, received) = (self.0.join(label.update.as_str()), self.received(&label.update));
+        let path = |index: usize| folder.join(index.to_string());
+        if (0..label.count).any(|index| index != label.index && !received.contains(&index)) {
+            let partial = folder.join("partial");
+            let write = || {
+                std::fs::create_dir_all(&folder)?;
+                std::fs::write(&partial, chunk)?;
+                std::fs::rename(&partial, path(label.index))
+            };
+            return write().map(|()| None).map_err(cannot_write(&folder));
+        }
+        let mut whole = Vec::with_capacity(label.count * CHUNK);
+        for index in 0..label.count {
+            match index == label.index {
+                true => whole.extend_from_slice(chunk),
+                false => whole.extend(disk::read(&path(index))?),
+            }
+        }
+        Ok(Some(whole))
+    }
+
+    pub fn forget(&self, update: &Id) {
+        disk::sweep(&self.0, |name| name != update.as_str());
+    }
+}

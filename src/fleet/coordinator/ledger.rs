@@ -1,0 +1,154 @@
+//! What the coordinator must never forget. Its size follows the sites and not the updates, and
+//! writing it is the moment at which an update counts.
+
+use std::collections::BTreeMap;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use crate::federation::{Aggregator, Phase, Update};
+use crate::fleet::protocol::{Fate, Id, MOST_CLASSES, Refusal, Stage, Ticket};
+use crate::train::{Description, Input, InputKind, Settings};
+
+const LONGEST_CLASS: usize = 255;
+
+/// Seconds since 1970.
+pub fn now() -> f64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Ledger {
+    pub run: Id,
+    /// As TOML.
+    pub settings: String,
+    pub keep_updates: bool,
+    /// Those that the operator named, if any.
+    pub classes: Vec<String>,
+    pub stage: Stage,
+    pub began: f64,
+    /// What the sites' offers add up to.
+    pub model: Option<Description>,
+    /// Of the current phase, or of the last.
+    pub aggregator: Aggregator,
+    pub members: BTreeMap<Id, Member>,
+    /// The bytes of `metrics.jsonl` that count; a crash may leave more.
+    pub metrics_len: u64,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Member {
+    pub last_contact: Option<f64>,
+    /// Present once it is ready to train.
+    pub labelled: Option<bool>,
+    /// With the process that it was given to.
+    pub ticket: Option<(Ticket, Id)>,
+    /// Of its last ticket.
+    pub fate: Option<(Id, Fate)>,
+    /// Its index in the aggregator.
+    pub seat: Option<usize>,
+    /// The sum of 1 - α over its updates in this phase.
+    pub weight: f64,
+    pub updates: usize,
+    pub staleness: Option<usize>,
+    pub refused: usize,
+    pub last_refusal: Option<String>,
+    pub has_model: bool,
+}
+
+/// One line of a coordinator's `metrics.jsonl`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    #[serde(flatten)]
+    pub update: Update,
+    pub id: Id,
+    pub base: usize,
+    /// The site's index in the aggregator, and how many sites that had.
+    pub seat: usize,
+    pub seats: usize,
+}
+
+impl Member {
+    pub fn trains_in(&self, phase: Phase) -> bool {
+        self.labelled.is_some_and(|labelled| labelled || phase == Phase::Pretrain)
+    }
+
+    pub fn open_ticket(&self, id: &Id) -> Option<&Ticket> {
+        self.ticket.as_ref().map(|(ticket, _)| ticket).filter(|ticket| ticket.id == *id)
+    }
+
+    pub fn fate_of(&self, id: &Id) -> Option<&Fate> {
+        self.fate.as_ref().filter(|(closed, _)| closed == id).map(|(_, fate)| fate)
+    }
+
+    pub fn close_ticket(&mut self, fate: Fate) {
+        if let Some((ticket, _)) = self.ticket.take() {
+            self.fate = Some((ticket.id, fate));
+        }
+    }
+}
+
+impl Ledger {
+    pub fn member(&mut self, site: &Id) -> &mut Member {
+        self.members.entry(site.clone()).or_default()
+    }
+
+    pub fn model_classes(&self) -> Vec<String> {
+        self.model.as_ref().map_or_else(Vec::new, |model| model.classes.clone())
+    }
+
+    /// Adds what a site has to what the model must take, or says why it does not fit.
+    pub fn admit(&mut self, offer: Description, settings: &Settings) -> Result<(), Refusal> {
+        let [height, width] = settings.pattern_size;
+        let fitting_input = match offer.input {
+            Input::Raw { .. } if settings.input == InputKind::Raw => {
+                (1..1 << 28).contains(&offer.input.cells())
+            }
+            input => {
+                settings.input == InputKind::Pattern && input == Input::Pattern { height, width }
+            }
+        };
+        let first = || Description {
+            backbone: settings.backbone,
+            classes: self.classes.clone(),
+            sites: Vec::new(),
+            ..offer.clone()
+        };
+        let mut model = self.model.clone().unwrap_or_else(first);
+        if !fitting_input || offer.input != model.input {
+            let cause = format!("this site's input, {:?}, is not the run's", offer.input);
+            let hint = "raw input needs one shape at all sites; serve with --input pattern";
+            return Err(Refusal::new(cause, hint));
+        }
+        if offer.classes.iter().any(|class| class.len() > LONGEST_CLASS) {
+            let cause = format!("a class's name is longer than {LONGEST_CLASS} bytes");
+            return Err(Refusal::new(cause, "rename it"));
+        }
+        let fixed = self.stage != Stage::Gathering || !self.classes.is_empty();
+        if let Some(class) =
+            offer.classes.iter().find(|class| fixed && !model.classes.contains(class))
+        {
+            return Err(Refusal::new(
+                format!(
+                    "this site has a class {class:?}, and the run's class list is {:?}",
+                    model.classes
+                ),
+                "rename the class or move its recordings to `unlabeled`, or serve a new run with --classes",
+            ));
+        }
+        unite(&mut model.classes, offer.classes);
+        unite(&mut model.kinds, offer.kinds);
+        if model.classes.len() > MOST_CLASSES {
+            let cause = format!("the sites have more than {MOST_CLASSES} classes");
+            return Err(Refusal::new(cause, "give the same class the same name at every site"));
+        }
+        self.model = Some(model);
+        Ok(())
+    }
+}
+
+fn unite<T: Ord>(all: &mut Vec<T>, more: Vec<T>) {
+    all.extend(more);
+    all.sort();
+    all.dedup();
+}

@@ -1,0 +1,97 @@
+//! The nats-server that the coordinator starts, and starts again if it dies.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, Result};
+use crate::files::cannot_write;
+use crate::fleet::setup::{CONFIG, Fleet};
+use crate::train::{Event, Watcher};
+
+const LOG: &str = "nats.log";
+/// Debian installs it where only root's PATH looks.
+const PROGRAMS: [&str; 2] = ["nats-server", "/usr/sbin/nats-server"];
+/// A server that gives up this soon, this often in a row, will never run.
+const HOPELESS: (Duration, usize) = (Duration::from_secs(30), 3);
+
+pub struct LocalServer {
+    folder: PathBuf,
+    child: Child,
+    started: Instant,
+    failures: usize,
+}
+
+impl LocalServer {
+    pub fn start(fleet: &Fleet) -> Result<Self> {
+        let folder = fleet.server_folders().remove(0);
+        Ok(Self { child: spawn(&folder)?, folder, started: Instant::now(), failures: 0 })
+    }
+
+    pub fn restart(&mut self) -> Result<()> {
+        self.stop();
+        (self.child, self.started) = (spawn(&self.folder)?, Instant::now());
+        Ok(())
+    }
+
+    pub fn keep_alive(&mut self, watcher: Watcher) -> Result<()> {
+        let Ok(Some(status)) = self.child.try_wait() else { return Ok(()) };
+        let gave_up = status.code().is_some() && self.started.elapsed() < HOPELESS.0;
+        self.failures = if gave_up { self.failures + 1 } else { 0 };
+        let log = std::fs::read_to_string(self.folder.join(LOG)).unwrap_or_default();
+        let last_words = log.lines().last().unwrap_or_default();
+        if self.failures >= HOPELESS.1 {
+            let hint = "check that the port is free and that the host is an address of this machine \
+                        (`fleet init --listen` names another), or pass --nats URL";
+            return Err(Error::invalid(format!("nats-server does not start: {last_words}"), hint));
+        }
+        (watcher.tell)(Event::Warning(format!("nats-server ended ({status}); starting it again")));
+        self.restart()
+    }
+
+    /// Its store survives a kill, and sites keep their updates anyway.
+    fn stop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+impl Drop for LocalServer {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn spawn(folder: &std::path::Path) -> Result<Child> {
+    let log = folder.join(LOG);
+    let mut cause = ErrorKind::NotFound.into();
+    for program in PROGRAMS {
+        let mut command = Command::new(program);
+        command.args(["-c", CONFIG, "-P", "nats.pid"]).current_dir(folder);
+        command.stdin(Stdio::null()).stdout(Stdio::null());
+        command.stderr(File::create(&log).map_err(cannot_write(&log))?);
+        #[cfg(target_os = "linux")]
+        end_with_this_thread(&mut command);
+        match command.spawn() {
+            Ok(child) => return Ok(child),
+            Err(error) => cause = error,
+        }
+    }
+    let hint = "install it (Debian and Ubuntu: apt-get install nats-server), or pass --nats URL";
+    Err(Error::invalid(format!("cannot start nats-server: {cause}"), hint))
+}
+
+/// Otherwise a killed coordinator would leave its server behind, holding the port.
+#[cfg(target_os = "linux")]
+fn end_with_this_thread(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+    // SAFETY: prctl is a plain system call, which may be made between fork and exec.
+    unsafe {
+        command.pre_exec(|| match libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) {
+            0 => Ok(()),
+            _ => Err(std::io::Error::last_os_error()),
+        });
+    }
+}

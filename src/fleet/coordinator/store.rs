@@ -1,0 +1,51 @@
+//! Where the coordinator keeps things in a run's folder.
+
+use std::path::PathBuf;
+
+use crate::error::Result;
+use crate::fleet::protocol::{Id, Published};
+use crate::model::Weights;
+use crate::train::RunFolder;
+
+#[derive(Clone)]
+pub struct Store(PathBuf);
+
+impl Store {
+    pub fn new(folder: &RunFolder) -> Self {
+        Self(folder.fleet_state())
+    }
+
+    pub fn ledger(&self) -> PathBuf {
+        self.0.join("ledger.json")
+    }
+
+    /// Until the run begins.
+    pub fn backbone(&self) -> PathBuf {
+        self.models().join("backbone.safetensors")
+    }
+
+    /// Sites may read any of these, and nothing else.
+    pub fn models(&self) -> PathBuf {
+        self.0.join("models")
+    }
+
+    pub fn model(&self, model: Published) -> PathBuf {
+        self.models().join(model.file_name())
+    }
+
+    pub fn publish(&self, model: Published, weights: &Weights) -> Result<()> {
+        weights.save(&self.model(model), &serde_json::json!({}))
+    }
+
+    pub fn load(&self, model: Published) -> Result<Weights> {
+        Ok(Weights::read(&self.model(model))?.0)
+    }
+
+    pub fn inbox(&self) -> PathBuf {
+        self.0.join("inbox")
+    }
+
+    pub fn kept_update(&self, id: &Id) -> PathBuf {
+        self.0.join("updates").join(format!("{id}.safetensors"))
+    }
+}

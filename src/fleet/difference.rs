@@ -1,0 +1,192 @@
+//! An update on the wire: a safetensors file of how a round changed what trains.
+
+use std::collections::HashMap;
+
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use serde::{Deserialize, Serialize};
+
+use super::protocol::{Id, Ticket};
+use crate::model::Weights;
+
+const METADATA_KEY: &str = "ssafl-update";
+/// With betas of 0.9 and 0.999, no gradient makes Adam move a weight by more than 7.3 learning
+/// rates in a step, and rounding can double that.
+const LONGEST_STEP: f64 = 16.0;
+/// The norm of a round's change over that of what it changes: the weights, the running statistics.
+const LARGEST_CHANGE: [f64; 2] = [4.0, 200.0];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    pub run: Id,
+    #[serde(flatten)]
+    pub ticket: Ticket,
+    pub classes: Vec<String>,
+    pub steps: u64,
+    pub loss: f32,
+}
+
+fn is_statistic(name: &str) -> bool {
+    name.contains(".running_")
+}
+
+/// Differences are f16, except where that would overflow, and for running statistics: a variance
+/// may fall to a millionth of itself, which its difference in f16 would not show.
+pub fn encode(header: &Header, base: &Weights, trained: &Weights) -> Vec<u8> {
+    let mut tensors = Vec::new();
+    for ((name, new), old) in trained.0.iter().zip(base.0.values()) {
+        let change: Vec<_> = new.values.iter().zip(&old.values).map(|(a, b)| a - b).collect();
+        let mut halves = vec![f16::ZERO; change.len()];
+        halves.convert_from_f32_slice(&change);
+        let (kind, bytes) = if is_statistic(name) || halves.iter().any(|half| half.is_infinite()) {
+            (Dtype::F32, bytemuck::cast_slice(&change).to_vec())
+        } else {
+            (Dtype::F16, bytemuck::cast_slice(halves.reinterpret_cast()).to_vec())
+        };
+        tensors.push((name, kind, &new.shape, bytes));
+    }
+    let views = tensors.iter().map(|(name, kind, shape, bytes)| {
+        (name, TensorView::new(*kind, shape.to_vec(), bytes).expect("values fill their shape"))
+    });
+    let metadata = HashMap::from([(METADATA_KEY.into(), serde_json::json!(header).to_string())]);
+    safetensors::serialize(views, Some(metadata)).expect("the tensors are well formed")
+}
+
+/// An update as it arrived. Nothing in it is trusted; errors are the causes for refusing it.
+pub struct Difference<'a> {
+    pub header: Header,
+    tensors: SafeTensors<'a>,
+}
+
+impl<'a> Difference<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, String> {
+        let foreign = |_| "it is not a safetensors file".to_owned();
+        let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(foreign)?;
+        let header = metadata.metadata().as_ref().and_then(|map| map.get(METADATA_KEY));
+        let header = header.and_then(|text| serde_json::from_str::<Header>(text).ok());
+        Ok(Self {
+            header: header
+                .filter(|header| header.loss.is_finite())
+                .ok_or("its header is malformed, or its loss is NaN or infinite")?,
+            tensors: SafeTensors::deserialize(bytes).map_err(foreign)?,
+        })
+    }
+
+    /// Turns `base` into the site's weights, if training at `learning_rate` can have led to them.
+    pub fn add_to(&self, mut base: Weights, learning_rate: f64) -> Result<Weights, String> {
+        if self.tensors.len() != base.0.len() {
+            let (found, wanted) = (self.tensors.len(), base.0.len());
+            return Err(format!("it has {found} tensors, and the model trains {wanted}"));
+        }
+        let steps = self.header.steps;
+        let reach =
+            LONGEST_STEP * learning_rate * steps as f64 + f16::MIN_POSITIVE_SUBNORMAL.to_f64();
+        let mut squares = [(0.0, 0.0); 2];
+        for (name, tensor) in &mut base.0 {
+            let change = self.change(name, &tensor.shape)?;
+            // The bits of floats without a sign sort as their sizes do, with NaN above infinity.
+            let largest = change.iter().map(|value| value.abs().to_bits()).max();
+            let largest = f32::from_bits(largest.unwrap_or(0));
+            if !largest.is_finite() {
+                return Err(format!("{name} holds NaN or infinity"));
+            }
+            if !is_statistic(name) && f64::from(largest) > reach {
+                return Err(format!(
+                    "it is too large: {name} moves by {largest:.1e}, and {steps} steps can move it \
+                     by {reach:.1e} at most"
+                ));
+            }
+            let (of_change, of_base) = &mut squares[usize::from(is_statistic(name))];
+            *of_change += sum_of_squares(&change);
+            *of_base += sum_of_squares(&tensor.values);
+            tensor.values.iter_mut().zip(change).for_each(|(value, change)| *value += change);
+            if name.ends_with("running_var") && tensor.values.iter().any(|&value| value < 0.0) {
+                return Err(format!("it makes the variance {name} negative"));
+            }
+        }
+        for (((change, base), limit), what) in
+            squares.into_iter().zip(LARGEST_CHANGE).zip(["weights", "running statistics"])
+        {
+            if change.is_infinite() || change > limit * limit * base {
+                let times = (change / base).sqrt();
+                return Err(format!(
+                    "it is too large: it changes the {what} by {times:.0} times their size"
+                ));
+            }
+        }
+        Ok(base)
+    }
+
+    fn change(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>, String> {
+        let view = (self.tensors.tensor(name).ok().filter(|view| view.shape() == shape))
+            .ok_or_else(|| format!("it has no tensor {name} of shape {shape:?}"))?;
+        match view.dtype() {
+            Dtype::F32 => Ok(bytemuck::pod_collect_to_vec(view.data())),
+            Dtype::F16 => {
+                let bits: Vec<u16> = bytemuck::pod_collect_to_vec(view.data());
+                let halves: &[f16] = half::slice::HalfBitsSliceExt::reinterpret_cast(&bits[..]);
+                Ok(halves.to_f32_vec())
+            }
+            other => Err(format!("{name} is {other:?}, neither F16 nor F32")),
+        }
+    }
+}
+
+/// In eight lanes, which the compiler may add at once.
+fn sum_of_squares(values: &[f32]) -> f64 {
+    let (blocks, rest) = values.as_chunks::<8>();
+    let mut lanes = [0.0f32; 8];
+    for block in blocks {
+        lanes.iter_mut().zip(block).for_each(|(lane, value)| *lane += value * value);
+    }
+    lanes.into_iter().chain(rest.iter().map(|value| value * value)).map(f64::from).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_relative_eq;
+
+    use super::*;
+    use crate::federation::Phase;
+    use crate::model::Values;
+
+    fn network(weights: [f32; 2], variances: [f32; 2]) -> Weights {
+        let tensor = |values: [f32; 2]| Values { shape: vec![2], values: values.into() };
+        Weights(
+            [("a.weight".into(), tensor(weights)), ("a.running_var".into(), tensor(variances))]
+                .into(),
+        )
+    }
+
+    fn sent(trained: &Weights, steps: u64) -> Result<Weights, String> {
+        let ticket = Ticket { id: Id::random(), phase: Phase::Downstream, base: 0 };
+        let header = Header { run: Id::random(), ticket, classes: Vec::new(), steps, loss: 1.0 };
+        let base = network([1.0, -3.0], [1.0, 1.0]);
+        Difference::parse(&encode(&header, &base, trained))?.add_to(base, 1e-3)
+    }
+
+    #[test]
+    fn small_steps_and_small_variances_survive() {
+        let found = sent(&network([1.000_01, -3.01], [1e-4, 0.0]), 10).unwrap();
+        assert_relative_eq!(found.0["a.weight"].values[0], 1.000_01, epsilon = 2e-7);
+        assert_relative_eq!(found.0["a.weight"].values[1], -3.01, epsilon = 1e-5);
+        assert_relative_eq!(found.0["a.running_var"].values[..], [1e-4, 0.0][..], epsilon = 1e-7);
+    }
+
+    #[test]
+    fn what_training_cannot_have_done_is_refused() {
+        for (trained, steps, cause) in [
+            (network([2.0, -3.0], [1.0; 2]), 10, "10 steps can move it"),
+            (network([1e3, -3e3], [1.0; 2]), u64::MAX, "the weights by 999 times"),
+            (network([3e38, -3.0], [1.0; 2]), u64::MAX, "too large"),
+            (network([1.0, -3.0], [1e3; 2]), 10, "running statistics by 999 times"),
+            (network([1.0, -3.0], [-0.1, 1.0]), 10, "negative"),
+            (network([1.0, f32::NAN], [1.0; 2]), 10, "NaN"),
+        ] {
+            let found = sent(&trained, steps).unwrap_err();
+            assert!(found.contains(cause), "{found}");
+        }
+    }
+}

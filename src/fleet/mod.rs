@@ -1,0 +1,15 @@
+//! Federation between machines. NATS JetStream is the queue; the sites, the aggregator and the mixer
+//! are those of [`crate::federation`].
+
+mod connection;
+mod coordinator;
+pub mod difference;
+mod disk;
+pub mod protocol;
+mod setup;
+mod site;
+
+pub use connection::{Connection, Failure, runtime};
+pub use coordinator::{Coordinator, Record, SiteStatus, Status, replay};
+pub use setup::{Bundle, Fleet, Host};
+pub use site::{Participant, Uplink};

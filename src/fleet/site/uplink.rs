@@ -1,0 +1,254 @@
+//! A site's side of the protocol. It only dials out, one message at a time, and outlasts any outage.
+
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use async_nats::jetstream::response::Response;
+use async_nats::{HeaderMap, Message, RequestErrorKind};
+use serde::de::IgnoredAny;
+use tokio::time::timeout;
+
+use crate::error::{Error, Result};
+use crate::fleet::connection::{
+    Connection, Failure, GLANCE, PAUSE_BEFORE_RETRY, Reminder, runtime,
+};
+use crate::fleet::protocol::*;
+use crate::fleet::setup::Bundle;
+use crate::train::{Description, Event, Settings, Watcher};
+
+/// For one answer. It doubles when missed, so a slow link finds its own.
+const DEADLINES: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(240)];
+/// Between two questions about the same thing.
+const POLLS: [Duration; 2] = [Duration::from_millis(20), Duration::from_secs(1)];
+/// Before chunks that the queue took but the coordinator lacks are sent again; it doubles.
+const RESEND_AFTER: Duration = Duration::from_secs(15);
+/// A server takes a moment to learn of a site that was just added.
+const GRACE_FOR_REFUSALS: Duration = Duration::from_secs(4);
+
+pub struct Uplink<'a> {
+    bundle: &'a Bundle,
+    watcher: Watcher<'a>,
+    pub run: Option<Id>,
+    process: Id,
+    connection: Option<Connection>,
+    /// For each service.
+    deadlines: [Duration; 3],
+}
+
+fn unexpected() -> Error {
+    Error::invalid(
+        "the coordinator's answer makes no sense",
+        "run the same release of ssafl on both machines",
+    )
+}
+
+impl<'a> Uplink<'a> {
+    pub fn new(bundle: &'a Bundle, run: Option<Id>, watcher: Watcher<'a>) -> Self {
+        let (process, deadlines) = (Id::random(), [DEADLINES[0]; 3]);
+        Self { bundle, watcher, run, process, connection: None, deadlines }
+    }
+
+    pub fn ask(&mut self, ask: Ask) -> Result<Reply> {
+        let request = serde_json::json!(Request { protocol: PROTOCOL, run: self.run.clone(), ask });
+        let answer = self.insist(Service::Ask, HeaderMap::new(), request.to_string().as_bytes())?;
+        Ok(serde_json::from_slice::<Answer>(&answer.payload).map_err(|_| unexpected())??)
+    }
+
+    /// From then on, every request names this run.
+    pub fn settings(&mut self) -> Result<(Id, Settings)> {
+        let Reply::Settings { run, toml } = self.ask(Ask::Settings)? else {
+            return Err(unexpected());
+        };
+        Ok((self.run.insert(run).clone(), Settings::from_toml(&toml)?))
+    }
+
+    fn turn(&mut self, offer: &Description, holding: Option<&Id>) -> Result<Turn> {
+        let (offer, process) = (offer.clone(), self.process.clone());
+        match self.ask(Ask::Turn { offer, process, holding: holding.cloned() })? {
+            Reply::Turn(turn) => Ok(turn),
+            _ => Err(unexpected()),
+        }
+    }
+
+    /// Waits for a ticket, or for the end. Returns the run's classes with it.
+    pub fn next_ticket(&mut self, offer: &Description) -> Result<(Option<Ticket>, Vec<String>)> {
+        let mut wait = Wait::new();
+        loop {
+            match self.turn(offer, None)? {
+                Turn::Train { ticket, classes } => return Ok((Some(ticket), classes)),
+                Turn::Finished { classes } => return Ok((None, classes)),
+                Turn::Wait(reason) => wait.a_little(&reason, self.watcher)?,
+                _ => return Err(unexpected()),
+            }
+        }
+    }
+
+    /// A model's file, or nothing if the coordinator no longer has it for this site.
+    pub fn fetch(&mut self, model: Published) -> Result<Option<Vec<u8>>> {
+        let (run, mut file) = (self.run.clone().ok_or_else(unexpected)?, Vec::new());
+        for index in 0..MOST_CHUNKS {
+            let request = serde_json::json!(Fetch { run: run.clone(), model, index }).to_string();
+            let chunk = self.insist(Service::Fetch, HeaderMap::new(), request.as_bytes())?;
+            let count = chunk.headers.as_ref().and_then(|headers| headers.get(COUNT_HEADER));
+            let Some(count) = count else { return Ok(None) };
+            file.extend_from_slice(&chunk.payload);
+            if count.as_str().parse() == Ok(index + 1) {
+                return Ok(Some(file));
+            }
+        }
+        Err(unexpected())
+    }
+
+    /// Puts an update's chunks in the queue, except those that were `received`.
+    pub fn upload(&mut self, update: &Id, file: &[u8], received: &[usize]) -> Result<()> {
+        let (count, digest) = (file.len().div_ceil(CHUNK), Id::of_content(file));
+        for (index, chunk) in
+            file.chunks(CHUNK).enumerate().filter(|(at, _)| !received.contains(at))
+        {
+            let label = Label { update: update.clone(), index, count, digest: digest.clone() };
+            self.insist(Service::Upload, label.headers(), chunk)?;
+        }
+        Ok(())
+    }
+
+    /// Sends whatever the coordinator lacks of an update until it says what became of it.
+    pub fn settle(
+        &mut self,
+        offer: &Description,
+        update: &Id,
+        file: &[u8],
+        uploaded: bool,
+    ) -> Result<Fate> {
+        let (mut wait, mut sent) = (Wait::new(), Instant::now());
+        let mut patience = if uploaded { RESEND_AFTER } else { Duration::ZERO };
+        loop {
+            match self.turn(offer, Some(update))? {
+                Turn::Settled(fate) => return Ok(fate),
+                Turn::Incomplete(received) if sent.elapsed() >= patience => {
+                    self.upload(update, file, &received)?;
+                    (sent, patience) =
+                        (Instant::now(), (2 * patience).clamp(RESEND_AFTER, DEADLINES[1]));
+                }
+                Turn::Incomplete(_) => {
+                    wait.a_little("the update to pass the queue", self.watcher)?
+                }
+                _ => return Err(unexpected()),
+            }
+        }
+    }
+
+    /// Every request may be repeated safely.
+    pub fn insist(
+        &mut self,
+        service: Service,
+        headers: HeaderMap,
+        payload: &[u8],
+    ) -> Result<Message> {
+        let (began, mut reminder) = (Instant::now(), Reminder::new());
+        loop {
+            let (result, tell) =
+                (self.attempt(service, headers.clone(), payload), self.watcher.tell);
+            match result {
+                Ok(message) => return Ok(message),
+                Err(Failure::Lasting(error @ Error::Stopped)) => return Err(error),
+                Err(Failure::Lasting(error)) if began.elapsed() >= GRACE_FOR_REFUSALS => {
+                    return Err(error);
+                }
+                Err(Failure::Passing(cause)) if reminder.is_due() => tell(Event::Warning(format!(
+                    "cannot reach the coordinator through {}, and trying on: {cause}",
+                    self.bundle.servers.join(", ")
+                ))),
+                Err(_) => {}
+            }
+            std::thread::sleep((began.elapsed() / 10).clamp(PAUSE_BEFORE_RETRY, 2 * POLLS[1]));
+        }
+    }
+
+    fn attempt(
+        &mut self,
+        service: Service,
+        headers: HeaderMap,
+        payload: &[u8],
+    ) -> Result<Message, Failure> {
+        // Only a connection that has just worked is kept: a cut link often says nothing.
+        let connection =
+            match self.connection.take().filter(|connection| connection.check().is_ok()) {
+                Some(connection) => connection,
+                None => self.wait_for(Connection::open(self.bundle), || Ok(()))??,
+            };
+        let (began, deadline) = (Instant::now(), self.deadlines[service as usize]);
+        let subject = service.subject(&self.bundle.id);
+        let request =
+            connection.client.request_with_headers(subject, headers, payload.to_vec().into());
+        let answer =
+            self.wait_for(async { timeout(deadline, request).await }, || connection.check())?;
+        let next = if answer.is_ok() { 4 * began.elapsed() } else { 2 * deadline };
+        self.deadlines[service as usize] = next.clamp(DEADLINES[0], DEADLINES[1]);
+        let silence = |_| Failure::Passing(format!("no answer in {} s", deadline.as_secs()));
+        let message = match answer.map_err(silence)? {
+            Err(error) if error.kind() == RequestErrorKind::NoResponders => {
+                self.connection = Some(connection);
+                return Err(Failure::Passing("the server is up, but no coordinator is".into()));
+            }
+            Err(error) if error.kind() == RequestErrorKind::MaxPayloadExceeded => {
+                return Err(oversized(error));
+            }
+            answer => answer?,
+        };
+        self.connection = Some(connection);
+        match (service == Service::Upload)
+            .then(|| serde_json::from_slice(&message.payload))
+            .transpose()?
+        {
+            Some(Response::<IgnoredAny>::Err { error }) if error.code() == 400 => {
+                Err(oversized(error))
+            }
+            Some(Response::Err { error }) => Err(error.into()),
+            _ => Ok(message),
+        }
+    }
+
+    /// Gives up if `check` fails or the user stops the site.
+    fn wait_for<T>(
+        &self,
+        work: impl Future<Output = T>,
+        check: impl Fn() -> Result<(), Failure>,
+    ) -> Result<T, Failure> {
+        runtime().block_on(async {
+            let mut work = pin!(work);
+            loop {
+                self.watcher.go_on().map_err(Failure::Lasting)?;
+                match timeout(GLANCE, &mut work).await {
+                    Ok(result) => return Ok(result),
+                    Err(_) => check()?,
+                }
+            }
+        })
+    }
+}
+
+fn oversized(cause: impl std::fmt::Display) -> Failure {
+    let hint = "the server needs the max_payload of the nats.conf that `ssafl fleet init` wrote";
+    Failure::Lasting(Error::invalid(format!("the server refused a message: {cause}"), hint))
+}
+
+/// Asks ever less often, and says now and then what for.
+struct Wait {
+    pause: Duration,
+    reminder: Reminder,
+}
+
+impl Wait {
+    fn new() -> Self {
+        Self { pause: POLLS[0], reminder: Reminder::new() }
+    }
+
+    fn a_little(&mut self, reason: &str, watcher: Watcher) -> Result<()> {
+        if self.reminder.is_due() {
+            (watcher.tell)(Event::Note(format!("waiting for {reason}")));
+        }
+        std::thread::sleep(self.pause);
+        self.pause = self.pause.mul_f32(1.3).min(POLLS[1]);
+        watcher.go_on()
+    }
+}
