@@ -1,0 +1,227 @@
+//! What must not get in is refused with its cause, and leaves the model as it was.
+
+use std::time::Duration;
+
+use async_nats::{ConnectOptions, HeaderMap};
+use futures_util::StreamExt;
+use ssafl::fleet::difference::{Header, encode};
+use ssafl::fleet::protocol::*;
+use ssafl::fleet::{Bundle, Connection, Failure, runtime};
+use ssafl::model::Weights;
+
+use crate::synthetic::{Synthetic, bundle, nudged};
+use crate::yard::{Yard, files};
+
+fn copy(yard: &Yard, from: &str, to: &str) {
+    std::fs::create_dir_all(yard.path(to)).unwrap();
+    for file in files(&yard.path(from)) {
+        std::fs::copy(&file, yard.path(to).join(file.file_name().unwrap())).unwrap();
+    }
+}
+
+/// The model is still version 0, and the queue still works.
+fn check_unchanged(yard: &Yard, site: &mut Synthetic) {
+    let (update, file) = site.plausible();
+    assert!(matches!(site.deliver(&update, &file), Fate::Included(update) if update.round == 1));
+    assert_eq!(yard.records().len(), 1);
+}
+
+#[test]
+fn only_a_sites_own_living_certificate_gets_in() {
+    let yard = Yard::new(1, 2);
+    let (hub, own) = (yard.serve([0, 9], "--wait 0 --classes corona,noise"), bundle(&yard, 1));
+    let mut site = Synthetic::new(&own);
+
+    let [authority, ..] = Bundle::files(&own.folder);
+    let anonymous = ConnectOptions::new().add_root_certificates(authority).connect(&own.servers[0]);
+    assert!(runtime().block_on(anonymous).is_err());
+    yard.until("the server to name the cause", || {
+        let log = std::fs::read_to_string(yard.path("fleet/server-1/nats.log")).unwrap();
+        log.contains("didn't provide a certificate").then_some(())
+    });
+
+    yard.run(&format!("fleet init other --host 127.0.0.1:{} --sites site-1", yard.ports[0]));
+    for (from, to) in [
+        ("other/sites/site-1", "stranger"),
+        ("other/sites/site-1", "foreign"),
+        ("fleet/sites/site-1", "impostor"),
+        ("fleet/sites/site-1", "bare"),
+        ("fleet/sites/site-2", "revoked"),
+    ] {
+        copy(&yard, from, to);
+    }
+    std::fs::copy(yard.path("bare/authority.pem"), yard.path("foreign/authority.pem")).unwrap();
+    std::fs::copy(yard.path("revoked/bundle.json"), yard.path("impostor/bundle.json")).unwrap();
+    std::fs::remove_file(yard.path("bare/certificate.pem")).unwrap();
+    yard.run("fleet revoke fleet site-2");
+    yard.run("fleet add fleet site-2");
+    yard.until_said(&hub, "the fleet has 2 sites now");
+    let cases = [
+        ("bare", "has no certificate.pem"),
+        ("stranger", "server's certificate is foreign"),
+        ("foreign", "refused the certificate as foreign"),
+        ("revoked", "revoked"),
+        ("impostor", "Permissions Violation"),
+        ("fleet/sites/site-2", "the run's class list is"),
+    ];
+    let join = |(index, (bundle, _)): (usize, &(&str, &str))| {
+        let line = format!("fleet join {bundle} data/site-2 --out run-{index} --device cpu");
+        yard.start(&format!("case-{index}"), &line)
+    };
+    let processes: Vec<_> = cases.iter().enumerate().map(join).collect();
+    for (mut process, (_, cause)) in processes.into_iter().zip(cases) {
+        assert!(!yard.end_of(&mut process).success() && process.log().contains(cause), "{cause}");
+    }
+    check_unchanged(&yard, &mut site);
+}
+
+#[test]
+fn a_revoked_site_is_refused_before_its_server_has_heard() {
+    let yard = Yard::new(1, 1);
+    let (server, own) = (yard.nats(1), bundle(&yard, 1));
+    let hub = yard.serve([0, 9], &format!("--nats 127.0.0.1:{}", yard.ports[0]));
+    let mut site = Synthetic::new(&own);
+    let ((update, file), header) = (site.plausible(), site.next().unwrap());
+    yard.run("fleet revoke fleet site-1");
+    yard.until_said(&hub, "the fleet has 0 sites now");
+    assert!(site.base(&header).is_none());
+    site.uplink.upload(&update, &file, &[]).unwrap();
+    assert!(site.uplink.next_ticket(&site.offer).unwrap_err().to_string().contains("revoked"));
+
+    // The queue is in order, so a later update shows that the earlier one was passed over.
+    drop(server);
+    yard.run("fleet add fleet site-2");
+    let (_server, new) = (yard.nats(1), bundle(&yard, 2));
+    check_unchanged(&yard, &mut Synthetic::new(&new));
+}
+
+#[test]
+fn a_site_reaches_nothing_of_another_site_or_of_the_server() {
+    let yard = Yard::new(1, 2);
+    let (mut hub, own, other) =
+        (yard.serve([0, 9], "--wait 0 --resume"), bundle(&yard, 1), bundle(&yard, 2));
+    let mut victim = Synthetic::new(&other);
+    let update = victim.next().unwrap().ticket.id;
+    let (mine, theirs) = (Service::Upload.subject(&own.id), Service::Upload.subject(&other.id));
+    let open = async |bundle| Connection::open(bundle).await.unwrap();
+    let violates = async |connection: Connection, words: &str| loop {
+        match connection.check() {
+            Ok(()) => tokio::time::sleep(Duration::from_millis(10)).await,
+            Err(Failure::Lasting(error)) => {
+                break assert!(error.to_string().contains(words), "{error}");
+            }
+            Err(failure) => panic!("{failure:?}"),
+        }
+    };
+    let coordinator = Bundle::open(&yard.path("fleet/coordinator")).unwrap();
+    let checks = async {
+        for subject in
+            [theirs.as_str(), "$JS.API.STREAM.PURGE.UPDATES", "$JS.API.STREAM.MSG.GET.UPDATES"]
+        {
+            let connection = open(&own).await;
+            connection.client.publish(subject.to_owned(), "".into()).await.unwrap();
+            violates(connection, "Violation for Publish").await;
+        }
+        for subject in [theirs.clone(), format!("inbox.{}.>", other.id), ">".into()] {
+            let connection = open(&own).await;
+            let _subscription = connection.client.subscribe(subject).await.unwrap();
+            violates(connection, "Violation for Subscription").await;
+        }
+        for reply in ["$JS.ACK.UPDATES.coordinator.1.1.1.1.1", "_R_.a.b"] {
+            let connection = open(&own).await;
+            connection.client.publish_with_reply(mine.clone(), reply, "".into()).await.unwrap();
+            violates(connection, "Violation for Publish with Reply").await;
+        }
+
+        // The server takes any other reply subject, but the answer stays in the asker's account.
+        let mut spied = Vec::new();
+        let inbox = format!("inbox.{}.x", other.id);
+        let replies = [&theirs, &inbox, "$JS.API.STREAM.DELETE.UPDATES", "$SYS.REQ.SERVER.PING"];
+        for (bundle, subjects) in [(&coordinator, &replies[..]), (&other, &replies[1..2])] {
+            let spy = open(bundle).await;
+            for subject in subjects {
+                spied.push(spy.client.subscribe(subject.to_string()).await.unwrap());
+            }
+            let mut echo = spy.client.subscribe(format!("inbox.{}.echo", bundle.id)).await.unwrap();
+            let ask = spy.client.publish_with_reply(
+                Service::Ask.subject(&other.id),
+                format!("inbox.{}.echo", bundle.id),
+                "".into(),
+            );
+            ask.await.unwrap();
+            echo.next().await.unwrap();
+        }
+        let client = open(&own).await.client;
+        for service in [Service::Upload, Service::Fetch, Service::Ask] {
+            for reply in replies {
+                let subject = service.subject(&own.id);
+                client.publish_with_reply(subject, reply.to_owned(), "{}".into()).await.unwrap();
+            }
+            client.request(service.subject(&own.id), "{}".into()).await.unwrap();
+        }
+        let mut spied = futures_util::stream::select_all(spied);
+        let leak = tokio::time::timeout(Duration::from_millis(500), spied.next()).await;
+        assert!(leak.is_err(), "{leak:?}");
+    };
+    runtime()
+        .block_on(async { tokio::time::timeout(Duration::from_secs(600), checks).await })
+        .unwrap();
+
+    // Knowing another site's ticket is of no use either.
+    let label = Label { update, index: 999, count: 1000, digest: Id::random() };
+    Synthetic::new(&own).uplink.insist(Service::Upload, label.headers(), &[]).unwrap();
+    check_unchanged(&yard, &mut victim);
+    assert!(yard.records()[0].update.site == "site-2" && hub.is_running());
+}
+
+#[test]
+fn an_unfit_update_is_refused_with_its_cause() {
+    let yard = Yard::new(1, 1);
+    let (hub, own) = (yard.serve([0, 9], ""), bundle(&yard, 1));
+    let mut site = Synthetic::new(&own);
+    let first = site.next().unwrap();
+    let base = site.base(&first).unwrap();
+    const NAME: &str = "mlp.output.bias";
+    type Spoil = fn(&mut Header, &mut Weights);
+    let cases: [(Spoil, &str); 9] = [
+        (|header, _| header.run = Id::random(), "another run"),
+        (|header, _| header.classes.reverse(), "another class list"),
+        (|header, _| header.ticket.base += 1, "another version"),
+        (|header, _| header.loss = f32::NAN, "NaN"),
+        (
+            |_, weights| weights.0.get_mut(NAME).unwrap().shape.push(1),
+            "no tensor mlp.output.bias of shape [2]",
+        ),
+        (|_, weights| drop(weights.0.pop_last()), "tensors, and the model trains"),
+        (|_, weights| weights.0.get_mut(NAME).unwrap().values[1] = f32::NAN, "holds NaN"),
+        (|_, weights| *weights = nudged(weights, 999e-3), "too large"),
+        (
+            |header, weights| (header.steps, *weights) = (u64::MAX, nudged(weights, 999.0)),
+            "too large",
+        ),
+    ];
+    let refused = |fate: Fate, cause: &str| {
+        assert!(matches!(&fate, Fate::Refused(found) if found.contains(cause)), "{fate:?}");
+        assert!(hub.log().contains(cause));
+    };
+    for (spoil, cause) in cases {
+        let (mut header, mut weights) = (site.next().unwrap(), nudged(&base, 1e-3));
+        spoil(&mut header, &mut weights);
+        refused(site.deliver(&header.ticket.id, &encode(&header, &base, &weights)), cause);
+    }
+    for (len, cause) in [(100, "not a safetensors file"), (40 * CHUNK, "oversized")] {
+        let update = site.next().unwrap().ticket.id;
+        refused(site.deliver(&update, &vec![7; len]), cause);
+    }
+    for (len, cause) in [(CHUNK + 2000, "exceeds maximum"), (3 * CHUNK, "max payload")] {
+        let error =
+            site.uplink.insist(Service::Upload, HeaderMap::new(), &vec![0; len]).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+    let header = site.next().unwrap();
+    assert!(site.base(&header).unwrap() == base);
+    check_unchanged(&yard, &mut site);
+    yard.until("the status to count them", || {
+        yard.site_status(1).filter(|site| site.refused == 11)
+    });
+}

@@ -1,0 +1,78 @@
+//! Slow sites hold up nobody, and still count.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use crate::sized;
+use crate::yard::Yard;
+
+/// Past an update's first chunk, and short of its end.
+const CUT_AT: usize = 400_000;
+
+/// A relay of 1 Mbit/s that once falls silent in mid-upload, without closing the connection.
+#[derive(Default)]
+struct Link {
+    uploaded: AtomicUsize,
+    cut: AtomicBool,
+}
+
+impl Link {
+    /// Returns the port that leads to `server`.
+    fn open(self: Arc<Self>, server: u16) -> u16 {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        std::thread::spawn(move || {
+            for near in listener.incoming().flatten() {
+                let Ok(far) = TcpStream::connect(("127.0.0.1", server)) else { continue };
+                let (near, far) = (Arc::new(near), Arc::new(far));
+                for (from, to, up) in [(near.clone(), far.clone(), true), (far, near, false)] {
+                    let link = self.clone();
+                    std::thread::spawn(move || link.carry(&from, &to, up));
+                }
+            }
+        });
+        port
+    }
+
+    fn carry(&self, mut from: &TcpStream, mut to: &TcpStream, up: bool) -> std::io::Result<()> {
+        let (mut buffer, mut silent) = ([0; 12_500], false);
+        to.set_nodelay(true)?;
+        while let count @ 1.. = from.read(&mut buffer)? {
+            if up && !silent && self.uploaded.fetch_add(count, SeqCst) > CUT_AT && count > 1000 {
+                silent = !self.cut.swap(true, SeqCst);
+            }
+            if up || sized(false, true) {
+                std::thread::sleep(Duration::from_micros(8 * count as u64));
+            }
+            if !silent {
+                to.write_all(&buffer[..count])?;
+            }
+        }
+        to.shutdown(std::net::Shutdown::Both)
+    }
+}
+
+#[test]
+fn a_slow_site_and_a_cut_link_delay_nobody_and_still_count() {
+    let (yard, link) = (Yard::new(1, 3), Arc::new(Link::default()));
+    let _hub = yard.serve(sized([1_000_000, 1], [0, 1_000_000]), "");
+    let relay = format!("--nats 127.0.0.1:{}", link.clone().open(yard.ports[0]));
+    let _sites = [yard.join(1, ""), yard.join(2, "--epochs 40"), yard.join(3, &relay)];
+    let first_of = |site: &str| {
+        yard.until(site, || yard.records().into_iter().find(|record| record.update.site == site))
+            .update
+    };
+    let (slow, remote) = (first_of("site-2"), first_of("site-3"));
+    assert!(link.cut.load(SeqCst));
+    // Others went on while each of them worked.
+    assert!(slow.staleness > Some(1) && remote.staleness > Some(1), "{slow:?} {remote:?}");
+    assert!(slow.alpha < Some(1.0) && remote.alpha < Some(1.0));
+    let fast = yard.records().into_iter().filter(|record| record.update.site == "site-1");
+    let times: Vec<_> = fast.map(|record| record.update.time).collect();
+    let pause = times.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
+    println!("{slow:?}\n{remote:?}\n{} bytes went up", link.uploaded.load(SeqCst));
+    println!("the fast site sent {} updates, at most {pause:.1} s apart", times.len());
+}

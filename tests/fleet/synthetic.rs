@@ -1,0 +1,71 @@
+//! A site that speaks the protocol but makes its updates up.
+
+use ssafl::fleet::difference::{Header, encode};
+use ssafl::fleet::protocol::{Fate, Id};
+use ssafl::fleet::{Bundle, Uplink};
+use ssafl::model::Weights;
+use ssafl::train::{Description, Input, Kind, Watcher};
+
+use crate::yard::Yard;
+
+pub fn bundle(yard: &Yard, number: usize) -> Bundle {
+    Bundle::open(&yard.path(&format!("fleet/sites/site-{number}"))).unwrap()
+}
+
+pub struct Synthetic<'a> {
+    pub uplink: Uplink<'a>,
+    pub offer: Description,
+}
+
+/// Every value moves by `step`.
+pub fn nudged(base: &Weights, step: f32) -> Weights {
+    let mut weights = base.clone();
+    weights.0.values_mut().flat_map(|tensor| &mut tensor.values).for_each(|value| *value += step);
+    weights
+}
+
+impl<'a> Synthetic<'a> {
+    pub fn new(bundle: &'a Bundle) -> Self {
+        let mut uplink = Uplink::new(bundle, None, Watcher::NONE);
+        let (_, settings) = uplink.settings().unwrap();
+        let [height, width] = settings.pattern_size;
+        let offer = Description {
+            backbone: settings.backbone,
+            input: Input::Pattern { height, width },
+            kinds: vec![Kind::Sequence],
+            classes: vec!["corona".into(), "noise".into()],
+            sites: Vec::new(),
+        };
+        Self { uplink, offer }
+    }
+
+    /// The header of its next update, or nothing at the run's end.
+    pub fn next(&mut self) -> Option<Header> {
+        let (ticket, classes) = self.uplink.next_ticket(&self.offer).unwrap();
+        Some(Header {
+            run: self.uplink.run.clone()?,
+            ticket: ticket?,
+            classes,
+            steps: 2,
+            loss: 1.0,
+        })
+    }
+
+    pub fn base(&mut self, header: &Header) -> Option<Weights> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, self.uplink.fetch(header.ticket.model()).unwrap()?).unwrap();
+        Some(Weights::read(file.path()).unwrap().0)
+    }
+
+    /// Its next update, as training might have made it.
+    pub fn plausible(&mut self) -> (Id, Vec<u8>) {
+        let header = self.next().unwrap();
+        let base = self.base(&header).unwrap();
+        (header.ticket.id.clone(), encode(&header, &base, &nudged(&base, 1e-3)))
+    }
+
+    pub fn deliver(&mut self, update: &Id, file: &[u8]) -> Fate {
+        self.uplink.upload(update, file, &[]).unwrap();
+        self.uplink.settle(&self.offer, update, file, true).unwrap()
+    }
+}
