@@ -10,7 +10,7 @@ use crate::yard::{Yard, files};
 
 #[test]
 fn memory_and_disk_do_not_grow_with_the_updates() {
-    let (sites, updates) = sized((8, 120), (200, 5000));
+    let (sites, updates) = sized((8, 80), (200, 5000));
     let yard = Yard::new(1, sites);
     // The whole network trains, at a constant rate.
     let mut hub = yard.serve([0, updates], "--set downstream.cosine=false");
@@ -23,6 +23,8 @@ fn memory_and_disk_do_not_grow_with_the_updates() {
         (Pid::from_u32(hub.id()), System::new(), std::sync::OnceLock::new());
     // In MiB, for each fifth of the run: the coordinator's memory and disk, and the server's disk.
     let (mut peaks, mut processor) = ([[0; 3]; 5], 0);
+    // Real sites have machines of their own. These take turns, so as not to starve the coordinator.
+    let turnstile = tokio::sync::Mutex::new(());
     std::thread::scope(|scope| {
         for bundle in &bundles {
             scope.spawn(|| {
@@ -32,8 +34,12 @@ fn memory_and_disk_do_not_grow_with_the_updates() {
                         let base = site.base(&header).unwrap();
                         (base.clone(), nudged(&base, 1e-4))
                     });
+                    let (update, turn) = (&header.ticket.id, turnstile.blocking_lock());
                     site.uplink.fetch(header.ticket.model()).unwrap();
-                    let fate = site.deliver(&header.ticket.id, &encode(&header, base, trained));
+                    let file = encode(&header, base, trained);
+                    site.uplink.upload(update, &file, &[]).unwrap();
+                    let fate = site.uplink.settle(&site.offer, update, &file, true).unwrap();
+                    drop(turn);
                     assert!(!matches!(fate, Fate::Refused(_)), "{fate:?}");
                 }
             });

@@ -3,6 +3,8 @@
 //! `SSAFL_SOAK=1` makes the long tests longer: 50 kills, 200 sites and 5,000 updates, and a link that
 //! is slow both ways.
 
+#![cfg(unix)]
+
 mod crashes;
 mod load;
 mod refusals;

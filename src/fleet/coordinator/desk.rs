@@ -28,6 +28,7 @@ const CONSUMER: &str = "coordinator";
 const WINDOW: usize = 32;
 /// For anything that the server should do at once.
 const DEADLINE: Duration = Duration::from_secs(5);
+const PULL_LASTS: Duration = Duration::from_secs(1);
 
 pub enum Incoming {
     Request {
@@ -186,13 +187,18 @@ impl Clerk {
             ..Default::default()
         };
         let queue = context.get_or_create_stream(queue).await?;
-        let reader = queue.get_or_create_consumer(CONSUMER, reader).await?;
+        let mut reader = queue.get_or_create_consumer(CONSUMER, reader).await?;
         self.pass_on(Incoming::Connected).await;
         loop {
-            let batch = reader.batch().max_messages(WINDOW).expires(Duration::from_secs(1));
+            let batch = reader.batch().max_messages(WINDOW).expires(PULL_LASTS);
             let mut batch = timeout(DEADLINE, batch.messages()).await??;
-            // Even an empty batch ends with a word from the server, so silence is a failure.
-            while let Some(message) = timeout(DEADLINE, batch.next()).await? {
+            loop {
+                let message = match timeout(2 * PULL_LASTS, batch.next()).await {
+                    Ok(Some(message)) => message,
+                    Ok(None) => break,
+                    // A pull may end in silence on a sound server too, so ask before giving up.
+                    Err(_) => break reader.info().await.map(drop)?,
+                };
                 let message =
                     Box::new(message.map_err(|error| Failure::Passing(error.to_string()))?);
                 match Service::sender(&message.subject) {

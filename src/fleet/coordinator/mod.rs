@@ -58,6 +58,9 @@ impl Coordinator<'_> {
     pub fn serve(self) -> Result<()> {
         let fleet = Fleet::open(self.fleet)?;
         let _locks = [disk::lock(self.fleet, "serve")?, disk::lock(self.folder.path(), "run")?];
+        // Mixing takes less time than handing it to other threads does on a busy machine.
+        let _only_this_thread =
+            rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build();
         let own_server = self.servers.is_empty() && fleet.hosts.len() == 1;
         let mut server = own_server.then(|| LocalServer::start(&fleet)).transpose()?;
         let bundle = fleet.coordinator_bundle().dialling(self.servers);
@@ -96,8 +99,7 @@ impl Coordinator<'_> {
     ) -> Result<()> {
         let tell = self.watcher.tell;
         let (mut chores, mut ended) = (Instant::now(), None);
-        let (mut outage, mut idle, mut progress) =
-            (Reminder::new(), Reminder::new(), run.progress());
+        let (mut outage, mut idle, mut progress) = (None, Reminder::new(), run.progress());
         run.status().save(self.fleet)?;
         loop {
             let finished = run.ledger.stage == Stage::Finished;
@@ -118,12 +120,14 @@ impl Coordinator<'_> {
                     })?;
                     desk::acknowledge(message);
                 }
-                Some(Incoming::Outage(cause)) if outage.is_due() => {
+                Some(Incoming::Outage(cause))
+                    if outage.get_or_insert_with(Reminder::new).is_due() =>
+                {
                     tell(Event::Warning(format!(
                         "cannot use the NATS server, and trying on: {cause}"
                     )));
                 }
-                Some(Incoming::Connected) => outage = Reminder::new(),
+                Some(Incoming::Connected) => outage = None,
                 Some(Incoming::Refused(error)) => return Err(error),
                 Some(Incoming::Outage(_)) | None => {}
             }

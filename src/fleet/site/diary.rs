@@ -49,7 +49,8 @@ impl<'a> Diary<'a> {
         let notes =
             Notes { run, data, held: None, rounds: [0; 2], included: Vec::new(), finished: false };
         let diary = Self { folder, notes };
-        diary.save().map(|()| diary)
+        diary.save()?;
+        folder.write_metrics(&diary.notes.included).map(|()| diary)
     }
 
     fn path(&self, name: &str) -> PathBuf {
