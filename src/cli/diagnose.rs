@@ -4,12 +4,12 @@ use std::io::{BufWriter, IsTerminal, Write, stdout};
 use std::iter::repeat;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
-use ssafl::data::{self, Source};
-use ssafl::train::{Diagnoser, Diagnosis, Encoder, Event, RunFolder};
+use ssafl::data::{Catalog, Form};
+use ssafl::train::{Diagnoser, Diagnosis, Encoder, Event, Remarks, RunFolder};
 
-use crate::console::{Console, printable};
+use crate::console::{Console, JsonList, one_line};
 
 /// A probability for each class follows them.
 const COLUMNS: [&str; 7] =
@@ -18,10 +18,10 @@ const COLUMNS: [&str; 7] =
 #[derive(clap::Args)]
 pub struct Args {
     run: PathBuf,
-    /// Recordings, or folders of them.
+    /// Recordings, folders of them, or manifests.
     #[arg(required = true)]
     paths: Vec<PathBuf>,
-    /// Where each site has its own model, whose to use.
+    /// Where each site has its own model or way of reading files, whose to use.
     #[arg(long)]
     site: Option<String>,
     /// Prints a JSON list.
@@ -30,6 +30,8 @@ pub struct Args {
     /// Prints a CSV table.
     #[arg(long)]
     csv: bool,
+    #[command(flatten)]
+    form: Form,
 }
 
 #[derive(Serialize)]
@@ -43,11 +45,10 @@ struct Answer {
 
 pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
     let model = RunFolder::new(&args.run).model()?;
-    let sources: Vec<_> = data::files(&args.paths).into_iter().map(Source::File).collect();
-    ensure!(
-        !sources.is_empty(),
-        "found no recordings\nhint: ssafl reads .npy sequences and PNG or JPEG pictures"
-    );
+    let (training, site) = (model.description.encoding.forms.clone(), args.site.clone());
+    let entries =
+        Catalog { flags: args.form, training, site, name_pattern: None }.gather(&args.paths)?;
+    let sources: Vec<_> = entries.iter().map(|entry| &entry.source).collect();
     let executor =
         crate::device::open_for(device, sources.len() * model.description.input.cells())?;
     let console = Console::default();
@@ -65,20 +66,13 @@ pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
             .chain(classes.iter().map(|class| format!("p_{class}")));
         write_row(&mut out, header)?;
     }
-    let mut before = "[";
+    let (mut list, mut remarks) = (JsonList::default(), Remarks::default());
     for chunk in sources.chunks(Encoder::CHUNK) {
-        for (source, result) in
-            chunk.iter().zip(diagnoser.diagnose(&chunk.iter().collect::<Vec<_>>())?)
-        {
+        for (source, result) in chunk.iter().zip(diagnoser.diagnose(chunk)?) {
             let error = result.as_ref().err().map(ToString::to_string);
             let answer = Answer { file: source.name(), diagnosis: result.ok(), error };
             if args.json {
-                write!(
-                    out,
-                    "{}\n{}",
-                    std::mem::replace(&mut before, ","),
-                    serde_json::to_string(&answer)?
-                )?;
+                list.push(&mut out, &answer)?;
             } else if args.csv {
                 write_row(
                     &mut out,
@@ -90,18 +84,20 @@ pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
             } else if let Some(found) = &answer.diagnosis {
                 let note = if found.unfamiliar { " (blank or saturated)" } else { "" };
                 let (class, verdict, file) =
-                    (printable(&found.class), found.verdict.name(), printable(&answer.file));
+                    (one_line(&found.class), found.verdict.name(), one_line(&answer.file));
                 writeln!(out, "{class:10} {:.2}  {verdict:9}  {file}{note}", found.confidence)?;
             }
+            remarks.add(&answer.file, answer.diagnosis.and_then(|found| found.warning).as_deref());
             errors.extend(answer.error);
         }
         out.flush()?;
         console.show(Event::Advance { steps: chunk.len(), loss: None });
     }
     if args.json {
-        writeln!(out, "\n]")?;
+        list.finish(&mut out)?;
     }
     out.flush()?;
+    remarks.warnings().for_each(|event| console.show(event));
     if errors.is_empty() { Ok(()) } else { Err(ssafl::error::Error::Unreadable(errors).into()) }
 }
 
@@ -127,7 +123,7 @@ fn write_row(out: &mut impl Write, cells: impl Iterator<Item = String>) -> Resul
 
 /// A spreadsheet would run a cell that starts like a formula.
 fn cell(text: &str) -> String {
-    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+    if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']) {
         format!("'{text}")
     } else {
         text.to_owned()

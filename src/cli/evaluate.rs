@@ -3,15 +3,15 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use ssafl::data;
+use ssafl::data::{Catalog, Form};
 use ssafl::train::{Evaluation, RunFolder, Watcher, evaluate};
 
-use crate::console::{Console, printable};
+use crate::console::{Console, one_line};
 
 #[derive(clap::Args)]
 pub struct Args {
     run: PathBuf,
-    /// A data folder; its unlabelled recordings are passed over.
+    /// A data folder or a manifest; its unlabelled recordings are passed over.
     data: PathBuf,
     /// Where each site has its own model, uses this site's for every recording.
     #[arg(long)]
@@ -19,11 +19,16 @@ pub struct Args {
     /// Prints a JSON object.
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    form: Form,
 }
 
 pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     let folder = RunFolder::new(&args.run);
-    let (model, entries) = (folder.model()?, data::scan(&args.data, None)?);
+    let model = folder.model()?;
+    let (training, site) = (model.description.encoding.forms.clone(), args.site.clone());
+    let entries =
+        Catalog { flags: args.form, training, site, name_pattern: None }.scan(&args.data)?;
     let executor =
         crate::device::open_for(device, entries.len() * model.description.input.cells())?;
     let console = Console::default();
@@ -67,7 +72,7 @@ pub fn print(evaluation: &Evaluation) -> std::io::Result<()> {
     )?;
     for ((name, class), row) in classes.iter().zip(&evaluation.confusion) {
         let (name, row) =
-            (printable(name), row.iter().map(|count| format!("{count:5}")).collect::<String>());
+            (one_line(name), row.iter().map(|count| format!("{count:5}")).collect::<String>());
         let (count, precision, recall, f1) =
             (class.recordings, class.precision, class.recall, class.f1);
         writeln!(out, "{name:width$}  {count:5}  {precision:9.3}  {recall:6.3}  {f1:5.3} {row}")?;
@@ -75,7 +80,7 @@ pub fn print(evaluation: &Evaluation) -> std::io::Result<()> {
     writeln!(out, "\n{:width$}  count  accuracy  balanced", "site")?;
     for (name, site) in sites {
         let (count, accuracy, balanced) = (site.recordings, site.accuracy, site.balanced_accuracy);
-        writeln!(out, "{:width$}  {count:5}  {accuracy:8.3}  {balanced:8.3}", printable(name))?;
+        writeln!(out, "{:width$}  {count:5}  {accuracy:8.3}  {balanced:8.3}", one_line(name))?;
     }
     Ok(())
 }

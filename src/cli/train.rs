@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
-use ssafl::data::{self, Entry, NamePattern, Split};
+use ssafl::data::{Catalog, Entry, Form, SiteForms, Split};
 use ssafl::error::Error;
 use ssafl::federation::{Job, Start};
 use ssafl::model::Backbone;
@@ -15,7 +15,7 @@ use crate::console::Console;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// DATA/SITE/CLASS/file or, for one site, DATA/CLASS/file. The class `unlabeled` has no labels.
+    /// DATA/SITE/CLASS/file or, for one site, DATA/CLASS/file; or a manifest. The class `unlabeled` has no labels.
     data: PathBuf,
     /// The folder for the model, the settings and the checkpoint.
     #[arg(long, value_name = "RUN")]
@@ -35,8 +35,13 @@ pub struct Args {
     /// The share to hold out for testing [default: 0.1]
     #[arg(long, value_name = "SHARE")]
     holdout: Option<f64>,
+    /// Goes on without the files that cannot be read.
+    #[arg(long)]
+    skip_unreadable: bool,
     #[command(flatten)]
     training: Training,
+    #[command(flatten)]
+    form: Form,
 }
 
 #[derive(clap::Args)]
@@ -75,9 +80,13 @@ pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
     own.name_pattern = args.name_pattern.or(own.name_pattern.take());
     own.split = args.split.or(own.split);
     own.holdout = args.holdout.unwrap_or(own.holdout);
-    let pattern = own.name_pattern.as_deref().map(str::parse::<NamePattern>).transpose()?;
-    let entries = data::scan(&args.data, pattern.as_ref())?;
-    let test = args.test.map(|test| data::scan(&test, None)).transpose()?;
+    own.skip_unreadable |= args.skip_unreadable;
+    own.form = args.form.over(&own.form);
+    let name_pattern = own.name_pattern.as_deref().map(str::parse).transpose()?;
+    let catalog = Catalog { flags: own.form.clone(), name_pattern, ..Catalog::default() };
+    let entries = catalog.scan(&args.data)?;
+    let for_test = Catalog { training: SiteForms::of(&entries), name_pattern: None, ..catalog };
+    let test = args.test.map(|test| for_test.scan(&test)).transpose()?;
     args.training.run(device, &settings, &entries, test.as_deref(), &folder, true)
 }
 
@@ -145,6 +154,9 @@ impl Training {
             && folder.checkpoint().exists()
         {
             eprintln!("{place} has a checkpoint; the same command with --resume continues from it");
+        }
+        if let Err(error @ Error::Unreadable(_)) = &result {
+            anyhow::bail!("{error}\nto train on the rest, pass --skip-unreadable");
         }
         let outcome = result?;
         if let Some(evaluation) = &outcome.evaluation {

@@ -1,36 +1,77 @@
 //! What is known of a recording before it is loaded.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::simulator::Simulated;
-use super::{Recording, Result, read};
+use super::{Form, Loader, Reading, Recording, Result};
 
 /// Where a recording comes from.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Source {
-    File(PathBuf),
+    /// `part` counts from 0, in a file of several recordings.
+    File {
+        file: Arc<File>,
+        part: Option<usize>,
+    },
     Simulated(Simulated),
 }
 
+/// A file and how to read it.
+#[derive(Debug, PartialEq)]
+pub struct File {
+    pub(super) path: PathBuf,
+    /// What the flags and the `dataset.toml` files state.
+    pub(super) stated: Form,
+    /// `stated` over each way in which training read its files; never empty.
+    pub(super) forms: Vec<Form>,
+}
+
 impl Source {
+    /// A file of one recording, of which nothing is stated.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        let (stated, forms) = (Form::default(), vec![Form::default()]);
+        Self::File { file: Arc::new(File { path: path.into(), stated, forms }), part: None }
+    }
+
+    pub fn read(&self) -> Result<Reading> {
+        Loader::default().map(&[self], |_, reading| Ok(reading)).remove(0)
+    }
+
     pub fn load(&self) -> Result<Recording> {
+        Ok(self.read()?.recording)
+    }
+
+    /// A file's path, with `#N` for its Nth recording; or a simulated recording's file stem.
+    pub fn name(&self) -> String {
         match self {
-            Self::File(path) => read(path),
-            Self::Simulated(simulated) => Ok(Recording::Sequence(simulated.sequence())),
+            Self::File { file, part: None } => file.path.display().to_string(),
+            Self::File { file, part: Some(part) } => {
+                format!("{}#{}", file.path.display(), part + 1)
+            }
+            Self::Simulated(simulated) => simulated.name(),
         }
     }
 
-    /// A file's path, or a simulated recording's file stem.
-    pub fn name(&self) -> String {
+    pub fn path(&self) -> Option<&Path> {
+        self.as_file().map(|file| file.path.as_path())
+    }
+
+    /// What the flags and the `dataset.toml` files state of it.
+    pub fn stated(&self) -> Option<&Form> {
+        self.as_file().map(|file| &file.stated)
+    }
+
+    pub(super) fn as_file(&self) -> Option<&Arc<File>> {
         match self {
-            Self::File(path) => path.display().to_string(),
-            Self::Simulated(simulated) => simulated.name(),
+            Self::File { file, .. } => Some(file),
+            Self::Simulated(_) => None,
         }
     }
 }
 
 /// One recording of a data set.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub source: Source,
     pub site: String,
@@ -39,6 +80,18 @@ pub struct Entry {
     /// The sensor or device. A name means the same group at every site.
     pub group: Option<String>,
     /// `YYYY-MM-DD` or `YYYY-MM-DDTHH:MM:SS`, so that text order is time order.
+    pub date: Option<String>,
+}
+
+/// A file as a folder or a manifest lists it. It gives an entry for each of its recordings.
+#[derive(Default)]
+pub(super) struct Filed {
+    pub path: PathBuf,
+    /// Only this one of its recordings.
+    pub part: Option<usize>,
+    pub site: Option<String>,
+    pub class: Option<String>,
+    pub group: Option<String>,
     pub date: Option<String>,
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 pub type Result<T, E = DataError> = std::result::Result<T, E>;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum DataError {
     /// One file or folder is at fault.
     #[error("{}: {cause}\nhint: {hint}", path.display())]
@@ -25,12 +25,53 @@ impl DataError {
     }
 
     pub(super) fn io(path: &Path, error: &io::Error) -> Self {
+        Flaw::of_io(error).at(path)
+    }
+}
+
+/// What is wrong inside a file. Whoever opened the file adds its name.
+#[derive(Clone, Debug)]
+pub(super) struct Flaw {
+    pub cause: String,
+    pub hint: String,
+}
+
+pub(super) type Checked<T> = Result<T, Flaw>;
+
+impl Flaw {
+    pub fn new(cause: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { cause: cause.into(), hint: hint.into() }
+    }
+
+    pub fn damaged(cause: impl Into<String>) -> Self {
+        Self::new(cause, "the file may be damaged or cut short; export or copy it again")
+    }
+
+    /// The way out is to state `setting`, a line of TOML.
+    pub fn unstated(cause: impl Into<String>, setting: &str) -> Self {
+        Self::new(cause, format!("in dataset.toml, or with the flag of that name, set {setting}"))
+    }
+
+    pub fn at(self, path: &Path) -> DataError {
+        DataError::at(path, self.cause, self.hint)
+    }
+
+    fn of_io(error: &io::Error) -> Self {
+        use io::ErrorKind::*;
         let hint = match error.kind() {
-            io::ErrorKind::NotFound => "check the path, and where it leads if it is a link",
-            io::ErrorKind::PermissionDenied => "check its permissions",
-            io::ErrorKind::StorageFull => "free some space on the disk",
+            NotFound => "check the path, and where it leads if it is a link",
+            PermissionDenied => "check its permissions",
+            StorageFull => "free some space on the disk",
+            UnexpectedEof => return Self::damaged("it ends too soon"),
+            InvalidData | InvalidInput => return Self::damaged(error.to_string()),
             _ => "check the path and the disk",
         };
-        Self::at(path, error.to_string(), hint)
+        Self::new(error.to_string(), hint)
+    }
+}
+
+impl From<io::Error> for Flaw {
+    fn from(error: io::Error) -> Self {
+        Self::of_io(&error)
     }
 }

@@ -3,48 +3,48 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::entry::site_name;
+use super::entry::Filed;
 use super::walk::walk;
-use super::{DataError, Entry, NamePattern, Result, Source};
+use super::{DataError, Result};
 
 /// The folder for recordings without a class.
 pub const UNLABELED: &str = "unlabeled";
 
 const LAYOUTS: &str = "arrange all recordings as DATA/CLASS/file or all as DATA/SITE/CLASS/file, \
-                       with `unlabeled` for an unknown class";
+                       with `unlabeled` for an unknown class, or list them in a manifest";
 
 /// A site with one of these names shows that the levels are the wrong way round.
 const USUAL_CLASSES: [&str; 9] = [
     "corona", "external", "floating", "internal", "noise", "particle", "surface", "void", UNLABELED,
 ];
 
-/// Lists a data folder's recordings, sorted by path, without opening them.
-pub fn scan(folder: &Path, pattern: Option<&NamePattern>) -> Result<Vec<Entry>> {
+/// Lists a data folder's files, sorted by path, without opening them.
+pub(super) fn list(folder: &Path) -> Result<Vec<Filed>> {
     let listing = Listing::of(folder)?;
     let several_sites = listing.has_sites(folder)?;
     for top in &listing.folders {
         listing.check_folder(top, several_sites)?;
     }
-    let entry = |(path, _): (PathBuf, usize)| {
+    let filed = |(path, _): (PathBuf, usize)| {
         let above = |levels| name(path.ancestors().nth(levels).unwrap_or(folder));
-        let site = if several_sites { above(2) } else { site_name(0) };
-        let class = Some(class_name(&above(1))).filter(|class| class != UNLABELED);
-        let (group, date) = match pattern {
-            Some(pattern) => pattern.group_and_date(&path)?,
-            None => (None, None),
-        };
-        Ok(Entry { source: Source::File(path), site, class, group, date })
+        let (site, class) = (several_sites.then(|| above(2)), class_of(&above(1)));
+        Filed { path, site, class, ..Filed::default() }
     };
-    listing.files.into_iter().map(entry).collect()
+    Ok(listing.files.into_iter().map(filed).collect())
 }
 
 fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn class_name(folder: &str) -> String {
-    let class = folder.trim().to_lowercase();
+fn class_name(text: &str) -> String {
+    let class = text.trim().to_lowercase();
     if class == "unlabelled" { UNLABELED.into() } else { class }
+}
+
+/// The class that a folder's name or a manifest's cell stands for.
+pub(super) fn class_of(text: &str) -> Option<String> {
+    Some(class_name(text)).filter(|class| !["", UNLABELED].contains(&class.as_str()))
 }
 
 struct Listing {
@@ -119,6 +119,7 @@ impl Listing {
 mod tests {
     use super::super::walk::tree;
     use super::*;
+    use crate::data::{Entry, scan};
 
     fn listed(names: &[&str]) -> Vec<String> {
         let describe = |entry: Entry| {

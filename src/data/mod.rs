@@ -1,24 +1,42 @@
 //! Recordings: reading them, finding them in folders, splitting them and simulating them.
 
+mod catalog;
+mod colour_map;
+mod dataset;
+mod date;
 mod deal;
 mod entry;
 mod error;
 mod folder;
+mod form;
+mod loader;
+mod manifest;
 mod name_pattern;
+mod pattern;
 mod picture;
+pub mod plot;
+mod pulses;
 mod readers;
 mod recording;
+mod scale;
 pub mod simulator;
 mod split;
+mod statistics;
 mod walk;
 
+pub use catalog::{Catalog, SiteForms, scan};
 pub use deal::deal;
 pub use entry::{Entry, Source};
 pub use error::{DataError, Result};
-pub use folder::{UNLABELED, scan};
+pub use folder::UNLABELED;
+pub use form::Form;
+pub use loader::Loader;
 pub use name_pattern::NamePattern;
+pub use pattern::Pattern;
 pub use picture::Picture;
-pub use readers::{read, write_npy};
-pub use recording::{Recording, Sequence};
+pub use pulses::Pulses;
+pub use readers::write_npy;
+pub use recording::{Kind, Reading, Recording, Sequence};
+pub use scale::{Scale, Unit};
 pub use split::{Held, Part, Split, split};
-pub use walk::files;
+pub use statistics::Statistics;

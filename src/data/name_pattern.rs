@@ -4,15 +4,9 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
-use super::{DataError, Result};
-
-/// Year first and padded with zeros: in any other form, days and months can be confused.
-const DATE: &str = "(?<year>[0-9]{4})[-_.]?(?<month>[0-9]{2})[-_.]?(?<day>[0-9]{2})\
-    (?:[-_T ]?(?<hour>[0-9]{2})[-_.:]?(?<minute>[0-9]{2})(?:[-_.:]?(?<second>[0-9]{2}))?)?";
-const DATE_FORMS: &str = "a date runs year, month, day, as in 20240131, 2024-01-31 or \
-    20240131-235959";
+use super::{DataError, Result, date};
 
 /// A template such as `{group}_{date}_{channel}`. Fields with other names match any text.
 #[derive(Clone, Debug)]
@@ -50,7 +44,7 @@ impl FromStr for NamePattern {
                 part.split_once('}').ok_or_else(|| refuse("has a { without a }"))?;
             expression += match field {
                 "group" => "(?<group>.+?)",
-                "date" => DATE,
+                "date" => date::IN_NAME,
                 _ => ".+?",
             };
             expression += &literal(rest)?;
@@ -72,31 +66,15 @@ impl NamePattern {
         let names = [path.file_stem(), path.file_name()];
         let names = names.map(|name| name.unwrap_or_default().to_string_lossy());
         let fields = names.iter().find_map(|name| self.regex.captures(name)).ok_or_else(|| {
-            let hint = format!("rename the file or change the pattern; {DATE_FORMS}");
+            let hint = format!("rename the file or change the pattern; {}", date::FORMS);
             DataError::at(path, format!("the name does not match '{self}'"), hint)
         })?;
         let group = fields.name("group").map(|group| group.as_str().to_owned());
-        let impossible = || DataError::at(path, "the date in its name is impossible", DATE_FORMS);
-        let date = fields.name("year").map(|_| date(&fields).ok_or_else(impossible)).transpose()?;
+        let impossible = || DataError::at(path, "the date in its name is impossible", date::FORMS);
+        let date =
+            fields.name("year").map(|_| date::iso(&fields).ok_or_else(impossible)).transpose()?;
         Ok((group, date))
     }
-}
-
-/// The matched date in ISO 8601, if each of its parts is in range.
-fn date(fields: &Captures) -> Option<String> {
-    let part = |name, low: u32, high: u32| {
-        let value = fields.name(name).map_or(Some(0), |digits| digits.as_str().parse().ok())?;
-        (low..=high).contains(&value).then_some(value)
-    };
-    let (year, month, day) =
-        (part("year", 1970, 2099)?, part("month", 1, 12)?, part("day", 1, 31)?);
-    let date = format!("{year}-{month:02}-{day:02}");
-    if fields.name("hour").is_none() {
-        return Some(date);
-    }
-    let (hour, minute, second) =
-        (part("hour", 0, 23)?, part("minute", 0, 59)?, part("second", 0, 60)?);
-    Some(format!("{date}T{hour:02}:{minute:02}:{second:02}"))
 }
 
 #[cfg(test)]

@@ -3,12 +3,11 @@
 use image::RgbaImage;
 
 /// Fainter ink is JPEG ringing or an uneven background, not a pulse.
-const FAINTEST_INK: u8 = 8;
+pub(super) const FAINTEST_INK: u8 = 8;
 
 /// A PRPD plot: phase from left to right, amplitude from bottom to top.
 ///
-/// Only the strength of the ink is kept. Colour maps differ between instruments, so counts
-/// decoded from them do not carry over from one to the next.
+/// Only the strength of the ink is kept: counts can be had only from a stated colour map.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Picture {
     width: usize,
@@ -19,9 +18,20 @@ pub struct Picture {
 impl Picture {
     /// `image` must not be empty.
     pub(super) fn new(image: &RgbaImage) -> Self {
+        Self::shaded(image, |_, ink| if ink < FAINTEST_INK { 0 } else { ink })
+    }
+
+    /// `shade` turns a pixel's colour and its contrast with the background into its ink.
+    pub(super) fn shaded(image: &RgbaImage, mut shade: impl FnMut([u8; 3], u8) -> u8) -> Self {
         let background = Background::of(image);
-        let ink = image.rows().rev().flatten().map(|pixel| background.ink(pixel.0)).collect();
+        let pixels = image.rows().rev().flatten().map(|pixel| pixel.0);
+        let ink =
+            pixels.map(|pixel @ [r, g, b, _]| shade([r, g, b], background.ink(pixel))).collect();
         Self { width: image.width() as usize, height: image.height() as usize, ink }
+    }
+
+    pub(super) fn ink_mut(&mut self) -> &mut [u8] {
+        &mut self.ink
     }
 
     pub fn width(&self) -> usize {
@@ -39,7 +49,12 @@ impl Picture {
 
     /// The mean ink, in `0..=1`, over each cell of a grid. Row 0 is the lowest amplitude.
     pub fn pattern(&self, height: usize, width: usize) -> Vec<f32> {
-        let full = 255.0 * (self.width * self.height) as f64;
+        self.means(height, width, 255.0)
+    }
+
+    /// As [`Self::pattern`], with an ink of `unit` counting as 1.
+    pub(super) fn means(&self, height: usize, width: usize, unit: f64) -> Vec<f32> {
+        let full = unit * (self.width * self.height) as f64;
         let mut pattern = Vec::with_capacity(height * width);
         for row in 0..height {
             for column in 0..width {
@@ -95,8 +110,7 @@ impl Background {
             Self::Transparent => u8::MAX,
             Self::Colour(colour) => (0..3).map(|c| pixel[c].abs_diff(colour[c])).fold(0, u8::max),
         };
-        let ink = (u16::from(contrast) * u16::from(pixel[3]) / 255) as u8;
-        if ink < FAINTEST_INK { 0 } else { ink }
+        (u16::from(contrast) * u16::from(pixel[3]) / 255) as u8
     }
 }
 

@@ -1,8 +1,13 @@
 //! A measurement in memory, whatever file it came from.
 
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Picture;
+use super::{Pattern, Picture, Pulses, Scale};
+use crate::cpu::count_levels;
 
 /// The peak amplitude for each power cycle and phase bin (PRPS; the paper's X).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,19 +18,148 @@ pub struct Sequence {
     pub levels: Vec<u8>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Recording {
     Sequence(Sequence),
+    Pattern(Pattern),
+    Pulses(Pulses),
     Picture(Picture),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Sequence,
+    Pattern,
+    Pulses,
+    Picture,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Sequence => "sequence",
+            Self::Pattern => "pattern",
+            Self::Pulses => "pulse list",
+            Self::Picture => "picture",
+        })
+    }
+}
+
+/// A recording, and how it was read.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    pub recording: Recording,
+    pub format: &'static str,
+    /// Absent where an amplitude axis is taken as the full range, whatever that is.
+    pub scale: Option<Scale>,
+    /// Each choice that the reader made.
+    pub notes: Vec<String>,
+    /// A table that only the stated `kind` tells from a table of the other kind.
+    pub ambiguous: bool,
+}
+
+impl Reading {
+    pub(super) fn new(recording: Recording, scale: Option<Scale>, notes: Vec<String>) -> Self {
+        Self { recording, format: "", scale, notes, ambiguous: false }
+    }
+}
+
 impl Recording {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Sequence(_) => Kind::Sequence,
+            Self::Pattern(_) => Kind::Pattern,
+            Self::Pulses(_) => Kind::Pulses,
+            Self::Picture(_) => Kind::Picture,
+        }
+    }
+
+    /// Cycles, amplitude bins or pixels by phase; or the pulses by what is known of each.
+    pub fn shape(&self) -> [usize; 2] {
+        match self {
+            Self::Sequence(sequence) => [sequence.cycles, sequence.phases],
+            Self::Pattern(pattern) => [pattern.rows, pattern.phases],
+            Self::Pulses(pulses) => [pulses.list.len(), 2 + usize::from(pulses.timed)],
+            Self::Picture(picture) => [picture.height(), picture.width()],
+        }
+    }
+
+    /// The pulses of each level and phase bin; a picture has none to count.
+    pub fn by_level(&self) -> Option<Pattern> {
+        match self {
+            Self::Sequence(Sequence { cycles, phases, levels }) => {
+                Some(Pattern::of_levels(count_levels(levels, *phases), *phases, *cycles))
+            }
+            Self::Pattern(pattern) => Some(pattern.by_level()),
+            Self::Pulses(pulses) => Some(pulses.by_level()),
+            Self::Picture(_) => None,
+        }
+    }
+
+    pub fn sequence(&self) -> Option<Cow<'_, Sequence>> {
+        match self {
+            Self::Sequence(sequence) => Some(Cow::Borrowed(sequence)),
+            Self::Pulses(pulses) => pulses.sequence().map(Cow::Owned),
+            Self::Pattern(_) | Self::Picture(_) => None,
+        }
+    }
+
+    /// Every cell or pulse is the same, as from a dead or saturated sensor.
+    pub fn is_blank(&self) -> bool {
+        fn alike<T: PartialEq>(cells: &[T]) -> bool {
+            cells.iter().all(|cell| *cell == cells[0])
+        }
+        match self {
+            Self::Sequence(sequence) => alike(&sequence.levels),
+            Self::Pattern(pattern) => {
+                // A saturated sensor fills one row evenly.
+                let rows = || pattern.counts.chunks(pattern.phases);
+                rows().all(alike) && rows().filter(|row| row[0] > 0.0).count() <= 1
+                    || alike(&pattern.counts)
+            }
+            Self::Pulses(pulses) => Self::Pattern(pulses.by_level()).is_blank(),
+            Self::Picture(picture) => alike(picture.ink()),
+        }
+    }
+
+    /// Adds `degrees` to every phase, to the nearest bin.
+    pub(super) fn turn(&mut self, degrees: f64) {
+        let bins = |phases: usize| {
+            (degrees / 360.0 * phases as f64).round().rem_euclid(phases as f64) as usize
+        };
+        fn rotate<T>(cells: &mut [T], phases: usize, by: usize) {
+            cells.chunks_mut(phases).for_each(|row| row.rotate_right(by));
+        }
+        match self {
+            Self::Sequence(Sequence { phases, levels, .. }) => {
+                rotate(levels, *phases, bins(*phases))
+            }
+            Self::Pattern(Pattern { phases, counts, .. }) => rotate(counts, *phases, bins(*phases)),
+            Self::Pulses(Pulses { phases, list, .. }) => {
+                let by = bins(*phases);
+                list.iter_mut()
+                    .for_each(|p| p.phase = ((usize::from(p.phase) + by) % *phases) as u16)
+            }
+            Self::Picture(picture) => {
+                let width = picture.width();
+                rotate(picture.ink_mut(), width, bins(width))
+            }
+        }
+    }
+
     /// A hash of the decoded content, so that copies match whatever their name or encoding.
     /// It is the same on every machine.
     pub fn fingerprint(&self) -> u64 {
-        let (kind, row, cells) = match self {
-            Self::Sequence(sequence) => ("sequence", sequence.phases, &sequence.levels[..]),
-            Self::Picture(picture) => ("picture", picture.width(), picture.ink()),
+        let of_counts = |pattern: Pattern| {
+            let bytes = pattern.counts.iter().flat_map(|count| count.to_le_bytes());
+            ("pattern", pattern.phases, bytes.collect())
+        };
+        let (kind, row, cells): (_, _, Cow<[u8]>) = match self {
+            Self::Sequence(sequence) => ("sequence", sequence.phases, (&sequence.levels).into()),
+            Self::Picture(picture) => ("picture", picture.width(), picture.ink().into()),
+            Self::Pattern(pattern) => of_counts(pattern.by_level()),
+            Self::Pulses(pulses) => of_counts(pulses.by_level()),
         };
         let digest = Sha256::new()
             .chain_update(kind)

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-// Only what is known not to be a recording is passed over. Any other file reaches `read`, which
-// reports a format that it does not know.
+use super::{manifest, readers};
+
+// Only what is known not to be a recording is passed over. Any other file reaches the readers,
+// which report a format that they do not know.
 const OTHER_NAMES: [&str; 8] =
     ["thumbs.db", "desktop.ini", "__macosx", "@eadir", "lost+found", "license", "licence", "notes"];
 const OTHER_EXTENSIONS: [&str; 8] = ["md", "pdf", "doc", "docx", "html", "toml", "yaml", "yml"];
@@ -14,7 +16,11 @@ fn is_clutter(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy().to_lowercase();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     let document = name.starts_with("readme") || OTHER_EXTENSIONS.contains(&extension);
+    // Excel keeps `~$NAME` beside an open workbook.
     name.starts_with('.')
+        || name.starts_with("~$")
+        || name == manifest::NAME
+        || readers::is_companion(entry.path())
         || OTHER_NAMES.contains(&name.trim_end_matches(".txt"))
         || (document && !entry.file_type().is_dir())
 }
@@ -30,25 +36,19 @@ pub(super) fn walk(folder: &Path) -> impl Iterator<Item = Result<DirEntry, walkd
     })
 }
 
-/// The named files as they are, and the files in the named folders.
+/// A named file as it is, or the files in a named folder.
 ///
 /// Whatever cannot be walked stays in the list, as does a folder without recordings, so that
-/// [`read`](super::read) reports it beside the other files.
-pub fn files(paths: &[PathBuf]) -> Vec<PathBuf> {
+/// reading reports it beside the other files.
+pub(super) fn files(path: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
-    for path in paths {
-        let before = files.len();
-        if path.is_dir() {
-            files.extend(walk(path).filter_map(|found| match found {
-                Ok(entry) => (!entry.file_type().is_dir()).then(|| entry.into_path()),
-                Err(error) => Some(error.path().unwrap_or(path).to_owned()),
-            }));
-        }
-        if files.len() == before {
-            files.push(path.clone());
-        }
+    if path.is_dir() {
+        files.extend(walk(path).filter_map(|found| match found {
+            Ok(entry) => (!entry.file_type().is_dir()).then(|| entry.into_path()),
+            Err(error) => Some(error.path().unwrap_or(path).to_owned()),
+        }));
     }
-    files
+    if files.is_empty() { vec![path.to_owned()] } else { files }
 }
 
 /// A temporary folder with these files; a name that ends in `/` is an empty folder.
@@ -82,7 +82,10 @@ mod tests {
         ]);
         let paths = |names: &[&str]| names.iter().map(|n| root.path().join(n)).collect::<Vec<_>>();
         assert_eq!(
-            files(&paths(&["missing.npy", "in", "empty", "in/README.txt"])),
+            paths(&["missing.npy", "in", "empty", "in/README.txt"])
+                .iter()
+                .flat_map(|path| files(path))
+                .collect::<Vec<_>>(),
             paths(&["missing.npy", "in/a/c.csv", "in/b.png", "empty", "in/README.txt"]),
         );
     }
@@ -94,6 +97,6 @@ mod tests {
         for name in ["a.npy", ".#a.npy"] {
             std::os::unix::fs::symlink("nowhere", root.path().join(name)).unwrap();
         }
-        assert_eq!(files(&[root.path().to_owned()]), [root.path().join("a.npy")]);
+        assert_eq!(files(root.path()), [root.path().join("a.npy")]);
     }
 }

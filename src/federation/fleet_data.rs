@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::data::{self, Entry, Part, Recording};
+use crate::data::{self, Entry, Kind, Loader, Part, SiteForms};
 use crate::error::{Error, Result};
 use crate::graph::Executor;
 use crate::random::Random;
 use crate::train::{
-    Encoded, Encoder, Event, Example, Input, InputKind, Kind, Listed, Samples, Settings, Watcher,
+    Encoded, Encoder, Encoding, Event, Example, Input, InputKind, Listed, Origin, Samples,
+    Settings, Watcher, either,
 };
 
 pub struct FleetData {
@@ -15,6 +16,7 @@ pub struct FleetData {
     pub samples: Samples,
     /// Those of the training recordings, sorted.
     pub kinds: Vec<Kind>,
+    pub encoding: Encoding,
     pub classes: Vec<String>,
     /// Each site's training recordings.
     pub sites: BTreeMap<String, Vec<Example>>,
@@ -33,14 +35,26 @@ impl FleetData {
         separate: Option<&[Entry]>,
         watcher: Watcher,
     ) -> Result<Self> {
-        let mut entries = entries.to_vec();
+        let input = input_for(settings, entries);
+        let mut reader = Reader { encoder: Encoder::new(input), unreadable: Vec::new(), watcher };
+        let total = entries.len() + separate.map_or(0, <[_]>::len);
+        (watcher.tell)(Event::Stage { name: "reading", done: 0, total });
+        let (mut samples, mut read) =
+            (Samples::new(input.shape().words(), Samples::DEVICE_ROOM), Vec::new());
+        let mut entries =
+            reader.read(entries, |Encoded { values, fingerprint, origin, .. }| {
+                read.push((fingerprint, origin));
+                Ok(samples.extend(executor, &values)?)
+            })?;
+        // Read only so that every unreadable file is named before training starts.
+        let separate = separate.map(|test| reader.read(test, |_| Ok(()))).transpose()?;
+        reader.report(settings.data.skip_unreadable && !entries.is_empty())?;
+        let samples = samples.settle(executor)?;
+
         let seed = settings.seed.into();
         if let Some(sites) = settings.data.deal_to {
             data::deal(&mut entries, sites, seed)?;
         }
-        let input = input_for(settings, &entries);
-        let (samples, read) =
-            read_all(executor, input, &entries, separate.unwrap_or_default(), watcher)?;
         let fingerprints: Vec<_> = read.iter().map(|&(fingerprint, _)| fingerprint).collect();
         let (split, parts) = if separate.is_some() || settings.data.holdout == 0.0 {
             ("separate data".to_owned(), vec![Part::Train; entries.len()])
@@ -88,9 +102,12 @@ impl FleetData {
                 hint,
             ));
         }
-        let kinds: BTreeSet<_> = of_part(Part::Train).map(|(at, _)| read[at].1).collect();
+        let kinds: BTreeSet<_> = of_part(Part::Train).map(|(at, _)| read[at].1.kind).collect();
+        let origins = || read.iter().map(|(_, origin)| origin);
+        let encoding = Encoding::new(SiteForms::of(&entries), origins());
+        warn_of_mixed_scales(entries.iter().zip(origins()), watcher);
         let held_out = || of_part(Part::Test).map(|(_, entry)| entry.clone()).collect();
-        let test: Vec<_> = separate.map_or_else(held_out, <[_]>::to_vec);
+        let test: Vec<_> = separate.unwrap_or_else(held_out);
         let untested =
             |class: &&String| !test.iter().any(|entry| entry.class.as_ref() == Some(class));
         for class in classes.iter().filter(untested).filter(|_| !test.is_empty()) {
@@ -111,6 +128,7 @@ impl FleetData {
             input,
             samples,
             kinds: kinds.into_iter().collect(),
+            encoding,
             classes,
             sites,
             test,
@@ -135,46 +153,72 @@ fn input_for(settings: &Settings, entries: &[Entry]) -> Input {
     if settings.input == InputKind::Pattern {
         return Input::Pattern { height, width };
     }
-    let first = entries.iter().find_map(|entry| match entry.source.load() {
-        Ok(Recording::Sequence(sequence)) => Some((sequence.cycles, sequence.phases)),
-        _ => None,
+    let mut loader = Loader::default();
+    let first = entries.iter().find_map(|entry| {
+        let recording =
+            loader.map(&[&entry.source], |_, read| Ok::<_, Error>(read.recording)).pop();
+        recording?.ok()?.sequence().map(|sequence| (sequence.cycles, sequence.phases))
     });
     // With no sequence at all, reading will say what is wrong with each file.
     let (cycles, phases) = first.unwrap_or((1, 1));
     Input::Raw { cycles, phases }
 }
 
-/// Encodes `entries`, with each one's fingerprint and kind. `checked` are only read, so that every
-/// unreadable file is named before training starts.
-fn read_all(
-    executor: &dyn Executor,
-    input: Input,
-    entries: &[Entry],
-    checked: &[Entry],
-    watcher: Watcher,
-) -> Result<(Samples, Vec<(u64, Kind)>)> {
-    let sources: Vec<_> = entries.iter().chain(checked).map(|entry| &entry.source).collect();
-    (watcher.tell)(Event::Stage { name: "reading", done: 0, total: sources.len() });
-    let mut encoder = Encoder::new(executor, input);
-    let mut samples = Samples::new(input.shape().words(), Samples::DEVICE_ROOM);
-    let (mut read, mut unreadable) = (Vec::new(), Vec::new());
-    for chunk in sources.chunks(Encoder::CHUNK) {
-        watcher.go_on()?;
-        for result in encoder.encode(chunk)? {
-            match result {
-                Err(error) => unreadable.push(error.to_string()),
-                Ok(Encoded { values, fingerprint, kind, .. }) if read.len() < entries.len() => {
-                    samples.extend(executor, &values)?;
-                    read.push((fingerprint, kind));
-                }
-                Ok(_) => {}
-            }
+/// Amplitude separates the classes, so one site's levels should all mean the same.
+fn warn_of_mixed_scales<'a>(read: impl Iterator<Item = (&'a Entry, &'a Origin)>, watcher: Watcher) {
+    let mut sites = BTreeMap::<_, Vec<_>>::new();
+    read.for_each(|(entry, origin)| sites.entry(&entry.site).or_default().push(origin));
+    for (site, origins) in sites {
+        let scales = Encoding::new(SiteForms::default(), origins.into_iter()).scales();
+        if scales.len() > 1 {
+            (watcher.tell)(Event::Warning(format!(
+                "the amplitudes of site {site:?} run from {}\nhint: state one unit and range in dataset.toml",
+                either(&scales)
+            )));
         }
-        (watcher.tell)(Event::Advance { steps: chunk.len(), loss: None });
     }
-    if unreadable.is_empty() {
-        Ok((samples.settle(executor)?, read))
-    } else {
-        Err(Error::Unreadable(unreadable))
+}
+
+struct Reader<'a> {
+    encoder: Encoder,
+    unreadable: Vec<String>,
+    watcher: Watcher<'a>,
+}
+
+impl Reader<'_> {
+    /// The readable ones of `entries`, each of which goes to `keep` in turn.
+    fn read(
+        &mut self,
+        entries: &[Entry],
+        mut keep: impl FnMut(Encoded) -> Result<()>,
+    ) -> Result<Vec<Entry>> {
+        let mut readable = Vec::new();
+        for chunk in entries.chunks(Encoder::CHUNK) {
+            self.watcher.go_on()?;
+            let sources: Vec<_> = chunk.iter().map(|entry| &entry.source).collect();
+            for (entry, result) in chunk.iter().zip(self.encoder.encode(&sources)) {
+                match result {
+                    Ok(encoded) => {
+                        keep(encoded)?;
+                        readable.push(entry.clone());
+                    }
+                    Err(error) => self.unreadable.push(error.to_string()),
+                }
+            }
+            (self.watcher.tell)(Event::Advance { steps: chunk.len(), loss: None });
+        }
+        Ok(readable)
+    }
+
+    fn report(self, skip: bool) -> Result<()> {
+        if self.unreadable.is_empty() {
+            return Ok(());
+        }
+        let error = Error::Unreadable(self.unreadable);
+        if !skip {
+            return Err(error);
+        }
+        (self.watcher.tell)(Event::Warning(format!("{error}\ngoing on without them")));
+        Ok(())
     }
 }

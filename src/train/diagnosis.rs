@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::encoder::{Encoded, Encoder, Kind};
+use super::Event;
+use super::encoder::{Encoded, Encoder};
 use super::inference::{Inference, Output};
 use super::samples::Samples;
 use super::trained_model::TrainedModel;
 use crate::data::Source;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::graph::Executor;
 
 const HARMLESS: [&str; 2] = ["noise", "normal"];
@@ -43,6 +44,9 @@ pub struct Diagnosis {
     /// The recording is blank or saturated, so the class means nothing.
     pub unfamiliar: bool,
     pub verdict: Verdict,
+    /// How the recording's kind or unit differs from training.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
     #[serde(skip)]
     pub fingerprint: u64,
 }
@@ -52,7 +56,12 @@ pub(super) fn is_defect(class: &str) -> bool {
 }
 
 impl Diagnosis {
-    fn new(classes: &[String], probabilities: Vec<f32>, recording: &Encoded) -> Self {
+    fn new(
+        classes: &[String],
+        probabilities: Vec<f32>,
+        recording: &Encoded,
+        warning: Option<String>,
+    ) -> Self {
         let probabilities: BTreeMap<_, _> = classes.iter().cloned().zip(probabilities).collect();
         let (class, &confidence) =
             probabilities.iter().max_by(|a, b| a.1.total_cmp(b.1)).expect("a model has classes");
@@ -74,6 +83,7 @@ impl Diagnosis {
             defect_probability,
             unfamiliar,
             verdict,
+            warning,
             fingerprint,
         }
     }
@@ -82,7 +92,7 @@ impl Diagnosis {
 pub struct Diagnoser<'a> {
     executor: &'a dyn Executor,
     model: &'a TrainedModel,
-    encoder: Encoder<'a>,
+    encoder: Encoder,
     inference: Inference<'a>,
 }
 
@@ -103,7 +113,7 @@ impl<'a> Diagnoser<'a> {
             &weights,
             capacity,
         )?;
-        Ok(Self { executor, model, encoder: Encoder::new(executor, input), inference })
+        Ok(Self { executor, model, encoder: Encoder::new(input), inference })
     }
 
     pub fn use_site(&mut self, site: Option<&str>) -> Result<()> {
@@ -113,29 +123,42 @@ impl<'a> Diagnoser<'a> {
     /// Each source's diagnosis or its own error. Pass [`Encoder::CHUNK`] sources at a time.
     pub fn diagnose(&mut self, sources: &[&Source]) -> Result<Vec<Result<Diagnosis>>> {
         let description = &self.model.description;
-        let recordings = self.encoder.encode(sources)?.into_iter().zip(sources);
-        let recordings: Vec<_> =
-            recordings.map(|(read, source)| self.of_known_kind(read?, source)).collect();
+        let compared = |(read, source): (Result<Encoded>, &&Source)| {
+            let read = read?;
+            Ok((description.compare(&read, source)?, read))
+        };
+        let recordings: Vec<Result<_>> =
+            self.encoder.encode(sources).into_iter().zip(sources).map(compared).collect();
         let mut samples = Samples::new(description.input.shape().words(), 0);
         recordings
             .iter()
             .flatten()
-            .try_for_each(|good| samples.extend(self.executor, &good.values))?;
+            .try_for_each(|(_, good)| samples.extend(self.executor, &good.values))?;
         let indices: Vec<_> = (0..recordings.iter().flatten().count()).collect();
         let mut rows = self.inference.run(&samples, &indices)?.into_iter();
-        let mut diagnose =
-            |good| Diagnosis::new(&description.classes, rows.next().expect("a row each"), &good);
+        let mut diagnose = |(warning, good)| {
+            Diagnosis::new(&description.classes, rows.next().expect("a row each"), &good, warning)
+        };
         Ok(recordings.into_iter().map(|recording| recording.map(&mut diagnose)).collect())
     }
+}
 
-    /// A picture's ink and a sequence's counts are on different scales, so a model that has seen
-    /// only one would answer for the other with confidence and no ground.
-    fn of_known_kind(&self, recording: Encoded, source: &Source) -> Result<Encoded> {
-        if self.model.description.kinds.contains(&recording.kind) {
-            return Ok(recording);
+/// Warnings about recordings, each with the first file and the number that it applies to.
+#[derive(Default)]
+pub struct Remarks(BTreeMap<String, (String, usize)>);
+
+impl Remarks {
+    pub fn add(&mut self, file: &str, warning: Option<&str>) {
+        if let Some(warning) = warning {
+            self.0.entry(warning.to_owned()).or_insert_with(|| (file.to_owned(), 0)).1 += 1;
         }
-        let kind = if recording.kind == Kind::Picture { "picture" } else { "sequence" };
-        let cause = format!("{}: is a {kind}, and the model was trained on none", source.name());
-        Err(Error::invalid(cause, format!("use a model that was trained on {kind}s")))
+    }
+
+    pub fn warnings(self) -> impl Iterator<Item = Event> {
+        self.0.into_iter().map(|(warning, (file, count))| {
+            let others =
+                if count > 1 { format!(" (and {} more)", count - 1) } else { String::new() };
+            Event::Warning(format!("{file}{others}: {warning}"))
+        })
     }
 }

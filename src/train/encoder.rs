@@ -1,138 +1,87 @@
 //! Reads recordings and encodes each once, as the network's input.
+//!
+//! A recording is encoded by the thread that read it, so few are in memory at once, and every form
+//! of one recording gives the same bits on any device.
 
-use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
-
+use super::encoding::Origin;
 use super::input::Input;
-use crate::data::{Recording, Sequence, Source};
+use crate::cpu::gather_pattern;
+use crate::data::{Loader, Reading, Recording, Source};
 use crate::error::{Error, Result};
-use crate::graph::{Executor, Graph, LEVELS, Op, Program, Shape, Tensor};
-
-/// Bytes of sequences that the device encodes in one run.
-const RUN_BYTES: usize = 16 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Sequence,
-    Picture,
-}
 
 pub struct Encoded {
     pub values: Vec<f32>,
     pub fingerprint: u64,
-    pub kind: Kind,
+    pub origin: Origin,
+    /// A table whose kind is known only from the model's training files.
+    pub presumed: bool,
     /// Every cell is the same, as from a dead or saturated sensor.
     pub blank: bool,
 }
 
-pub struct Encoder<'a> {
-    executor: &'a dyn Executor,
+pub struct Encoder {
     input: Input,
-    /// For the shape of sequence met last.
-    counter: Option<Counter>,
+    loader: Loader,
 }
 
-struct Counter {
-    extent: (usize, usize),
-    capacity: usize,
-    program: Box<dyn Program>,
-    levels: Tensor,
-    pattern: Tensor,
-}
-
-impl<'a> Encoder<'a> {
-    /// How many recordings to pass at a time, so that few are in memory at once.
+impl Encoder {
+    /// How many recordings to pass at a time.
     pub const CHUNK: usize = 32;
 
-    pub fn new(executor: &'a dyn Executor, input: Input) -> Self {
-        Self { executor, input, counter: None }
+    pub fn new(input: Input) -> Self {
+        Self { input, loader: Loader::default() }
     }
 
-    /// The outer error is the device's; the inner ones are each recording's own.
-    pub fn encode(&mut self, sources: &[&Source]) -> Result<Vec<Result<Encoded>>> {
-        let input = self.input;
-        let mut read: Vec<_> = sources.par_iter().map(|source| read(source, input)).collect();
-        if let Input::Pattern { .. } = input {
-            let mut sequences: Vec<_> = read
-                .iter_mut()
-                .flatten()
-                .filter_map(|(encoded, extent)| Some(((*extent)?, encoded)))
-                .collect();
-            sequences.sort_by_key(|(extent, _)| *extent);
-            for alike in sequences.chunk_by_mut(|a, b| a.0 == b.0) {
-                self.count_pulses(alike)?;
-            }
-        }
-        Ok(read.into_iter().map(|result| result.map(|(encoded, _)| encoded)).collect())
-    }
-
-    /// Replaces the packed bytes of sequences of one extent with their patterns.
-    fn count_pulses(&mut self, sequences: &mut [((usize, usize), &mut Encoded)]) -> Result<()> {
-        let extent @ (cycles, phases) = sequences[0].0;
-        let shape = self.input.shape();
-        let counter = match self.counter.take().filter(|counter| counter.extent == extent) {
-            Some(counter) => counter,
-            None => {
-                let mut graph = Graph::default();
-                let (levels, pattern) =
-                    (graph.port(Shape::bytes(cycles * phases)), graph.port(shape));
-                let counts = graph.tensor(Shape::new(LEVELS, phases, 1));
-                graph.ops.push(Op::EncodePattern { levels, cycles, counts, output: pattern });
-                let capacity = (RUN_BYTES / (cycles * phases)).clamp(1, Self::CHUNK);
-                let program = self.executor.compile(&graph, &[], capacity)?;
-                Counter { extent, capacity, program, levels, pattern }
-            }
-        };
-        let Counter { capacity, program, levels, pattern, .. } = self.counter.insert(counter);
-        for run in sequences.chunks_mut(*capacity) {
-            for (slot, (_, encoded)) in run.iter().enumerate() {
-                program.write(*levels, slot, &encoded.values)?;
-            }
-            program.run(run.len())?;
-            let patterns = program.read(*pattern, run.len())?;
-            for ((_, encoded), pattern) in run.iter_mut().zip(patterns.chunks(shape.words())) {
-                encoded.values = pattern.to_vec();
-            }
-        }
-        Ok(())
+    pub fn encode(&mut self, sources: &[&Source]) -> Vec<Result<Encoded>> {
+        self.loader.map(sources, |source, reading| Encoded::new(source, &reading, self.input))
     }
 }
 
-/// A picture's pattern, or a sequence's packed bytes with its extent.
-fn read(source: &Source, input: Input) -> Result<(Encoded, Option<(usize, usize)>)> {
-    let recording = source.load()?;
-    let fingerprint = recording.fingerprint();
-    let misfit = |cause: String| {
-        Error::invalid(
-            format!("{}: {cause}", source.name()),
-            "train with --input pattern, which takes both",
-        )
-    };
-    let blank = |cells: &[u8]| cells.iter().all(|&cell| cell == cells[0]);
-    match (&recording, input) {
-        (Recording::Picture(picture), Input::Pattern { height, width }) => {
-            let (values, blank) = (picture.pattern(height, width), blank(picture.ink()));
-            Ok((Encoded { values, fingerprint, kind: Kind::Picture, blank }, None))
-        }
-        (Recording::Picture(_), _) => {
-            Err(misfit("is a picture, and raw input needs a sequence".into()))
-        }
-        (Recording::Sequence(found), Input::Raw { cycles, phases })
-            if (found.cycles, found.phases) != (cycles, phases) =>
-        {
-            let shapes = format!(
-                "{}×{}, and the raw input is {cycles}×{phases}",
-                found.cycles, found.phases
-            );
-            Err(misfit(format!("is {shapes}")))
-        }
-        (Recording::Sequence(Sequence { cycles, phases, levels }), _) => {
-            let mut values = vec![0.0; Shape::bytes(levels.len()).words()];
-            bytemuck::cast_slice_mut(&mut values)[..levels.len()].copy_from_slice(levels);
-            let encoded =
-                Encoded { values, fingerprint, kind: Kind::Sequence, blank: blank(levels) };
-            Ok((encoded, Some((*cycles, *phases))))
-        }
+impl Encoded {
+    pub fn new(source: &Source, reading: &Reading, input: Input) -> Result<Self> {
+        let recording = &reading.recording;
+        let values = values(recording, input).map_err(|cause| {
+            let hint = "train with --input pattern, which takes every kind and length";
+            Error::invalid(format!("{}: {cause}", source.name()), hint)
+        })?;
+        Ok(Self {
+            values,
+            fingerprint: recording.fingerprint(),
+            origin: Origin::of(reading),
+            presumed: reading.ambiguous && source.stated().is_some_and(|form| form.kind.is_none()),
+            blank: recording.is_blank(),
+        })
     }
+
+    /// The values as the network's first layer sees them.
+    pub fn unpacked(self, input: Input) -> Vec<f32> {
+        let Input::Raw { .. } = input else { return self.values };
+        let levels = &bytemuck::cast_slice::<_, u8>(&self.values)[..input.cells()];
+        levels.iter().map(|&level| f32::from(level) / 255.0).collect()
+    }
+}
+
+fn values(recording: &Recording, input: Input) -> Result<Vec<f32>, String> {
+    let mut values = vec![0.0; input.shape().words()];
+    match (input, recording) {
+        (Input::Pattern { height, width }, Recording::Picture(picture)) => {
+            values = picture.pattern(height, width);
+        }
+        (Input::Pattern { width, .. }, _) => {
+            let found = recording.by_level().expect("only a picture has no counts");
+            gather_pattern(&found.counts, found.cycles, width, &mut values);
+        }
+        (Input::Raw { cycles, phases }, _) => {
+            let found = recording.sequence().ok_or_else(|| {
+                format!("is a {}, and raw input needs a sequence or timed pulses", recording.kind())
+            })?;
+            if (found.cycles, found.phases) != (cycles, phases) {
+                let shape = format!("{}×{}", found.cycles, found.phases);
+                return Err(format!("is {shape}, and the raw input is {cycles}×{phases}"));
+            }
+            bytemuck::cast_slice_mut(&mut values)[..input.cells()].copy_from_slice(&found.levels);
+        }
+        (Input::Features(_), _) => unreachable!("features come from the backbone"),
+    }
+    Ok(values)
 }

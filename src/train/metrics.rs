@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::diagnosis::{Diagnoser, Verdict, is_defect};
+use super::diagnosis::{Diagnoser, Remarks, Verdict, is_defect};
 use super::encoder::Encoder;
 use super::trained_model::TrainedModel;
 use super::{Event, Watcher};
@@ -128,15 +128,17 @@ pub fn evaluate(
     (watcher.tell)(Event::Stage { name: "evaluating", done: 0, total: labelled.len() });
     let mut diagnoser = Diagnoser::new(executor, model, site.or(Some(&first.site)))?;
     let (mut outcomes, mut unreadable, mut seen_in_training) = (Vec::new(), Vec::new(), 0);
+    let mut remarks = Remarks::default();
     for of_site in labelled.chunk_by(|a, b| a.0.site == b.0.site) {
         let own = of_site[0].0.site.as_str();
         diagnoser.use_site(site.or(Some(own)))?;
         for chunk in of_site.chunks(Encoder::CHUNK) {
             watcher.go_on()?;
             let sources: Vec<_> = chunk.iter().map(|(entry, _)| &entry.source).collect();
-            for ((_, class), result) in chunk.iter().zip(diagnoser.diagnose(&sources)?) {
+            for ((entry, class), result) in chunk.iter().zip(diagnoser.diagnose(&sources)?) {
                 match result {
                     Ok(found) => {
+                        remarks.add(&entry.source.name(), found.warning.as_deref());
                         seen_in_training += usize::from(trained_on.contains(&found.fingerprint));
                         let (truth, diagnosed) = (index(class), index(&found.class));
                         outcomes.push(Outcome {
@@ -155,6 +157,7 @@ pub fn evaluate(
     if !unreadable.is_empty() {
         return Err(Error::Unreadable(unreadable));
     }
+    remarks.warnings().for_each(watcher.tell);
     if seen_in_training > 0 {
         let count = outcomes.len();
         let text = format!(

@@ -5,8 +5,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::encoder::Kind;
+use super::encoder::Encoded;
+use super::encoding::{Encoding, either};
 use super::input::Input;
+use crate::data::{Kind, Source};
 use crate::error::{Error, Result};
 use crate::model::{Backbone, Weights};
 
@@ -17,10 +19,62 @@ pub struct Description {
     pub input: Input,
     /// The kinds of recording that it was trained on.
     pub kinds: Vec<Kind>,
+    #[serde(default)]
+    pub encoding: Encoding,
     /// Sorted by name.
     pub classes: Vec<String>,
     /// The sites that ended with weights of their own; empty if all share one model.
     pub sites: Vec<String>,
+}
+
+impl Description {
+    /// How a recording differs from the training recordings, or why it cannot be answered for.
+    pub fn compare(&self, recording: &Encoded, source: &Source) -> Result<Option<String>> {
+        let kind = recording.origin.kind;
+        let refuse = |cause: String, hint: &str| {
+            Err(Error::invalid(format!("{}: {cause}", source.name()), hint))
+        };
+        if !self.encoding.vouches_for(recording) {
+            let cause =
+                format!("could be a pattern or a sequence, and no {kind} in training had its bins");
+            return refuse(cause, "say which with --kind, or with kind in dataset.toml");
+        }
+        let other_kind =
+            format!("is a {kind}, and the model was trained on a {}", either(&self.kinds));
+        // Ink and counts are on different scales, so a model that has seen only one would answer
+        // for the other with confidence and no ground.
+        if !self.kinds.iter().any(|&known| (known == Kind::Picture) == (kind == Kind::Picture)) {
+            return refuse(
+                other_kind,
+                "use a model of its kind; --colour-map turns a picture into a pattern",
+            );
+        }
+        let known = self.encoding.scales();
+        let other_scale =
+            recording.origin.scale.filter(|&scale| !known.iter().any(|known| known.matches(scale)));
+        let other_scale = other_scale.map(|scale| {
+            let known =
+                if known.is_empty() { "no stated range or unit".into() } else { either(&known) };
+            format!("has amplitudes of {scale}, and training had {known}")
+        });
+        let other_kind = (!self.kinds.contains(&kind)).then_some(other_kind);
+        Ok(other_kind
+            .into_iter()
+            .chain(other_scale)
+            .reduce(|kind, scale| format!("{kind}; it {scale}")))
+    }
+
+    fn is_sound(&self) -> bool {
+        let fits = match self.input {
+            Input::Pattern { height, width } => height.max(width) <= 512,
+            _ => self.input.cells() <= 1 << 27,
+        };
+        let sorted = self.classes.is_sorted_by(|a, b| a < b);
+        fits && self.input.cells() > 0
+            && sorted
+            && !self.classes.is_empty()
+            && self.encoding.forms.is_valid()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,9 +91,7 @@ impl TrainedModel {
 
     pub fn load(path: &Path) -> Result<Self> {
         let (weights, description) = Weights::load::<Description>(path)?;
-        let sound =
-            (1..1 << 28).contains(&description.input.cells()) && !description.classes.is_empty();
-        if !sound || weights.first_not_finite().is_some() {
+        if !description.is_sound() || weights.first_not_finite().is_some() {
             return Err(Error::at(path, "the model is damaged", "copy it again, or train again"));
         }
         Ok(Self { description, weights })

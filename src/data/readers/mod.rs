@@ -1,40 +1,111 @@
 //! One reader for each file format, chosen by the extension.
+//!
+//! Formats that hold bare numbers give a [`table::Table`]. `layout` decides what a table is, and
+//! `amplitudes` turns its values into levels.
 
+mod amplitudes;
+mod archive;
+mod arrays;
+mod dat;
+mod decimals;
+mod excel;
+mod grid;
+mod labels;
+mod layout;
+pub(super) mod limits;
+mod matlab;
+mod matlab_hdf5;
+mod megger;
 mod npy;
+mod number;
+mod omicron;
 mod picture;
+mod pulse_list;
+mod sheet;
 mod table;
+mod text;
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 
-use super::{DataError, Recording, Result};
+use super::error::{Checked, Flaw};
+use super::{Form, Reading};
 pub use npy::write_npy;
+pub(super) use omicron::is_companion;
+pub(super) use picture::read_image;
+pub(super) use text::Records;
 
-/// Room for the largest sequence in 64-bit numbers.
-const MAX_FILE_MIB: u64 = 256;
+/// One recording of an opened file, read when it is called.
+pub(super) type Part = Box<dyn Fn() -> Checked<Reading> + Send + Sync>;
 
-/// Reads a `.npy` sequence, or a PNG or JPEG picture.
-pub fn read(path: &Path) -> Result<Recording> {
+const PICTURES: [&str; 3] = ["png", "jpg", "jpeg"];
+
+/// The recordings in a file, of which there is at least one. Only its headers are read.
+pub(super) fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
     check_file(path)?;
-    let bytes = || fs::read(path).map_err(|error| DataError::io(path, &error));
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    match extension.as_str() {
-        "npy" => npy::decode(path, &bytes()?).map(Recording::Sequence),
-        "png" | "jpg" | "jpeg" => picture::decode(path, &bytes()?).map(Recording::Picture),
-        _ => Err(DataError::at(
-            path,
-            "only .npy, .png, .jpg and .jpeg files can be read",
-            "convert it to a .npy array of cycles x phase bins or to a PRPD picture; \
-             if it is not a recording, move it out of the folder",
-        )),
-    }
+    let whole = |read| whole(path, form, read);
+    let (format, parts) = match extension(path).as_str() {
+        "csv" | "tsv" | "txt" | "tab" | "asc" => ("text", whole(text::read)),
+        "npy" => ("NumPy", npy::open(path, form)?),
+        "npz" => ("NumPy", npy::open_archive(path, form)?),
+        "mat" => ("MATLAB", matlab::open(path, form)?),
+        "xlsx" | "xlsm" => ("Excel", excel::open(path, form)?),
+        "dat" => dat::open(path, form)?,
+        "xml" => ("Megger XML", whole(megger::read)),
+        "pd" | "ph" => ("OMICRON", whole(omicron::read)),
+        _ if is_picture(path) => ("picture", whole(picture::read)),
+        _ => {
+            return Err(Flaw::new(
+                "only .csv, .tsv, .txt, .npy, .npz, .mat, .xlsx, .dat, .xml, .PD, .png and .jpg \
+                 files can be read",
+                "save it as one of these; if it is not a recording, move it out of the folder",
+            ));
+        }
+    };
+    let offset = form.phase_offset;
+    let finish = |part: Part| -> Part {
+        Box::new(move || {
+            let mut reading = Reading { format, ..part()? };
+            if let Some(degrees) = offset {
+                reading.recording.turn(degrees);
+                reading.notes.push(format!("turned by {degrees}°"));
+            }
+            Ok(reading)
+        })
+    };
+    Ok(parts.into_iter().map(finish).collect())
 }
 
-fn check_file(path: &Path) -> Result<()> {
-    let metadata = fs::metadata(path).map_err(|error| DataError::io(path, &error))?;
-    let refuse = |cause: &str, hint| Err(DataError::at(path, cause, hint));
+/// A file of one recording.
+fn whole(path: &Path, form: &Form, read: fn(&Path, &Form) -> Checked<Reading>) -> Vec<Part> {
+    let (path, form) = (path.to_owned(), form.clone());
+    vec![Box::new(move || read(&path, &form))]
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+pub(super) fn is_picture(path: &Path) -> bool {
+    PICTURES.contains(&extension(path).as_str())
+}
+
+/// UTF-8, or what a byte-order mark names. A title in another encoding does no harm.
+pub(super) fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+pub(super) fn read_text(path: &Path) -> Checked<String> {
+    limits::check_bytes("has", fs::metadata(path)?.len())?;
+    Ok(decode_text(&fs::read(path)?).into_owned())
+}
+
+fn check_file(path: &Path) -> Checked<()> {
+    let metadata = fs::metadata(path)?;
+    let refuse = |cause, hint| Err(Flaw::new(cause, hint));
     if metadata.is_dir() {
-        fs::read_dir(path).map_err(|error| DataError::io(path, &error))?;
+        fs::read_dir(path)?;
         return refuse(
             "a folder, where a recording was expected",
             "check that it holds recordings",
@@ -46,48 +117,5 @@ fn check_file(path: &Path) -> Result<()> {
     if metadata.len() == 0 {
         return refuse("the file is empty", "export or copy it again");
     }
-    if metadata.len() > MAX_FILE_MIB << 20 {
-        let cause = format!("the file is larger than {MAX_FILE_MIB} MiB");
-        return refuse(&cause, "save one recording a file");
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::data::Sequence;
-
-    #[test]
-    fn a_written_sequence_is_read_back_whatever_the_extensions_case() {
-        let folder = tempfile::tempdir().unwrap();
-        let levels = (0..600 * 32).map(|cell| (cell % 251) as u8).collect();
-        let sequence = Sequence { cycles: 600, phases: 32, levels };
-        let path = folder.path().join("a.NPY");
-        write_npy(&path, &sequence).unwrap();
-        assert_eq!(read(&path).unwrap(), Recording::Sequence(sequence));
-    }
-
-    #[test]
-    fn errors_name_the_file_the_cause_and_the_way_out() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = |name| folder.path().join(name);
-        fs::write(path("a.csv"), "1,2").unwrap();
-        fs::write(path("empty.png"), "").unwrap();
-        fs::File::create(path("huge.npy")).unwrap().set_len(257 << 20).unwrap();
-        fs::create_dir(path("inner")).unwrap();
-        for (name, cause) in [
-            ("a.csv", "only .npy"),
-            ("empty.png", "is empty"),
-            ("huge.npy", "larger than 256 MiB"),
-            ("inner", "a folder"),
-            ("missing.npy", "check the path"),
-        ] {
-            let message = read(&path(name)).unwrap_err().to_string();
-            assert!(
-                [name, cause, "\nhint: "].iter().all(|part| message.contains(part)),
-                "{message}"
-            );
-        }
-    }
+    limits::check_bytes("has", metadata.len())
 }

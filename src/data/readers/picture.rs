@@ -1,33 +1,105 @@
 //! PNG and JPEG files.
 
+use std::collections::HashMap;
+use std::fs;
 use std::io::Cursor;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use image::{DynamicImage, ImageDecoder, ImageReader};
+use image::{DynamicImage, ImageDecoder, ImageReader, RgbaImage, imageops};
 
-use crate::data::{DataError, Picture, Result};
+use crate::data::colour_map::ColourMap;
+use crate::data::error::{Checked, Flaw};
+use crate::data::picture::FAINTEST_INK;
+use crate::data::{Form, Pattern, Picture, Reading, Recording};
+use crate::graph::LEVELS;
 
 const SIDE: RangeInclusive<u32> = 8..=4096;
+/// A colour farther than this from the map is a grid line, a label or a blurred edge.
+const FARTHEST_COLOUR: u32 = 64;
 
-pub(super) fn decode(path: &Path, bytes: &[u8]) -> Result<Picture> {
-    let damaged = |cause: String| {
-        let cause = format!("not a usable PNG or JPEG picture: {}", cause.trim());
-        DataError::at(path, cause, "the file may be damaged or cut short; export it again")
+pub fn read(path: &Path, form: &Form) -> Checked<Reading> {
+    let (mut image, mut notes) = (read_image(path)?, Vec::new());
+    if let Some(plot @ [left, top, width, height]) = form.plot {
+        let inside = |start: u32, length: u32, side| {
+            SIDE.contains(&length) && start.saturating_add(length) <= side
+        };
+        if !inside(left, width, image.width()) || !inside(top, height, image.height()) {
+            let cause = format!(
+                "the plot {plot:?} does not fit its {} x {} pixels",
+                image.width(),
+                image.height()
+            );
+            return Err(Flaw::unstated(
+                cause,
+                "plot = [LEFT, TOP, WIDTH, HEIGHT], at least 8 pixels a side",
+            ));
+        }
+        image = imageops::crop_imm(&image, left, top, width, height).to_image();
+        notes.push(format!("cropped to {plot:?}"));
+    }
+    let recording = match form.colour_map {
+        Some(map) => Recording::Pattern(counts(&image, map, form, &mut notes)?),
+        None => Recording::Picture(Picture::new(&image)),
     };
-    let undecodable = |error: image::ImageError| damaged(error.to_string());
+    Ok(Reading::new(recording, form.scale(), notes))
+}
+
+/// A pixel's place on the colour map, from 0 to `max_count`, is the count of the bin under it.
+fn counts(
+    image: &RgbaImage,
+    map: ColourMap,
+    form: &Form,
+    notes: &mut Vec<String>,
+) -> Checked<Pattern> {
+    let colours: Vec<_> = (0..=255).map(|step| map.colour(f64::from(step) / 255.0)).collect();
+    let nearest = |colour: [u8; 3]| {
+        let distance = |step: &u8| {
+            let channels = colours[usize::from(*step)].iter().zip(colour);
+            channels.map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum::<u32>()
+        };
+        (1..=u8::MAX).min_by_key(distance).filter(|step| distance(step) <= FARTHEST_COLOUR.pow(2))
+    };
+    let (mut known, mut inked, mut foreign) = (HashMap::new(), 0, 0);
+    let picture = Picture::shaded(image, |colour, contrast| {
+        if contrast == 0 || (contrast < FAINTEST_INK && map != ColourMap::Grey) {
+            return 0;
+        }
+        let step = *known.entry(colour).or_insert_with(|| nearest(colour));
+        (inked, foreign) = (inked + 1, foreign + usize::from(step.is_none()));
+        // Grey runs away from the background, be that black or white.
+        step.map_or(0, |step| if map == ColourMap::Grey { contrast } else { step })
+    });
+    let off =
+        format!("{}% of the drawn pixels are not of the colour map", 100 * foreign / inked.max(1));
+    if 2 * foreign > inked {
+        return Err(Flaw::unstated(off, "colour_map and plot to those of the picture"));
+    }
+    let most = form.max_count.unwrap_or(255);
+    notes.extend([format!("colours are counts up to {most}"), off]);
+    let (rows, phases) = (form.amplitude_bins.unwrap_or(LEVELS), form.phase_bins());
+    let counts = picture.means(rows, phases, 255.0 / f64::from(most));
+    Ok(Pattern::new(counts, phases, form.length(None, notes)))
+}
+
+pub fn read_image(path: &Path) -> Checked<RgbaImage> {
+    decode(&fs::read(path)?)
+}
+
+fn decode(bytes: &[u8]) -> Checked<RgbaImage> {
+    let damaged =
+        |cause: &str| Flaw::damaged(format!("not a usable PNG or JPEG picture: {}", cause.trim()));
+    let undecodable = |error: image::ImageError| damaged(&error.to_string());
     if is_cut_jpeg(bytes) {
-        return Err(damaged("its end is missing".into()));
+        return Err(damaged("its end is missing"));
     }
     // By content: a JPEG named .png is common.
-    let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format();
-    let reader = reader.map_err(|error| DataError::io(path, &error))?;
+    let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?;
     let mut decoder = reader.into_decoder().map_err(undecodable)?;
 
     let (width, height) = decoder.dimensions();
     if !SIDE.contains(&width) || !SIDE.contains(&height) {
-        return Err(DataError::at(
-            path,
+        return Err(Flaw::new(
             format!("the picture is {width} x {height} pixels"),
             format!("export it with {} to {} pixels a side", SIDE.start(), SIDE.end()),
         ));
@@ -35,7 +107,7 @@ pub(super) fn decode(path: &Path, bytes: &[u8]) -> Result<Picture> {
     let orientation = decoder.orientation().map_err(undecodable)?;
     let mut image = DynamicImage::from_decoder(decoder).map_err(undecodable)?;
     image.apply_orientation(orientation);
-    Ok(Picture::new(&image.into_rgba8()))
+    Ok(image.into_rgba8())
 }
 
 /// The decoder would paint the missing rows grey, which reads as ink.
@@ -60,8 +132,8 @@ mod tests {
         bytes.into_inner()
     }
 
-    fn decoded(bytes: &[u8]) -> Result<Picture> {
-        decode(Path::new("a.png"), bytes)
+    fn decoded(bytes: &[u8]) -> crate::data::Result<Picture> {
+        decode(bytes).map(|image| Picture::new(&image)).map_err(|flaw| flaw.at(Path::new("a.png")))
     }
 
     #[test]

@@ -1,88 +1,82 @@
-//! A table of numbers as a sequence. A table states neither its axes nor its unit, so whatever
-//! could be misread is refused.
+//! A view of numbers in rows and columns, however the file stores them.
 
-use std::ops::RangeInclusive;
-use std::path::Path;
+use super::number::Number;
 
-use crate::data::{DataError, Result, Sequence};
+/// Names a cell as the file's user would, from its row and column in the file.
+pub type Place<'a> = &'a dyn Fn(usize, usize) -> String;
 
-const PHASE_BINS: RangeInclusive<usize> = 32..=1024;
-const MAX_CELLS: usize = 1 << 24;
-
-/// A shape that can only be a sequence: the longer side counts the cycles.
 #[derive(Clone, Copy)]
-pub(super) struct Table {
-    rows: usize,
-    columns: usize,
-    column_major: bool,
+pub struct Table<'a> {
+    pub rows: usize,
+    pub columns: usize,
+    bytes: &'a [u8],
+    number: Number,
+    /// Values from one row, and from one column, to the next.
+    strides: [usize; 2],
+    place: Place<'a>,
+    transposed: bool,
 }
 
-impl Table {
-    pub fn new(path: &Path, rows: usize, columns: usize, column_major: bool) -> Result<Self> {
-        let (cycles, phases) = (rows.max(columns), rows.min(columns));
-        let refuse = |cause: &str, hint| {
-            Err(DataError::at(path, format!("a table of {rows} x {columns} {cause}"), hint))
-        };
-        if cycles.saturating_mul(phases) > MAX_CELLS {
-            let cause = format!("has more than {MAX_CELLS} values");
-            return refuse(&cause, "cut it into recordings of about a minute");
-        }
-        if !PHASE_BINS.contains(&phases) {
-            let (fewest, most) = PHASE_BINS.into_inner();
-            return refuse(
-                &format!("is not a sequence, whose shorter side has {fewest} to {most} phase bins"),
-                "reshape it to one row for each power cycle, such as 3600 x 128",
-            );
-        }
-        // Instruments count patterns in up to 512 bins a side, or with a ten-bit converter.
-        if cycles <= 512 || cycles == 1024 || cycles < 2 * phases {
-            return refuse(
-                "could be a pattern (counts by amplitude and phase) as well as a sequence",
-                "save a pattern as a PNG picture; a sequence needs more than 512 cycles (but not \
-                 1024), and at least twice as many cycles as phase bins",
-            );
-        }
-        Ok(Self { rows, columns, column_major })
+impl<'a> Table<'a> {
+    pub fn new(bytes: &'a [u8], number: Number, shape: [usize; 2], strides: [usize; 2]) -> Self {
+        let ([rows, columns], place) = (shape, &|row, column| format!("[{row}, {column}]"));
+        Self { rows, columns, bytes, number, strides, place, transposed: false }
     }
 
-    pub fn cells(self) -> usize {
-        self.rows * self.columns
-    }
-
-    /// The value at `index` in the file, as a level.
-    pub fn level(self, path: &Path, index: usize, value: f64) -> Result<u8> {
-        let level = value as u8;
-        if f64::from(level) == value {
-            return Ok(level);
+    /// Row by row.
+    pub fn of(values: &'a [f64], columns: usize, place: Place<'a>) -> Self {
+        let shape = [values.len() / columns, columns];
+        Self {
+            place,
+            ..Self::new(bytemuck::cast_slice(values), Number::NATIVE, shape, [columns, 1])
         }
-        let (row, column) = if self.column_major {
-            (index % self.rows, index / self.rows)
-        } else {
-            (index / self.columns, index % self.columns)
-        };
-        let hint = if !value.is_finite() {
-            "write 0 where no pulse was measured"
-        } else if value < 0.0 {
-            "if these are dBm, map the instrument's range to 0..255 and round, alike for every file"
-        } else {
-            "scale the instrument's full range (not each file's maximum) to 0..255 and round; \
-             multiply values in 0..1 by 255"
-        };
-        let cause = format!(
-            "the value at [{row}, {column}] is {value:?}, but levels are whole numbers from 0 to 255"
-        );
-        Err(DataError::at(path, cause, hint))
     }
 
-    /// Puts [`Self::cells`] levels, in the file's order, cycle by cycle.
-    pub fn sequence(self, stored: Vec<u8>) -> Sequence {
-        let (cycles, phases) = (self.rows.max(self.columns), self.rows.min(self.columns));
-        let run = if self.column_major { self.rows } else { self.columns };
-        let levels = if run == phases {
-            stored
-        } else {
-            (0..stored.len()).map(|cell| stored[cell % phases * cycles + cell / phases]).collect()
-        };
-        Sequence { cycles, phases, levels }
+    pub fn transposed(self) -> Self {
+        let (rows, columns, [down, across]) = (self.columns, self.rows, self.strides);
+        Self { rows, columns, strides: [across, down], transposed: !self.transposed, ..self }
+    }
+
+    pub fn place(&self, row: usize, column: usize) -> String {
+        if self.transposed { (self.place)(column, row) } else { (self.place)(row, column) }
+    }
+
+    /// Calls `visit` with short runs of values in order, each with its row and first column.
+    pub fn runs<E>(
+        &self,
+        mut visit: impl FnMut(usize, usize, &[f64]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut buffer = [0.0; 256];
+        for row in 0..self.rows {
+            for column in (0..self.columns).step_by(buffer.len()) {
+                let run = &mut buffer[..(self.columns - column).min(256)];
+                let start = (row * self.strides[0] + column * self.strides[1]) * self.number.size;
+                self.number.decode(&self.bytes[start..], self.strides[1], run);
+                visit(row, column, run)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn column(&self, column: usize) -> Vec<f64> {
+        let mut values = vec![0.0; self.rows];
+        let bytes = &self.bytes[column * self.strides[1] * self.number.size..];
+        self.number.decode(bytes, self.strides[0], &mut values);
+        values
+    }
+
+    /// The values row by row, if the file stores them as unsigned bytes.
+    pub fn bytes(&self) -> Option<Vec<u8>> {
+        let [down, across] = self.strides;
+        (self.number == Number::BYTE).then(|| {
+            let mut bytes = Vec::with_capacity(self.rows * self.columns);
+            for row in (0..self.rows).map(|row| &self.bytes[row * down..]) {
+                match across {
+                    1 => bytes.extend_from_slice(&row[..self.columns]),
+                    _ => bytes.extend(row.iter().step_by(across).take(self.columns)),
+                }
+            }
+            bytes
+        })
     }
 }

@@ -122,7 +122,10 @@ fn hold_out(
     if let Some(entry) = entries.iter().find(|entry| !how.can_place(entry)) {
         return Err(DataError::setting(
             format!("cannot split by {how}: {} has no {how}", entry.source.name()),
-            format!("pass a --name-pattern with {{{how}}} in it, or use --split random"),
+            format!(
+                "pass a --name-pattern with {{{how}}} in it, fill in the manifest's {how} column, \
+                 or use --split random"
+            ),
         ));
     }
     let mut ledger = Ledger::new(entries, fingerprints);
@@ -158,7 +161,7 @@ mod tests {
     /// Entries from words of a class (`?` for none), a group and a day, such as `vA3`.
     fn entries(words: &str) -> Vec<Entry> {
         let entry = |word: &str| Entry {
-            source: Source::File(word.into()),
+            source: Source::file(word),
             site: "site-1".into(),
             class: (&word[..1] != "?").then(|| word[..1].into()),
             group: Some(word[1..2].into()),

@@ -1,0 +1,85 @@
+//! `dataset.toml`: what is true of every file in its folder and below.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Component, Path, PathBuf};
+
+use super::error::{Checked, Flaw};
+use super::{DataError, Form, Result, readers};
+
+const NAME: &str = "dataset.toml";
+
+#[derive(Default)]
+struct Dataset {
+    form: Form,
+    /// `[sites.NAME]`: how one site's files differ.
+    sites: BTreeMap<String, Form>,
+}
+
+impl Dataset {
+    fn read(path: &Path) -> Checked<Self> {
+        let invalid = |error: toml::de::Error| {
+            Flaw::new(error.to_string().trim(), "docs/formats.md lists the keys")
+        };
+        let mut keys: toml::Table = readers::read_text(path)?.parse().map_err(invalid)?;
+        // Keys that are not about reading files come out first.
+        let sites = keys.remove("sites").map(toml::Value::try_into).transpose().map_err(invalid)?;
+        let dataset =
+            Self { form: keys.try_into().map_err(invalid)?, sites: sites.unwrap_or_default() };
+        dataset.sites.values().chain([&dataset.form]).try_for_each(Form::check)?;
+        Ok(dataset)
+    }
+}
+
+/// The `dataset.toml` of each folder met so far.
+#[derive(Default)]
+pub(super) struct Datasets(HashMap<PathBuf, Option<Dataset>>);
+
+impl Datasets {
+    fn of(&mut self, folder: &Path) -> Result<Option<&Dataset>> {
+        if !self.0.contains_key(folder) {
+            let path = folder.join(NAME);
+            let read = || Dataset::read(&path).map_err(|flaw| flaw.at(&path));
+            self.0.insert(folder.to_owned(), path.is_file().then(read).transpose()?);
+        }
+        Ok(self.0[folder].as_ref())
+    }
+
+    /// What the folders above `file` state, the nearest first. `file` is [`absolute`].
+    pub fn form(&mut self, file: &Path, site: Option<&str>) -> Result<Form> {
+        let (mut form, mut below) = (Form::default(), None);
+        for folder in file.ancestors().skip(1) {
+            if let Some(dataset) = self.of(folder)? {
+                let own =
+                    [site, below].into_iter().flatten().find_map(|name| dataset.sites.get(name));
+                form = own
+                    .into_iter()
+                    .chain([&dataset.form])
+                    .fold(form, |form, under| form.over(under));
+            }
+            below = folder.file_name().and_then(|name| name.to_str());
+        }
+        Ok(form)
+    }
+
+    /// A misspelt `[sites.NAME]` would leave that site's files misread.
+    pub fn check_sites(&mut self, folder: &Path, exists: impl Fn(&str) -> bool) -> Result<()> {
+        let mut named = self.of(&absolute(folder))?.into_iter().flat_map(|own| own.sites.keys());
+        named.find(|name| !exists(name)).map_or(Ok(()), |name| {
+            let hint = "spell it as the site's folder, or remove its table";
+            Err(DataError::at(&folder.join(NAME), format!("there is no site {name:?}"), hint))
+        })
+    }
+}
+
+/// Without `..`, and without following links: a linked folder belongs where the link is.
+pub(super) fn absolute(path: &Path) -> PathBuf {
+    let path = std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned());
+    path.components().fold(PathBuf::new(), |mut whole, part| {
+        if part == Component::ParentDir {
+            whole.pop();
+        } else {
+            whole.push(part);
+        }
+        whole
+    })
+}

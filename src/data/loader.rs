@@ -1,0 +1,104 @@
+//! Reads many recordings at once, and a file of several only once.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::entry::File;
+use super::error::{Checked, Flaw};
+use super::readers::{self, Part};
+use super::{DataError, Reading, Recording, Scale, Source};
+
+#[derive(Default)]
+pub struct Loader {
+    /// The stack met last, whose next recordings may follow.
+    kept: Option<Arc<Opened>>,
+}
+
+struct Opened {
+    file: Arc<File>,
+    /// The file's recordings under each of its forms.
+    parts: Vec<Checked<Vec<Part>>>,
+}
+
+impl Loader {
+    /// Hands each reading to `digest` as soon as it is read, so that few are in memory at once.
+    pub fn map<T: Send, E: From<DataError> + Send>(
+        &mut self,
+        sources: &[&Source],
+        digest: impl Fn(&Source, Reading) -> Result<T, E> + Sync,
+    ) -> Vec<Result<T, E>> {
+        let kept = self.kept.take();
+        let runs: Vec<_> = sources.chunk_by(|a, b| a.as_file() == b.as_file()).collect();
+        let read_run = |(at, run): (usize, &&[&Source])| {
+            let opened = run[0].as_file().map(|file| match &kept {
+                Some(kept) if kept.file == *file => kept.clone(),
+                _ => Arc::new(Opened::new(file)),
+            });
+            let one = |source: &&Source| digest(source, read(source, opened.as_deref())?);
+            let results: Vec<_> = run.par_iter().map(one).collect();
+            let goes_on =
+                at + 1 == runs.len() && matches!(run[0], Source::File { part: Some(_), .. });
+            (results, opened.filter(|_| goes_on))
+        };
+        let (results, mut opened): (Vec<_>, Vec<_>) =
+            runs.par_iter().enumerate().with_max_len(1).map(read_run).unzip();
+        self.kept = opened.pop().flatten();
+        results.into_iter().flatten().collect()
+    }
+}
+
+fn read(source: &Source, opened: Option<&Opened>) -> Result<Reading, DataError> {
+    match source {
+        Source::File { part, .. } => {
+            let opened = opened.expect("a file is opened before it is read");
+            opened.read(*part).map_err(|flaw| flaw.at(Path::new(&source.name())))
+        }
+        Source::Simulated(simulated) => {
+            let recording = Recording::Sequence(simulated.sequence());
+            let reading = Reading::new(recording, Some(Scale::LEVELS), Vec::new());
+            Ok(Reading { format: "simulated", ..reading })
+        }
+    }
+}
+
+impl File {
+    /// How many recordings it holds, by its headers. One if it is unreadable, to be reported then.
+    pub(super) fn count(&self) -> usize {
+        let opened = self.forms.iter().find_map(|form| readers::open(&self.path, form).ok());
+        opened.map_or(1, |parts| parts.len())
+    }
+}
+
+impl Opened {
+    fn new(file: &Arc<File>) -> Self {
+        let parts = file.forms.iter().map(|form| readers::open(&file.path, form)).collect();
+        Self { file: file.clone(), parts }
+    }
+
+    /// Every form that can read the recording must agree on it.
+    fn read(&self, part: Option<usize>) -> Checked<Reading> {
+        let read = |parts: &Checked<Vec<Part>>| {
+            let parts = parts.as_ref().map_err(Flaw::clone)?;
+            let chosen =
+                parts.get(part.unwrap_or(0)).filter(|_| part.is_some() || parts.len() == 1);
+            let cause = || format!("the file holds {} recordings", parts.len());
+            chosen.ok_or_else(|| Flaw::new(cause(), "name one as FILE#1, FILE#2 and so on"))?()
+        };
+        let mut agreed = read(&self.parts[0]);
+        for other in self.parts[1..].iter().filter_map(|parts| read(parts).ok()) {
+            match &agreed {
+                Err(_) => agreed = Ok(other),
+                Ok(first) if first.recording == other.recording => {}
+                Ok(_) => {
+                    return Err(Flaw::new(
+                        "training read its files in several ways, which differ on this one",
+                        "name its site with --site, or state its form in dataset.toml",
+                    ));
+                }
+            }
+        }
+        agreed
+    }
+}

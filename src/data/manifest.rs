@@ -1,0 +1,124 @@
+//! A CSV table that lists recordings with their sites and classes, wherever the files lie.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::entry::Filed;
+use super::error::{Checked, Flaw};
+use super::folder::class_of;
+use super::readers::{self, Records};
+use super::{Result, date};
+
+/// The manifest that stands for its folder.
+pub(super) const NAME: &str = "manifest.csv";
+
+const COLUMNS: [&str; 5] = ["file", "site", "class", "group", "date"];
+const HEADER: &str = "a manifest has the columns file, site and class, and perhaps group and date";
+/// The rows among which the header is sought, below any title.
+const TITLE_ROWS: usize = 32;
+
+/// Where each of [`COLUMNS`] is.
+type Header = [Option<usize>; 5];
+
+/// The header, its number of cells, and the rows below it.
+fn below_header(text: &str) -> Option<(Header, usize, Records<'_>)> {
+    b",;\t|".iter().find_map(|&separator| {
+        let mut records = Records::new(text, separator);
+        let (header, width) = (0..TITLE_ROWS).find_map(|_| {
+            let cells = records.next_cells()?.1;
+            let header =
+                COLUMNS.map(|name| cells.iter().position(|c| c.eq_ignore_ascii_case(name)));
+            (header[0].and(header[2]).is_some()).then_some((header, cells.len()))
+        })?;
+        Some((header, width, records))
+    })
+}
+
+pub(super) fn is_manifest(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let mut peek = || std::fs::File::open(path)?.take(4096).read_to_end(&mut start);
+    path.is_file() && peek().is_ok() && below_header(&readers::decode_text(&start)).is_some()
+}
+
+pub(super) fn list(path: &Path) -> Result<Vec<Filed>> {
+    rows(path).map_err(|flaw| flaw.at(path))
+}
+
+fn rows(path: &Path) -> Checked<Vec<Filed>> {
+    let text = readers::read_text(path)?;
+    let (header, width, mut records) = below_header(&text)
+        .ok_or_else(|| Flaw::new("neither a folder nor a manifest with its header", HEADER))?;
+    let (mut listed, mut lines) = (Vec::new(), HashMap::new());
+    while let Some((line, cells)) = records.next_cells() {
+        if cells.iter().all(String::is_empty) {
+            continue;
+        }
+        let at_line = |Flaw { cause, hint }| Flaw::new(format!("line {line}: {cause}"), hint);
+        let needed = header.iter().flatten().any(|&column| column >= cells.len());
+        if needed || cells.iter().skip(width).any(|cell| !cell.is_empty()) {
+            let cause = format!("it has {} cells, but the header has {width}", cells.len());
+            let hint = "keep the separators of empty cells, and quote a cell that holds one";
+            return Err(at_line(Flaw::new(cause, hint)));
+        }
+        let filed = row(path.parent().unwrap_or(path), header, &cells).map_err(at_line)?;
+        if let Some(first) = lines.insert((filed.path.clone(), filed.part), line) {
+            let cause = format!("{} is also on line {first}", filed.path.display());
+            return Err(at_line(Flaw::new(cause, "list each recording once")));
+        }
+        listed.push((line, filed));
+    }
+    let has_site = |(_, filed): &(usize, Filed)| filed.site.is_some();
+    match listed.iter().find(|row| !has_site(row)) {
+        Some((line, _)) if listed.iter().any(has_site) => {
+            Err(Flaw::new(format!("line {line}: the site is empty"), "name every row's site"))
+        }
+        _ if listed.is_empty() => Err(Flaw::new("the manifest lists no files", HEADER)),
+        _ => Ok(listed.into_iter().map(|(_, filed)| filed).collect()),
+    }
+}
+
+fn row(folder: &Path, header: Header, cells: &[String]) -> Checked<Filed> {
+    let found =
+        header.map(|column| column.map(|at| unguarded(&cells[at])).filter(|c| !c.is_empty()));
+    if let Some(cell) = found.iter().flatten().find(|cell| cell.contains('\u{fffd}')) {
+        return Err(Flaw::new(
+            format!("{cell:?} is not Unicode"),
+            "save the manifest as CSV UTF-8",
+        ));
+    }
+    let [file, site, class, group, day] = found;
+    let file =
+        file.ok_or_else(|| Flaw::new("the file is empty", "name a file, or delete the row"))?;
+    let (path, part) = locate(folder, file);
+    let undated = |text| Flaw::new(format!("cannot read the date {text:?}"), date::FORMS);
+    Ok(Filed {
+        path,
+        part,
+        site: site.map(str::to_owned),
+        class: class.and_then(class_of),
+        group: group.map(str::to_owned),
+        date: day.map(|text| date::parse(text).ok_or_else(|| undated(text))).transpose()?,
+    })
+}
+
+/// Without the `'` that keeps a spreadsheet from running a cell.
+fn unguarded(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(cell)
+}
+
+/// A manifest may come from Windows.
+fn locate(folder: &Path, file: &str) -> (PathBuf, Option<usize>) {
+    let path = folder.join(file);
+    split_part(if path.exists() { path } else { folder.join(file.replace('\\', "/")) })
+}
+
+/// `FILE#N` is the file's Nth recording, unless a file has that name.
+pub(super) fn split_part(path: PathBuf) -> (PathBuf, Option<usize>) {
+    let split = || {
+        let (file, number) = path.to_str()?.rsplit_once('#')?;
+        let part = number.parse::<usize>().ok()?.checked_sub(1)?;
+        (!path.exists()).then(|| (file.into(), Some(part)))
+    };
+    split().unwrap_or((path, None))
+}

@@ -1,0 +1,96 @@
+//! A recording drawn as engineers know it. Phase runs from 0° to 360°, left to right.
+
+use std::f64::consts::TAU;
+use std::path::Path;
+
+use image::imageops::{self, FilterType};
+use image::{Rgba, RgbaImage};
+
+use super::colour_map::ColourMap;
+use super::{Pattern, Picture, Recording, Result, Sequence, readers};
+
+const WIDTH: u32 = 512;
+const HEIGHT: u32 = 256;
+const MARGIN: u32 = 8;
+const WHITE: Rgba<u8> = Rgba([255; 4]);
+const GRID: Rgba<u8> = Rgba([215, 215, 215, 255]);
+const WAVE: Rgba<u8> = Rgba([140, 140, 140, 255]);
+
+/// The PRPD plot, with the PRPS on its right if there is one, or a picture's original on its left.
+pub fn panels(recording: &Recording, original: Option<&Path>) -> Result<Vec<RgbaImage>> {
+    let mut panels = Vec::new();
+    if let Some(path) = original.filter(|path| readers::is_picture(path)) {
+        let image = readers::read_image(path).map_err(|flaw| flaw.at(path))?;
+        let mut panel = RgbaImage::from_pixel(WIDTH, HEIGHT, WHITE);
+        imageops::overlay(
+            &mut panel,
+            &imageops::resize(&image, WIDTH, HEIGHT, FilterType::Triangle),
+            0,
+            0,
+        );
+        panels.push(panel);
+    }
+    if let Recording::Picture(picture) = recording {
+        panels.push(ink(picture));
+    }
+    panels.extend(recording.by_level().as_ref().map(prpd));
+    panels.extend(recording.sequence().as_deref().map(prps));
+    Ok(panels)
+}
+
+/// One row of panels for each recording.
+pub fn sheet(rows: &[Vec<RgbaImage>]) -> RgbaImage {
+    let start = |index: usize, side: u32| MARGIN + index as u32 * (side + MARGIN);
+    let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let mut sheet = RgbaImage::from_pixel(start(columns, WIDTH), start(rows.len(), HEIGHT), WAVE);
+    for (row, panels) in rows.iter().enumerate() {
+        for (column, panel) in panels.iter().enumerate() {
+            let (x, y) = (start(column, WIDTH), start(row, HEIGHT));
+            imageops::replace(&mut sheet, panel, x.into(), y.into());
+        }
+    }
+    sheet
+}
+
+/// Amplitude upwards; the colour is the logarithm of the count, up to one pulse in every cycle.
+fn prpd(pattern: &Pattern) -> RgbaImage {
+    let full = (pattern.cycles as f64).ln_1p();
+    let shade = |cell: usize| f64::from(pattern.counts[cell]).ln_1p() / full;
+    heat_map([pattern.rows, pattern.phases], shade, true)
+}
+
+/// Cycles upwards; the colour is the root of the level, so that weak pulses show.
+fn prps(sequence: &Sequence) -> RgbaImage {
+    let shade = |cell: usize| (f64::from(sequence.levels[cell]) / 255.0).sqrt();
+    heat_map([sequence.cycles, sequence.phases], shade, false)
+}
+
+fn ink(picture: &Picture) -> RgbaImage {
+    let shade = |cell: usize| f64::from(picture.ink()[cell]) / 255.0;
+    heat_map([picture.height(), picture.width()], shade, true)
+}
+
+/// A pixel shows the strongest of its cells, so that no single pulse is lost.
+fn heat_map([rows, columns]: [usize; 2], shade: impl Fn(usize) -> f64, wave: bool) -> RgbaImage {
+    let under = |pixel: u32, pixels: u32, cells: usize| {
+        let edge = |pixel: u32| (u64::from(pixel) * cells as u64 / u64::from(pixels)) as usize;
+        edge(pixel)..edge(pixel + 1).max(edge(pixel) + 1)
+    };
+    RgbaImage::from_fn(WIDTH, HEIGHT, |x, y| {
+        let cells = under(HEIGHT - 1 - y, HEIGHT, rows)
+            .flat_map(|row| under(x, WIDTH, columns).map(move |column| row * columns + column));
+        let strongest = cells.map(&shade).fold(0.0, f64::max);
+        let voltage = (TAU * (f64::from(x) + 0.5) / f64::from(WIDTH)).sin();
+        if strongest > 0.0 {
+            // The map's first tenth is too dark to tell from its last.
+            let [r, g, b] = ColourMap::Turbo.colour(0.1 + 0.9 * strongest.min(1.0));
+            Rgba([r, g, b, 255])
+        } else if wave && (f64::from(HEIGHT) * (0.5 - 0.45 * voltage) - f64::from(y)).abs() < 0.8 {
+            WAVE
+        } else if x % (WIDTH / 4) == 0 || y % (HEIGHT / 4) == 0 {
+            GRID
+        } else {
+            WHITE
+        }
+    })
+}

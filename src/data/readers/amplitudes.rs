@@ -1,0 +1,136 @@
+//! From a file's amplitudes to levels, through the instrument's range and never the file's own
+//! maximum: amplitude separates the classes.
+
+use super::table::Table;
+use crate::data::error::{Checked, Flaw};
+use crate::data::{Form, Scale, Unit};
+
+const STATE_RANGE: &str = "unit and range = [LOW, HIGH] to the instrument's full scale";
+
+pub struct Amplitudes {
+    pub scale: Scale,
+    /// The ends of `scale` in the file's unit.
+    pub range: [f64; 2],
+    /// Nothing was stated, so the values must be levels as they stand.
+    pub assumed: bool,
+    /// The sign is a pulse's polarity, and is dropped.
+    pub signed: bool,
+    no_pulse: Option<f64>,
+}
+
+impl Amplitudes {
+    /// `unit` and `limits` are what the file says of itself.
+    pub fn new(form: &Form, unit: Option<Unit>, limits: Option<[f64; 2]>) -> Checked<Self> {
+        let converted =
+            form.scale().zip(unit).and_then(|(to, unit)| Some((to, to.range_in(unit)?)));
+        let as_it_is = |unit, range| (Scale { unit, range }, range);
+        let (mut scale, mut range) = match (converted, limits, form.range, unit.or(form.unit)) {
+            (Some(converted), ..) => converted,
+            (_, Some(limits), ..) => as_it_is(unit, limits),
+            (_, _, Some(range), unit) if form.unit.is_none() || form.unit == unit => {
+                as_it_is(unit, range)
+            }
+            (_, _, None, None | Some(Unit::COUNTS)) => (Scale::LEVELS, Scale::LEVELS.range),
+            (_, _, _, unit) => {
+                let unit = unit.unwrap_or(Unit::COUNTS);
+                let stated = form
+                    .scale()
+                    .map_or("no range is stated".into(), |scale| format!("the range is {scale}"));
+                return Err(Flaw::unstated(
+                    format!("its amplitudes are in {unit}, and {stated}"),
+                    STATE_RANGE,
+                ));
+            }
+        };
+        if scale.unit.is_none() && range[0] < 0.0 {
+            let cause = format!("the range {scale} could be in decibels or signed");
+            return Err(Flaw::unstated(cause, "unit, such as \"dBm\" or \"mV\""));
+        }
+        let signed = range[0] < 0.0 && !scale.unit.is_some_and(Unit::is_logarithmic);
+        if signed {
+            let magnitudes = |[low, high]: [f64; 2]| [(-high).max(0.0), high.max(-low)];
+            (scale.range, range) = (magnitudes(scale.range), magnitudes(range));
+        }
+        let assumed = form.range.is_none() && limits.is_none() && form.unit.or(unit).is_none();
+        Ok(Self { scale, range, assumed, signed, no_pulse: form.no_pulse })
+    }
+
+    pub fn is_logarithmic(&self) -> bool {
+        self.scale.unit.is_some_and(Unit::is_logarithmic)
+    }
+
+    /// A level for each of the table's values, row by row.
+    pub fn levels(&self, table: &Table) -> Checked<Vec<u8>> {
+        if self.scale == Scale::LEVELS
+            && self.no_pulse.is_none()
+            && let Some(bytes) = table.bytes()
+        {
+            return Ok(bytes);
+        }
+        let ([low, high], whole) = (self.range, self.scale.unit == Some(Unit::COUNTS));
+        let (gain, no_pulse) = (255.0 / (high - low), self.no_pulse.unwrap_or(f64::NAN));
+        // Half a level of slack at each end forgives rounding in the file.
+        let level = |value: f64| {
+            let value = if value == no_pulse {
+                low
+            } else if self.signed {
+                value.abs()
+            } else {
+                value
+            };
+            let level = (value - low) * gain + 0.5;
+            // Adding 2^52 rounds to a whole number, many values at a time.
+            let is_whole = (value.abs() + 2f64.powi(52)) - 2f64.powi(52) == value.abs();
+            (level, (0.0..256.0).contains(&level) & (is_whole | !whole))
+        };
+        let mut levels = Vec::with_capacity(table.rows * table.columns);
+        let (mut zeros, mut above_one) = (0, false);
+        table.runs(|row, first, run| {
+            if !run.iter().fold(true, |all, &value| all & level(value).1) {
+                let at = run.iter().position(|&value| !level(value).1).unwrap_or_default();
+                return Err(self.refuse(&table.place(row, first + at), run[at]));
+            }
+            levels.extend(run.iter().map(|&value| level(value).0 as u8));
+            zeros += run.iter().filter(|&&value| value == 0.0).count();
+            above_one = above_one || run.iter().any(|value| value.abs() > 1.0);
+            Ok(())
+        })?;
+
+        let all_zero = zeros == levels.len();
+        if !above_one && !all_zero && high >= 255.0 && (self.assumed || self.scale.unit.is_none()) {
+            let cause =
+                format!("no value is above 1, so they may be 0 to 1 and not {}", self.scale);
+            return Err(Flaw::unstated(cause, "range = [0, 1], or else the unit"));
+        }
+        if self.is_logarithmic() && 2 * zeros > levels.len() && !all_zero && level(0.0).0 >= 1.0 {
+            let cause = format!("most values are 0, which is a pulse on the range {}", self.scale);
+            return Err(Flaw::unstated(cause, "no_pulse = 0 if it marks an empty cell"));
+        }
+        Ok(levels)
+    }
+
+    fn refuse(&self, place: &str, value: f64) -> Flaw {
+        let found = format!("the value at {place} is {}", value as f32);
+        if !value.is_finite() {
+            return Flaw::new(
+                found,
+                "write the range's low end, or 0, where no pulse was measured",
+            );
+        }
+        if self.assumed {
+            let example = match value {
+                ..0.0 => "unit = \"dBm\" and range = [-80, 0]",
+                0.0..1.0 => "range = [0, 1]",
+                _ => "unit = \"mV\" and range = [0, 1000]",
+            };
+            let cause = format!("{found}, but levels are whole numbers from 0 to 255");
+            return Flaw::unstated(cause, &format!("the instrument's full scale, as in {example}"));
+        }
+        let inside = (self.range[0]..=self.range[1]).contains(&value.abs());
+        if inside && self.scale.unit == Some(Unit::COUNTS) && value.fract() != 0.0 {
+            return Flaw::unstated(format!("{found}, but counts are whole numbers"), STATE_RANGE);
+        }
+        let cause = format!("{found}, outside the range {}", self.scale);
+        Flaw::unstated(cause, &format!("{STATE_RANGE}, or no_pulse if it marks an empty cell"))
+    }
+}

@@ -1,0 +1,174 @@
+//! The recordings among the named arrays of a NumPy or MATLAB file.
+
+use std::sync::{Arc, OnceLock};
+
+use super::labels::Labels;
+use super::number::Number;
+use super::pulse_list::{self, Columns};
+use super::table::Table;
+use super::{Part, layout, limits};
+use crate::data::error::{Checked, Flaw};
+use crate::data::form::StackAxis;
+use crate::data::{Form, Reading};
+
+type Load = Box<dyn Fn() -> Checked<Vec<u8>> + Send + Sync>;
+
+/// An array whose values are loaded when they are first needed.
+pub struct Array {
+    name: String,
+    /// The length and the stride of each axis longer than 1.
+    axes: Vec<(usize, usize)>,
+    number: Number,
+    pub size: u64,
+    load: Load,
+    bytes: OnceLock<Checked<Vec<u8>>>,
+}
+
+impl Array {
+    pub fn new(
+        name: String,
+        shape: &[u64],
+        column_major: bool,
+        number: Number,
+        load: Load,
+    ) -> Checked<Self> {
+        let size = shape.iter().fold(number.size as u64, |size, &side| size.saturating_mul(side));
+        limits::check_bytes("claims", size)?;
+        let mut sides: Vec<_> =
+            shape.iter().filter(|&&side| side > 1 && size > 0).map(|&side| side as usize).collect();
+        if !column_major {
+            sides.reverse();
+        }
+        let mut axes: Vec<_> = sides
+            .into_iter()
+            .scan(1, |stride, side| Some((side, std::mem::replace(stride, *stride * side))))
+            .collect();
+        if !column_major {
+            axes.reverse();
+        }
+        Ok(Self { name, axes, number, size, load, bytes: OnceLock::new() })
+    }
+
+    fn shape(&self) -> Vec<usize> {
+        self.axes.iter().map(|axis| axis.0).collect()
+    }
+
+    /// The table on two axes that starts at the `first`th value.
+    fn table(&self, first: usize, [down, across]: [(usize, usize); 2]) -> Checked<Table<'_>> {
+        let bytes = self.bytes.get_or_init(&self.load).as_ref().map_err(Flaw::clone)?;
+        check_size(bytes.len() as u64, self.size)?;
+        let bytes = &bytes[first * self.number.size..];
+        Ok(Table::new(bytes, self.number, [down.0, across.0], [down.1, across.1]))
+    }
+}
+
+pub fn check_size(found: u64, needed: u64) -> Checked<()> {
+    let cause = || format!("it has {found} bytes of data, but its shape needs {needed}");
+    if found == needed { Ok(()) } else { Err(Flaw::damaged(cause())) }
+}
+
+/// `usual` is the axis along which the format's users stack recordings, if they agree on one.
+pub fn parts(mut arrays: Vec<Array>, usual: Option<StackAxis>, form: &Form) -> Checked<Vec<Part>> {
+    limits::check_bytes("unpacks to", arrays.iter().map(|array| array.size).sum())?;
+    let listed = |arrays: &[Array]| {
+        let each = arrays.iter().take(8).map(|array| format!("{} {:?}", array.name, array.shape()));
+        each.collect::<Vec<_>>().join(", ")
+    };
+    if let Some(name) =
+        form.variable.as_ref().filter(|_| arrays.iter().any(|array| !array.name.is_empty()))
+    {
+        let cause = format!("it has no numeric variable {name:?}, but {}", listed(&arrays));
+        arrays.retain(|array| array.name == *name);
+        if arrays.is_empty() {
+            return Err(Flaw::unstated(cause, "variable to one of these"));
+        }
+    }
+    // Scalars and vectors beside a recording are its settings, axes or labels.
+    arrays.retain(|array| !array.axes.is_empty());
+    if arrays.iter().any(|array| array.axes.len() > 1) {
+        arrays.retain(|array| array.axes.len() > 1);
+    } else if pulse_list::is_header(
+        &arrays.iter().map(|array| array.name.clone()).collect::<Vec<_>>(),
+    ) {
+        let form = form.clone();
+        return Ok(vec![Box::new(move || pulses(&arrays, &form))]);
+    }
+    if arrays.is_empty() {
+        let hint =
+            "save each recording as a plain array of real numbers, not in a struct or a cell";
+        return Err(Flaw::new("it holds no array of numbers", hint));
+    }
+    if arrays.iter().any(|array| array.shape() != arrays[0].shape()) {
+        let cause = format!("it holds arrays of several shapes: {}", listed(&arrays));
+        return Err(Flaw::unstated(cause, "variable to the one with the recordings"));
+    }
+    let stack = stack_axis(&arrays[0].shape(), usual, form)?;
+    let count = stack.map_or(1, |axis| arrays[0].axes[axis].0);
+    limits::check_count("recordings", count.saturating_mul(arrays.len()), limits::RECORDINGS)?;
+    let (form, mut parts) = (Arc::new(form.clone()), Vec::<Part>::new());
+    for array in arrays.into_iter().map(Arc::new) {
+        for index in 0..count {
+            let (array, form) = (array.clone(), form.clone());
+            parts.push(Box::new(move || read(&array, stack, index, &form)));
+        }
+    }
+    Ok(parts)
+}
+
+fn stack_axis(shape: &[usize], usual: Option<StackAxis>, form: &Form) -> Checked<Option<usize>> {
+    let &[first, middle, last] = shape else {
+        let hint = "save one recording as a 2-D array, or a stack of them as a 3-D array";
+        let refusal = Flaw::new(format!("its shape is {shape:?}"), hint);
+        return if shape.len() < 3 { Ok(None) } else { Err(refusal) };
+    };
+    // How much a slice looks like a recording.
+    let likeness = |rows: usize, columns: usize| {
+        (layout::sure_sequence(rows, columns).is_some(), rows.min(columns) >= 16)
+    };
+    let likelier = match likeness(middle, last).cmp(&likeness(first, middle)) {
+        std::cmp::Ordering::Greater => Some(StackAxis::First),
+        std::cmp::Ordering::Less => Some(StackAxis::Last),
+        std::cmp::Ordering::Equal => None,
+    };
+    // Many patterns, 1000 x 64 x 64, must not pass for 64 sequences: only a short axis overrules.
+    let clear = likelier.filter(|_| {
+        first.min(last) < 16
+            || middle > limits::BINS
+            || first > limits::BINS && form.kind.is_none() && usual.is_none()
+    });
+    match form.stack_axis.or(clear).or(usual) {
+        Some(StackAxis::First) => Ok(Some(0)),
+        Some(StackAxis::Last) => Ok(Some(2)),
+        None => {
+            let cause = format!("its shape {shape:?} could be {first} recordings or {last}");
+            Err(Flaw::unstated(cause, "stack_axis = \"first\" or \"last\""))
+        }
+    }
+}
+
+fn read(array: &Array, stack: Option<usize>, index: usize, form: &Form) -> Checked<Reading> {
+    let mut axes = array.axes.clone();
+    let first = stack.map_or(0, |axis| index * axes.remove(axis).1);
+    let axes = [axes[0], axes.get(1).copied().unwrap_or((1, 1))];
+    limits::check_count("values", axes[0].0 * axes[1].0, limits::VALUES)?;
+    let mut labels = Labels::default();
+    labels.notes.extend((!array.name.is_empty()).then(|| format!("variable {}", array.name)));
+    labels.notes.extend(stack.map(|axis| format!("from axis {axis} of {:?}", array.shape())));
+    layout::read(array.table(first, axes)?, labels, form)
+}
+
+/// A pulse list with a vector for each column.
+fn pulses(vectors: &[Array], form: &Form) -> Checked<Reading> {
+    let names: Vec<_> = vectors.iter().map(|vector| &vector.name).collect();
+    let length = OnceLock::new();
+    let values = |at: usize| {
+        let (vector, axis) = (&vectors[at], vectors[at].axes[0]);
+        limits::check_count("pulses", axis.0, limits::ROWS)?;
+        if *length.get_or_init(|| axis.0) != axis.0 {
+            let cause = format!("{} is not as long as the phases", vector.name);
+            return Err(Flaw::new(cause, "save one value for each pulse in each vector"));
+        }
+        Ok(Some(vector.table(0, [axis, (1, 1)])?.column(0)))
+    };
+    Columns::named(&names)?.read(&values, &|row, at| format!("{}[{row}]", names[at]), form)
+}

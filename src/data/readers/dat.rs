@@ -1,0 +1,61 @@
+//! `.dat` files: Korean UHF recordings, unless the content shows a Chinese grid file or text.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
+
+use super::{Part, grid, limits, text, whole};
+use crate::data::error::{Checked, Flaw};
+use crate::data::{Form, Reading, Recording, Scale, Sequence};
+
+const PHASES: usize = 128;
+const MINUTE: usize = 3600 * PHASES;
+/// What a Korean file has beside its minute of levels.
+const EXTRA_BYTES: [usize; 3] = [0, 167, 227];
+
+pub fn open(path: &Path, form: &Form) -> Checked<(&'static str, Vec<Part>)> {
+    let (file, mut start) = (File::open(path)?, Vec::with_capacity(4096));
+    let length = file.metadata()?.len() as usize;
+    file.take(4096).read_to_end(&mut start)?;
+    let is_text = start.iter().all(|byte| *byte >= b' ' || byte.is_ascii_whitespace())
+        && 4 * start.iter().filter(|byte| byte.is_ascii_digit()).count() > start.len() / 2
+        && start.iter().any(|byte| b"\n,;\t ".contains(byte));
+    let korean_size = EXTRA_BYTES.iter().any(|extra| length == MINUTE + extra);
+    Ok(if grid::claims(&start, length) || (!korean_size && grid::resembles(&start)) {
+        ("Chinese grid", grid::open(path, form)?)
+    } else if is_text && !korean_size {
+        ("text", whole(path, form, text::read))
+    } else {
+        ("Korean UHF", whole(path, form, korean))
+    })
+}
+
+fn korean(path: &Path, form: &Form) -> Checked<Reading> {
+    let length = fs::metadata(path)?.len() as usize;
+    let extra = length.checked_sub(MINUTE).filter(|extra| EXTRA_BYTES.contains(extra));
+    let (header, cells) = match (form.header_bytes, extra) {
+        // What a stated header leaves of the extra bytes is a trailer.
+        (stated, Some(extra)) => (stated.unwrap_or(extra).min(extra), MINUTE),
+        (Some(header), None) if length > header && (length - header).is_multiple_of(PHASES) => {
+            (header, length - header)
+        }
+        _ => {
+            return Err(Flaw::new(
+                format!(
+                    "it has {length} bytes and no Chinese grid header, and a Korean UHF file has 460800, 460967 or 461027"
+                ),
+                "it may be cut short; for another number of cycles, set header_bytes in dataset.toml",
+            ));
+        }
+    };
+    limits::check_count("values", cells, limits::VALUES)?;
+    let mut levels = fs::read(path)?;
+    if levels.len() != length {
+        return Err(Flaw::damaged("it changed while it was read"));
+    }
+    levels.truncate(header + cells);
+    levels.drain(..header);
+    let sequence = Sequence { cycles: cells / PHASES, phases: PHASES, levels };
+    let notes = vec![format!("a header of {header} bytes")];
+    Ok(Reading::new(Recording::Sequence(sequence), Some(Scale::LEVELS), notes))
+}

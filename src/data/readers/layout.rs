@@ -1,0 +1,156 @@
+//! What a table of numbers is. It states neither its kind nor its axes, so whatever could be
+//! misread is refused until they are stated.
+
+use super::amplitudes::Amplitudes;
+use super::labels::Labels;
+use super::table::Table;
+use super::{limits, pulse_list};
+use crate::data::error::{Checked, Flaw};
+use crate::data::form::{AmplitudeOrder, Orientation, TableKind};
+use crate::data::{Form, Pattern, Reading, Recording, Sequence};
+
+/// A shape that no pattern has: whether the phase runs down the rows, and its bins.
+pub fn sure_sequence(rows: usize, columns: usize) -> Option<(bool, usize)> {
+    let usual_bins = rows >= 32 && rows.is_power_of_two();
+    // A second a row, as in Korea's AI-Hub set.
+    if [50 * 128, 60 * 128].contains(&columns) && !usual_bins {
+        return Some((false, 128));
+    }
+    let (cycles, phases) = (rows.max(columns), rows.min(columns));
+    // Instruments count patterns in up to 512 bins a side, or with a ten-bit converter.
+    let long = cycles > 512 && cycles != 1024 && cycles >= 2 * phases;
+    // 50 × 720 may well be a second of 720 bins.
+    let clear = rows > columns || usual_bins || columns > 1024;
+    (long && clear && (32..=1024).contains(&phases)).then_some((rows < columns, phases))
+}
+
+pub fn read(table: Table, labels: Labels, form: &Form) -> Checked<Reading> {
+    let Table { rows, columns, .. } = table;
+    limits::check_count("values", rows.saturating_mul(columns), limits::VALUES)?;
+    if let Some(list) = pulse_list::of_table(table, form) {
+        return list;
+    }
+    let sure = sure_sequence(rows, columns);
+    let stated = form.orientation.map(|way| way == Orientation::PhaseRows).or(labels.phase_rows);
+    let mut reading = match form.kind {
+        Some(TableKind::Pattern) if sure.is_none() || rows.max(columns) <= limits::BINS => {
+            let table = if stated == Some(true) { table.transposed() } else { table };
+            let reading = pattern(table, &labels, form)?;
+            Reading { ambiguous: true, ..reading }
+        }
+        // Too long for the patterns that the rest of the form describes.
+        Some(TableKind::Pattern) => sequence(table, labels.phase_rows, None, &labels, form)?,
+        Some(TableKind::Sequence) => {
+            let reading = sequence(table, stated, form.phase_bins, &labels, form)?;
+            Reading { ambiguous: sure.is_none(), ..reading }
+        }
+        _ if sure.is_some() => sequence(table, stated, form.phase_bins, &labels, form)?,
+        _ => return Err(unclear(rows, columns)),
+    };
+    if labels.first_angle != 0.0 {
+        reading.recording.turn(labels.first_angle);
+    }
+    reading.notes.splice(..0, labels.notes);
+    Ok(reading)
+}
+
+fn unclear(rows: usize, columns: usize) -> Flaw {
+    let table = format!("a table of {rows} x {columns}");
+    match rows.min(columns) {
+        1 => Flaw::unstated(
+            format!("{table} has no phase bins"),
+            "kind = \"sequence\" and phase_bins, if it runs cycle after cycle",
+        ),
+        2..8 => Flaw::unstated(
+            format!("{table} could be a pulse list, but names no phase and amplitude columns"),
+            "columns = [\"time\", \"phase\", \"amplitude\"] in the file's order",
+        ),
+        _ => Flaw::unstated(
+            format!(
+                "{table} could be a pattern (counts by amplitude and phase) or a sequence (amplitudes by cycle and phase)"
+            ),
+            "kind = \"pattern\" or kind = \"sequence\", and orientation = \"phase-rows\" unless each column is a phase",
+        ),
+    }
+}
+
+fn sequence(
+    table: Table,
+    phase_rows: Option<bool>,
+    bins: Option<usize>,
+    labels: &Labels,
+    form: &Form,
+) -> Checked<Reading> {
+    let sure = sure_sequence(table.rows, table.columns);
+    let by_bins = bins.filter(|&bins| table.columns != bins && table.rows == bins).map(|_| true);
+    let phase_rows = phase_rows.or(by_bins).or(sure.map(|(phase_rows, _)| phase_rows));
+    let mut notes = Vec::new();
+    let table = match phase_rows {
+        Some(true) => {
+            notes.push("each row is a phase".into());
+            table.transposed()
+        }
+        _ => table,
+    };
+    let cells = table.rows * table.columns;
+    let run = if table.columns == 1 { cells } else { table.columns };
+    let folded = [bins, sure.map(|(_, bins)| bins).filter(|_| run > limits::BINS)];
+    let phases =
+        folded.into_iter().flatten().find(|&bins| run % bins == 0).unwrap_or(table.columns);
+    if !(2..=limits::BINS).contains(&phases) {
+        let cause = format!("a cycle would have {phases} phase bins, and may have 2 to 2048");
+        return Err(Flaw::unstated(
+            cause,
+            "orientation, or phase_bins if a row holds several cycles",
+        ));
+    }
+    if phases < table.columns {
+        notes.push(format!("each row holds {} cycles", table.columns / phases));
+    }
+    let amplitudes = Amplitudes::new(
+        form,
+        labels.unit.filter(|_| form.range.is_none() && form.unit.is_none()),
+        None,
+    )?;
+    let sequence = Sequence { cycles: cells / phases, phases, levels: amplitudes.levels(&table)? };
+    Ok(Reading::new(Recording::Sequence(sequence), Some(amplitudes.scale), notes))
+}
+
+fn pattern(table: Table, labels: &Labels, form: &Form) -> Checked<Reading> {
+    let axis = labels.amplitudes(form);
+    if axis.is_some_and(|axis| !axis.even) {
+        let hint = "export the pattern with even steps of amplitude, or of decibels";
+        return Err(Flaw::new("its amplitude labels are not evenly spaced", hint));
+    }
+    let (mut counts, mut notes) = (counts(&table)?, Vec::new());
+    let stated = form.amplitude_order.map(|order| order == AmplitudeOrder::HighestFirst);
+    if stated.unwrap_or(axis.is_some_and(|axis| axis.step < 0.0)) {
+        counts = counts.rchunks(table.columns).flatten().copied().collect();
+        notes.push("the highest amplitude comes first".into());
+    }
+    let pattern = Pattern::new(counts, table.columns, form.length(None, &mut notes));
+    Ok(Reading::new(Recording::Pattern(pattern), form.scale(), notes))
+}
+
+/// A pattern's cells, row by row.
+pub fn counts(table: &Table) -> Checked<Vec<f32>> {
+    let Table { rows, columns, .. } = *table;
+    if ![rows, columns].iter().all(|side| (2..=limits::BINS).contains(side)) {
+        let cause = format!("a pattern has 2 to 2048 bins a side, not {rows} x {columns}");
+        return Err(Flaw::unstated(cause, "kind to what the table holds"));
+    }
+    let mut counts = Vec::with_capacity(rows * columns);
+    table.runs(|row, first, run| {
+        let is_count = |value: f64| value == f64::from(value as u32);
+        if let Some(at) = run.iter().position(|&value| !is_count(value)) {
+            let (place, value) = (table.place(row, first + at), run[at] as f32);
+            return Err(Flaw::new(
+                format!("the value at {place} is {value}, but a pattern holds whole counts of pulses"),
+                "export the counts, not rates or shares; if these are amplitudes, the kind is \"sequence\"",
+            ));
+        }
+        counts.extend(run.iter().map(|&count| count as f32));
+        Ok(())
+    })?;
+    Ok(counts)
+}

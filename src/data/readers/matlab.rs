@@ -1,0 +1,179 @@
+//! MATLAB's `.mat` files of versions 5 to 7: a header, then a tagged element for each variable.
+//!
+//! The `matfile` crate unpacks without a bound and prints, so the few tags needed are read here.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use flate2::read::ZlibDecoder;
+
+use super::arrays::{self, Array};
+use super::number::{Class, Number};
+use super::{Part, limits, matlab_hdf5};
+use crate::data::Form;
+use crate::data::error::{Checked, Flaw};
+
+const HEADER: usize = 128;
+const MATRIX: u32 = 14;
+const COMPRESSED: u32 = 15;
+/// From double to uint64.
+const NUMERIC_CLASSES: std::ops::RangeInclusive<u32> = 6..=15;
+const COMPLEX_OR_LOGICAL: u32 = 0x0a00;
+
+pub fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
+    let (mut file, mut header) = (File::open(path)?, [0; HEADER]);
+    file.read_exact(&mut header)?;
+    let arrays = match header[HEADER - 4..] {
+        [0, 1, b'I', b'M'] => variables(path, false)?,
+        [1, 0, b'M', b'I'] => variables(path, true)?,
+        [0, 2, b'I', b'M'] => matlab_hdf5::variables(path)?,
+        _ => return Err(Flaw::new("not a MAT-file of version 5 or later", "save it with -v7")),
+    };
+    // MATLAB stacks along the last axis, and SciPy's users along the first.
+    arrays::parts(arrays, None, form)
+}
+
+fn variables(path: &Path, big_endian: bool) -> Checked<Vec<Array>> {
+    let (length, mut arrays) = (path.metadata()?.len(), Vec::new());
+    let mut variable = Variable { path: path.to_owned(), start: HEADER as u64, big_endian };
+    for count in 1.. {
+        if variable.start == length {
+            break;
+        }
+        limits::check_count("variables", count, limits::RECORDINGS)?;
+        let (end, mut stream) = variable.open()?;
+        if end > length {
+            return Err(Flaw::damaged(format!(
+                "variable {count} ends at byte {end}, but the file has {length}"
+            )));
+        }
+        if let Some((name, shape, tag)) = stream.head()? {
+            let (number, again) = (number(tag.kind, big_endian)?, variable.clone());
+            let array = Array::new(name, &shape, true, number, Box::new(move || again.values()))?;
+            arrays::check_size(tag.size.into(), array.size)?;
+            arrays.push(array);
+        }
+        variable.start = end;
+    }
+    Ok(arrays)
+}
+
+/// MATLAB stores doubles in the smallest type that holds them.
+fn number(kind: u32, big_endian: bool) -> Checked<Number> {
+    let number = match kind {
+        1 | 3 | 5 => Number::new(Class::Signed, 1 << (kind / 2), big_endian),
+        2 | 4 | 6 => Number::new(Class::Unsigned, 1 << (kind / 2 - 1), big_endian),
+        7 | 9 => Number::new(Class::Float, if kind == 7 { 4 } else { 8 }, big_endian),
+        12 => Number::new(Class::Signed, 8, big_endian),
+        13 => Number::new(Class::Unsigned, 8, big_endian),
+        _ => None,
+    };
+    number.ok_or_else(|| Flaw::damaged(format!("a variable has the unknown type {kind}")))
+}
+
+#[derive(Clone)]
+struct Variable {
+    path: PathBuf,
+    start: u64,
+    big_endian: bool,
+}
+
+impl Variable {
+    /// Where it ends in the file, and its matrix's elements.
+    fn open(&self) -> Checked<(u64, Stream)> {
+        let mut file = File::open(&self.path)?;
+        file.seek(SeekFrom::Start(self.start))?;
+        let mut stream =
+            Stream { bytes: Box::new(BufReader::new(file)), big_endian: self.big_endian };
+        let outer = stream.tag()?;
+        let mut inner = outer;
+        stream.bytes = Box::new(stream.bytes.take(outer.size.into()));
+        if outer.kind == COMPRESSED {
+            stream.bytes = Box::new(ZlibDecoder::new(stream.bytes));
+            inner = stream.tag()?;
+        }
+        limits::check_bytes("claims", inner.size.into())?;
+        if inner.kind != MATRIX {
+            return Err(Flaw::damaged(format!("there is no variable at byte {}", self.start)));
+        }
+        Ok((self.start + 8 + u64::from(outer.size), stream))
+    }
+
+    fn values(&self) -> Checked<Vec<u8>> {
+        let (_, mut stream) = self.open()?;
+        let (.., tag) =
+            stream.head()?.ok_or_else(|| Flaw::damaged("it changed while it was read"))?;
+        let values = stream.content(tag)?;
+        // Only the stream's end proves its checksum.
+        match io::copy(&mut stream.bytes.take(8), &mut io::sink())? {
+            8 => Err(Flaw::damaged("a variable runs on past its values")),
+            _ => Ok(values),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Tag {
+    kind: u32,
+    size: u32,
+    /// The content's size with its padding.
+    padded: u64,
+}
+
+struct Stream {
+    bytes: Box<dyn Read>,
+    big_endian: bool,
+}
+
+impl Stream {
+    fn decode(&self, word: [u8; 4]) -> u32 {
+        if self.big_endian { u32::from_be_bytes(word) } else { u32::from_le_bytes(word) }
+    }
+
+    fn word(&mut self) -> Checked<u32> {
+        let mut word = [0; 4];
+        self.bytes.read_exact(&mut word)?;
+        Ok(self.decode(word))
+    }
+
+    fn tag(&mut self) -> Checked<Tag> {
+        let first = self.word()?;
+        // Up to four bytes share their tag's eight.
+        if let size @ 1..=4 = first >> 16 {
+            return Ok(Tag { kind: first & 0xffff, size, padded: 4 });
+        }
+        let size = self.word()?;
+        Ok(Tag { kind: first, size, padded: u64::from(size).next_multiple_of(8) })
+    }
+
+    fn content(&mut self, tag: Tag) -> Checked<Vec<u8>> {
+        let mut content = Vec::new();
+        self.bytes.by_ref().take(tag.padded).read_to_end(&mut content)?;
+        content.truncate(tag.size as usize);
+        Ok(content)
+    }
+
+    fn short_element(&mut self) -> Checked<Vec<u8>> {
+        match self.tag()? {
+            tag if tag.size <= 4096 => self.content(tag),
+            _ => Err(Flaw::damaged("a variable's description is impossibly long")),
+        }
+    }
+
+    fn words(&mut self) -> Checked<Vec<u32>> {
+        Ok(self.short_element()?.as_chunks().0.iter().map(|&word| self.decode(word)).collect())
+    }
+
+    /// The name, the shape and the values' tag of an array of real numbers.
+    fn head(&mut self) -> Checked<Option<(String, Vec<u64>, Tag)>> {
+        let flags = self.words()?.first().copied().unwrap_or_default();
+        if !NUMERIC_CLASSES.contains(&(flags & 0xff)) || flags & COMPLEX_OR_LOGICAL != 0 {
+            return Ok(None);
+        }
+        let shape = self.words()?.into_iter().map(u64::from).collect();
+        let name = String::from_utf8_lossy(&self.short_element()?).into_owned();
+        // The array without a name is MATLAB's own store for objects.
+        Ok(Some((name, shape, self.tag()?)).filter(|(name, ..)| !name.is_empty()))
+    }
+}

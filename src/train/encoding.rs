@@ -1,0 +1,80 @@
+//! How a model's training files were read, so that new ones are read alike and compared with them.
+
+use serde::{Deserialize, Serialize};
+
+use super::encoder::Encoded;
+use crate::data::{Kind, Reading, Scale, SiteForms};
+
+/// More than any fleet's instruments, unless each file has a range of its own.
+const MOST_ORIGINS: usize = 256;
+
+/// What a recording was before it was encoded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub kind: Kind,
+    pub scale: Option<Scale>,
+    /// A pattern's amplitude and phase bins, or a sequence's phase bins.
+    bins: Vec<usize>,
+}
+
+impl Origin {
+    pub fn of(Reading { recording, scale, .. }: &Reading) -> Self {
+        let (kind, shape) = (recording.kind(), recording.shape());
+        let bins = match kind {
+            Kind::Sequence => &shape[1..],
+            Kind::Pattern => &shape[..],
+            Kind::Pulses | Kind::Picture => &[],
+        };
+        Self { kind, scale: *scale, bins: bins.to_vec() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Encoding {
+    pub forms: SiteForms,
+    /// Each different one among the training recordings.
+    origins: Vec<Origin>,
+}
+
+/// Of a model that stores none, and so was trained on levels or on pictures.
+impl Default for Encoding {
+    fn default() -> Self {
+        let levels = Origin { kind: Kind::Sequence, scale: Some(Scale::LEVELS), bins: Vec::new() };
+        Self { forms: SiteForms::default(), origins: vec![levels] }
+    }
+}
+
+impl Encoding {
+    pub fn new<'a>(forms: SiteForms, all: impl Iterator<Item = &'a Origin>) -> Self {
+        let mut origins = Vec::new();
+        for origin in all {
+            if origins.len() < MOST_ORIGINS && !origins.contains(origin) {
+                origins.push(origin.clone());
+            }
+        }
+        Self { forms, origins }
+    }
+
+    /// The amplitude ranges, without repeats.
+    pub fn scales(&self) -> Vec<Scale> {
+        let mut scales = Vec::<Scale>::new();
+        for scale in self.origins.iter().filter_map(|origin| origin.scale) {
+            if !scales.iter().any(|known| known.matches(scale)) {
+                scales.push(scale);
+            }
+        }
+        scales
+    }
+
+    /// Whether a table may be taken for the kind that training's were.
+    pub(super) fn vouches_for(&self, Encoded { origin, presumed, .. }: &Encoded) -> bool {
+        let alike = |known: &Origin| (known.kind, &known.bins) == (origin.kind, &origin.bins);
+        !presumed || self.origins.iter().any(alike)
+    }
+}
+
+/// The first few, with "or" between them.
+pub fn either(items: &[impl ToString]) -> String {
+    let named: Vec<_> = items.iter().take(4).map(ToString::to_string).collect();
+    named.join(" or ") + if items.len() > named.len() { " or others" } else { "" }
+}
