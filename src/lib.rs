@@ -33,6 +33,9 @@ pub mod error;
 pub mod federation;
 #[cfg(feature = "pipeline")]
 mod files;
+#[cfg(feature = "fleet")]
+#[doc(hidden)]
+pub mod fleet;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
 pub mod model;

@@ -57,12 +57,14 @@ impl Console {
                 }
             }
             (Event::Advance { .. }, None) => {}
-            (Event::Warning(text), bar) => {
-                let bar = bar.clone().unwrap_or_else(ProgressBar::hidden);
-                bar.suspend(|| eprintln!("warning: {}", printable(&text)));
-            }
+            (Event::Note(text), bar) => say(bar, &text),
+            (Event::Warning(text), bar) => say(bar, &format!("warning: {text}")),
         }
     }
+}
+
+fn say(bar: &Option<ProgressBar>, text: &str) {
+    bar.clone().unwrap_or_else(ProgressBar::hidden).suspend(|| eprintln!("{}", printable(text)));
 }
 
 fn stage(name: &'static str, done: usize, total: usize) -> ProgressBar {

@@ -7,9 +7,13 @@ mod device;
 mod devices;
 mod diagnose;
 mod evaluate;
+#[cfg(feature = "fleet")]
+mod fleet;
+mod inspect;
 mod selftest;
 mod synth;
 mod train;
+mod watch;
 mod weights;
 
 use std::process::ExitCode;
@@ -42,6 +46,12 @@ enum Command {
     Evaluate(evaluate::Args),
     /// Names the class of each recording.
     Diagnose(diagnose::Args),
+    /// Shows what is read from recordings, and how.
+    Inspect(inspect::Args),
+    /// Federates between machines.
+    #[cfg(feature = "fleet")]
+    #[command(subcommand)]
+    Fleet(fleet::Command),
     /// Fetches the pretrained backbone, to carry into a closed network.
     Weights(weights::Args),
     /// Lists the graphics adapters, the best first, and the CPU.
@@ -61,6 +71,9 @@ fn run(Cli { command, device, threads }: Cli) -> anyhow::Result<()> {
         Command::Train(args) => train::run(args, &device),
         Command::Evaluate(args) => evaluate::run(args, &device),
         Command::Diagnose(args) => diagnose::run(args, &device),
+        Command::Inspect(args) => inspect::run(args),
+        #[cfg(feature = "fleet")]
+        Command::Fleet(command) => fleet::run(command, &device),
         Command::Weights(args) => weights::run(args),
         Command::Devices(args) => devices::run(args),
         Command::Selftest => selftest::run(&device),

@@ -2,16 +2,15 @@
 
 use std::io::{Write, stdout};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use ssafl::data::{Catalog, Entry, Form, SiteForms, Split};
 use ssafl::error::Error;
 use ssafl::federation::{Job, Start};
 use ssafl::model::Backbone;
-use ssafl::train::{InputKind, Preset, RunFolder, Settings, Watcher};
+use ssafl::train::{InputKind, Preset, RunFolder, Settings};
 
-use crate::console::Console;
+use crate::watch::watched;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -118,6 +117,14 @@ impl Training {
         Ok(settings)
     }
 
+    pub fn start(&self) -> Start {
+        match (self.resume, self.force) {
+            (true, _) => Start::Resume,
+            (_, true) => Start::Overwrite,
+            _ => Start::New,
+        }
+    }
+
     /// `kept` says whether the folder outlives the command.
     pub fn run(
         &self,
@@ -128,26 +135,10 @@ impl Training {
         folder: &RunFolder,
         kept: bool,
     ) -> Result<()> {
-        static STOP: AtomicBool = AtomicBool::new(false);
-        ctrlc::set_handler(|| {
-            if STOP.swap(true, Ordering::Relaxed) {
-                std::process::exit(130);
-            }
-            eprintln!("\nstopping after this step; Ctrl-C again stops at once");
+        let (executor, start) = (&*crate::device::open(device)?, self.start());
+        let result = watched(|watcher| {
+            Job { executor, settings, entries, test, folder, start, watcher }.run()
         })?;
-        let start = match (self.resume, self.force) {
-            (true, _) => Start::Resume,
-            (_, true) => Start::Overwrite,
-            _ => Start::New,
-        };
-        let (executor, console) = (crate::device::open(device)?, Console::default());
-        let watcher = Watcher {
-            tell: &|event| console.show(event),
-            should_stop: &|| STOP.load(Ordering::Relaxed),
-        };
-        let result =
-            Job { executor: &*executor, settings, entries, test, folder, start, watcher }.run();
-        drop(console);
         let place = folder.path().display();
         if kept
             && matches!(result, Err(Error::Stopped | Error::Device(_)))

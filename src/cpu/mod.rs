@@ -13,6 +13,7 @@ mod workspace;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use floats::Floats;
+pub use ops::{count_levels, gather_pattern};
 
 use crate::graph::{Array, DeviceError, Executor, Graph, Program, afford_on_host};
 

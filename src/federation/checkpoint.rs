@@ -17,8 +17,11 @@ pub struct Journal {
     pub settings: String,
     /// The data's fingerprint.
     pub data: u64,
-    /// The device and its kernel variants.
+    /// The device and its precision.
     pub arithmetic: String,
+    /// The kernel variants that were measured for this run.
+    #[serde(default)]
+    pub choices: String,
     pub phase: Phase,
     /// Absent before the phase has begun.
     pub progress: Option<Progress>,

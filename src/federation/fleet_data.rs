@@ -81,15 +81,6 @@ impl FleetData {
         let classes: BTreeSet<_> =
             of_part(Part::Train).filter_map(|(_, entry)| entry.class.clone()).collect();
         let classes: Vec<_> = classes.into_iter().collect();
-        if classes.len() < 2 {
-            let cause = format!(
-                "training needs labelled recordings of two classes or more, and found {classes:?}"
-            );
-            return Err(Error::invalid(
-                cause,
-                "put recordings in folders named after their classes",
-            ));
-        }
         let mut sites = BTreeMap::<_, Vec<_>>::new();
         for (sample, entry) in of_part(Part::Train) {
             let class = entry.class.as_ref().and_then(|class| classes.binary_search(class).ok());

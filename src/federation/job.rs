@@ -60,6 +60,7 @@ impl Job<'_> {
             Start::Resume => Checkpoint::load(folder, settings)?,
             _ => self.first_checkpoint(Phase::first(settings), starting_backbone(settings)?),
         };
+        executor.reuse(&checkpoint.journal.choices);
         let data = FleetData::load(executor, settings, self.entries, self.test, watcher)?;
         check_classes(&data.classes)?;
         self.check_sites(&data)?;
@@ -127,8 +128,8 @@ impl Job<'_> {
     /// Of a model that all sites share.
     pub fn describe(&self, data: &FleetData) -> Description {
         let (kinds, classes) = (data.kinds.clone(), data.classes.clone());
-        let backbone = self.settings.backbone;
-        Description { backbone, input: data.input, kinds, classes, sites: Vec::new() }
+        let (backbone, encoding) = (self.settings.backbone, data.encoding.clone());
+        Description { backbone, input: data.input, kinds, encoding, classes, sites: Vec::new() }
     }
 
     /// The labelled test recordings for which there is a model.
@@ -158,6 +159,7 @@ impl Job<'_> {
             settings: self.settings.to_toml(),
             data: 0,
             arithmetic: self.executor.arithmetic(),
+            choices: String::new(),
             phase,
             progress: None,
             updates: Vec::new(),
@@ -216,6 +218,7 @@ impl Job<'_> {
         let (phase, tell) = (checkpoint.journal.phase, self.watcher.tell);
         let local = self.local_sites(phase, data, features, &checkpoint.start)?;
         let mut simulation = Simulation::new(local, &checkpoint.start)?;
+        checkpoint.journal.choices = self.executor.choices();
         if let Some(progress) = checkpoint.journal.progress.take() {
             simulation.restore(&std::mem::take(&mut checkpoint.tensors), progress)?;
         } else {

@@ -3,6 +3,7 @@
 mod batches;
 mod diagnosis;
 mod encoder;
+mod encoding;
 mod inference;
 mod input;
 mod learner;
@@ -13,8 +14,9 @@ mod settings;
 mod trained_model;
 
 pub use batches::{Batch, Example, Sampling};
-pub use diagnosis::{Diagnoser, Diagnosis, Verdict};
-pub use encoder::{Encoded, Encoder, Kind};
+pub use diagnosis::{Diagnoser, Diagnosis, Remarks, Verdict};
+pub use encoder::{Encoded, Encoder};
+pub use encoding::{Encoding, Origin, either};
 pub use inference::{Inference, Output, spread};
 pub use input::Input;
 pub use learner::{Learner, Recipe, State, Task};
@@ -37,6 +39,7 @@ pub enum Event {
         steps: usize,
         loss: Option<f32>,
     },
+    Note(String),
     Warning(String),
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::Split;
+use crate::data::{Form, Split};
 use crate::error::{Error, Result};
 use crate::model::Backbone;
 
@@ -53,6 +53,11 @@ pub struct Data {
     pub split: Option<Split>,
     pub name_pattern: Option<String>,
     pub deal_to: Option<usize>,
+    #[serde(default)]
+    pub skip_unreadable: bool,
+    /// What the flags state about the files.
+    #[serde(default)]
+    pub form: Form,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

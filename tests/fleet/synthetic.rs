@@ -1,10 +1,11 @@
 //! A site that speaks the protocol but makes its updates up.
 
+use ssafl::data::Kind;
 use ssafl::fleet::difference::{Header, encode};
 use ssafl::fleet::protocol::{Fate, Id};
 use ssafl::fleet::{Bundle, Uplink};
 use ssafl::model::Weights;
-use ssafl::train::{Description, Input, Kind, Watcher};
+use ssafl::train::{Description, Input, Watcher};
 
 use crate::yard::Yard;
 
@@ -32,6 +33,7 @@ impl<'a> Synthetic<'a> {
         let offer = Description {
             backbone: settings.backbone,
             input: Input::Pattern { height, width },
+            encoding: Default::default(),
             kinds: vec![Kind::Sequence],
             classes: vec!["corona".into(), "noise".into()],
             sites: Vec::new(),

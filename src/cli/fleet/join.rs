@@ -48,7 +48,7 @@ pub struct Args {
     force: bool,
 }
 
-pub fn run(args: Args, device: &str) -> anyhow::Result<()> {
+pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     let bundle = &Bundle::open(&args.bundle)?.dialling(&args.nats);
     let pattern = args.name_pattern.as_deref().map(str::parse::<NamePattern>).transpose()?;
     let entries = &data::scan(&args.data, pattern.as_ref())?;

@@ -48,7 +48,7 @@ pub enum Command {
     Replay { run: PathBuf },
 }
 
-pub fn run(command: Command, device: &str) -> anyhow::Result<()> {
+pub fn run(command: Command, device: &crate::device::Device) -> anyhow::Result<()> {
     let said = match command {
         Command::Serve(args) => return serve::run(args),
         Command::Join(args) => return join::run(args, device),

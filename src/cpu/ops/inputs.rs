@@ -43,6 +43,44 @@ fn covered(low: f32, high: f32, cells: usize) -> impl Iterator<Item = (usize, f3
         .map(move |at| (at, high.min(at as f32 + 1.0) - low.max(at as f32)))
 }
 
+/// How often each level stands in each phase bin. The counts of level 0 mean nothing.
+pub fn count_levels(levels: &[u8], phases: usize) -> Vec<f32> {
+    let mut counts = vec![0u32; LEVELS * phases];
+    for cycle in levels.chunks(phases) {
+        // Most stretches are empty. Within one, counting level 0 too is faster than a branch.
+        for (first, stretch) in (0..).step_by(8).zip(cycle.chunks(8)) {
+            if stretch != [0; 8] {
+                (first..)
+                    .zip(stretch)
+                    .for_each(|(phase, &level)| counts[usize::from(level) * phases + phase] += 1);
+            }
+        }
+    }
+    counts.into_iter().map(|count| count as f32).collect()
+}
+
+/// The pattern of the pulses counted by level and phase over so many cycles.
+pub fn gather_pattern(counts: &[f32], cycles: usize, width: usize, output: &mut [f32]) {
+    let (height, phases) = (output.len() / width, counts.len() / LEVELS);
+    for (row, line) in output.chunks_mut(width).enumerate() {
+        let [low, high] = [row, row + 1].map(|edge| row_edge(edge, height) * LEVELS as f32);
+        let mut by_phase = vec![0.0; phases];
+        for (level, share) in covered(low, high, LEVELS).filter(|&(level, _)| level > 0) {
+            by_phase
+                .iter_mut()
+                .zip(&counts[level * phases..])
+                .for_each(|(sum, &count)| *sum += count * share);
+        }
+        for (column, cell) in line.iter_mut().enumerate() {
+            let [from, to] = [column, column + 1].map(|edge| (edge * phases) as f32 / width as f32);
+            let pulses: f32 =
+                covered(from, to, phases).map(|(phase, share)| by_phase[phase] * share).sum();
+            *cell = pulses * PATTERN_CYCLES / cycles as f32;
+        }
+    }
+    shade(output);
+}
+
 impl Step<'_> {
     fn draw(&self, draws: Tensor, sample: usize) -> Draw {
         bytemuck::cast_slice(self.sample(draws, sample))[0]
@@ -125,40 +163,10 @@ impl Step<'_> {
     }
 
     pub(super) fn encode(&mut self, levels: Tensor, cycles: usize, counts: Tensor, output: Tensor) {
-        let (Shape { height, width, .. }, phases) = (self.shape(output), self.shape(counts).width);
+        let (width, phases) = (self.shape(output).width, self.shape(counts).width);
         self.per_sample(output, |step, n, output| {
-            let mut counts = vec![0u32; LEVELS * phases];
-            for cycle in
-                bytemuck::cast_slice::<_, u8>(step.sample(levels, n)).chunks(phases).take(cycles)
-            {
-                // Most stretches are empty. Within one, counting level 0 too is faster than a branch.
-                for (first, stretch) in (0..).step_by(8).zip(cycle.chunks(8)) {
-                    if stretch != [0; 8] {
-                        (first..).zip(stretch).for_each(|(phase, &level)| {
-                            counts[usize::from(level) * phases + phase] += 1
-                        });
-                    }
-                }
-            }
-            for (row, line) in output.chunks_mut(width).enumerate() {
-                let [low, high] = [row, row + 1].map(|edge| row_edge(edge, height) * LEVELS as f32);
-                let mut by_phase = vec![0.0; phases];
-                for (level, share) in covered(low, high, LEVELS).filter(|&(level, _)| level > 0) {
-                    by_phase
-                        .iter_mut()
-                        .zip(&counts[level * phases..])
-                        .for_each(|(sum, &count)| *sum += count as f32 * share);
-                }
-                for (column, cell) in line.iter_mut().enumerate() {
-                    let [from, to] =
-                        [column, column + 1].map(|edge| (edge * phases) as f32 / width as f32);
-                    let pulses: f32 = covered(from, to, phases)
-                        .map(|(phase, share)| by_phase[phase] * share)
-                        .sum();
-                    *cell = pulses * PATTERN_CYCLES / cycles as f32;
-                }
-            }
-            shade(output);
+            let levels = &bytemuck::cast_slice(step.sample(levels, n))[..cycles * phases];
+            gather_pattern(&count_levels(levels, phases), cycles, width, output);
         });
     }
 }

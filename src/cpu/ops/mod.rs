@@ -10,6 +10,8 @@ mod map;
 mod pointwise;
 mod store;
 
+pub use inputs::{count_levels, gather_pattern};
+
 use rayon::prelude::*;
 
 use super::workspace::Workspace;
