@@ -10,9 +10,10 @@ use async_nats::HeaderMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::data::{Kind, Scale};
 use crate::error::Error;
-use crate::federation::{Phase, Update};
-use crate::train::Description;
+use crate::federation::{FleetData, Phase, Update};
+use crate::train::Input;
 
 /// Raised whenever a message changes its meaning.
 pub const PROTOCOL: u32 = 1;
@@ -101,8 +102,7 @@ pub enum Ask {
     /// A sign of life.
     Stage,
     Turn {
-        /// All that it says about its recordings: the model that it would train by itself.
-        offer: Description,
+        offer: Offer,
         /// New at each start of the site, which then gets a new ticket unless it holds an update.
         process: Id,
         /// The update of whose fate the site has not heard.
@@ -110,6 +110,25 @@ pub enum Ask {
     },
     /// The site has stored the final model.
     Farewell,
+}
+
+/// All that a site says about its recordings. A model's description knows more, such as the names
+/// of sheets and columns, and so never leaves a site.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Offer {
+    pub input: Input,
+    pub kinds: Vec<Kind>,
+    pub classes: Vec<String>,
+    pub scales: Vec<Scale>,
+}
+
+impl Offer {
+    pub fn of(data: &FleetData) -> Self {
+        // Where scales differ, each may be that of a single recording.
+        let scales = Some(data.encoding.scales()).filter(|scales| scales.len() == 1);
+        let (kinds, classes) = (data.kinds.clone(), data.classes.clone());
+        Self { input: data.input, kinds, classes, scales: scales.unwrap_or_default() }
+    }
 }
 
 pub type Answer = Result<Reply, Refusal>;

@@ -39,8 +39,7 @@ pub struct Encoding {
 /// Of a model that stores none, and so was trained on levels or on pictures.
 impl Default for Encoding {
     fn default() -> Self {
-        let levels = Origin { kind: Kind::Sequence, scale: Some(Scale::LEVELS), bins: Vec::new() };
-        Self { forms: SiteForms::default(), origins: vec![levels] }
+        Self::of_scales([Scale::LEVELS])
     }
 }
 
@@ -53,6 +52,13 @@ impl Encoding {
             }
         }
         Self { forms, origins }
+    }
+
+    /// Of a model whose training files were read elsewhere, so that only their scales are known.
+    pub fn of_scales(scales: impl IntoIterator<Item = Scale>) -> Self {
+        let origin = |scale| Origin { kind: Kind::Sequence, scale: Some(scale), bins: Vec::new() };
+        let origins: Vec<_> = scales.into_iter().map(origin).collect();
+        Self::new(SiteForms::default(), origins.iter())
     }
 
     /// The amplitude ranges, without repeats.

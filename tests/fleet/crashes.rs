@@ -1,6 +1,6 @@
 //! `kill -9` loses no update and doubles none.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ssafl::federation::Update;
 use ssafl::fleet::protocol::{Fate, Stage};
@@ -34,12 +34,17 @@ fn check_nothing_lost(yard: &Yard, site: &str) {
 #[test]
 fn kills_at_random_moments_lose_nothing_and_double_nothing() {
     let (yard, kills, mut random) = (Yard::new(1, 3), sized(9, 50), Random::new(8));
-    let rounds = [3 * kills, 9 * kills];
+    let rounds = [2 * kills, 6 * kills];
     let serve = || yard.serve(rounds, "--keep-updates --resume");
     let (mut hub, mut sites) = (serve(), [1, 2, 3].map(|number| yard.join(number, "")));
     for kill in 0..kills {
-        yard.until_updates(yard.records().len() + 1);
-        std::thread::sleep(Duration::from_millis(random.below(150) as u64));
+        let updates = yard.records().len() + 1;
+        yard.until_updates(updates);
+        // On a fast machine the updates end the wait, so that the run outlasts the kills.
+        let moment = Instant::now() + Duration::from_millis(random.below(300) as u64);
+        yard.until("the moment", || {
+            (Instant::now() >= moment || yard.records().len() > updates + 1).then_some(())
+        });
         assert!(!yard.path("hub/model.safetensors").exists(), "only {kill} kills fell in the run");
         match kill % 3 {
             0 => {

@@ -23,8 +23,6 @@ fn memory_and_disk_do_not_grow_with_the_updates() {
         (Pid::from_u32(hub.id()), System::new(), std::sync::OnceLock::new());
     // In MiB, for each fifth of the run: the coordinator's memory and disk, and the server's disk.
     let (mut peaks, mut processor) = ([[0; 3]; 5], 0);
-    // Real sites have machines of their own. These take turns, so as not to starve the coordinator.
-    let turnstile = tokio::sync::Mutex::new(());
     std::thread::scope(|scope| {
         for bundle in &bundles {
             scope.spawn(|| {
@@ -34,12 +32,11 @@ fn memory_and_disk_do_not_grow_with_the_updates() {
                         let base = site.base(&header).unwrap();
                         (base.clone(), nudged(&base, 1e-4))
                     });
-                    let (update, turn) = (&header.ticket.id, turnstile.blocking_lock());
+                    let update = &header.ticket.id;
                     site.uplink.fetch(header.ticket.model()).unwrap();
                     let file = encode(&header, base, trained);
                     site.uplink.upload(update, &file, &[]).unwrap();
                     let fate = site.uplink.settle(&site.offer, update, &file, true).unwrap();
-                    drop(turn);
                     assert!(!matches!(fate, Fate::Refused(_)), "{fate:?}");
                 }
             });
@@ -52,7 +49,7 @@ fn memory_and_disk_do_not_grow_with_the_updates() {
                     [process.memory() >> 20, megabytes("hub"), megabytes("fleet/server-1/store")];
                 *peaks = std::array::from_fn(|index| peaks[index].max(now[index]));
                 processor = process.accumulated_cpu_time();
-                std::thread::sleep(std::time::Duration::from_millis(100));
+                std::thread::sleep(std::time::Duration::from_millis(sized(100, 1000)));
                 yard.status().filter(|status| 5 * status.version >= fifth * updates)
             });
         }

@@ -7,6 +7,7 @@
 
 mod crashes;
 mod load;
+mod own_data;
 mod refusals;
 mod runs;
 mod setup;

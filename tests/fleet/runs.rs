@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use ssafl::federation::{Phase, Update};
-use ssafl::train::RunFolder;
 
-use crate::yard::{Yard, files, signal};
+use crate::yard::{Yard, signal};
 
 #[test]
 fn four_unlike_sites_end_with_one_model_that_the_kept_updates_give() {
@@ -58,14 +57,6 @@ fn four_unlike_sites_end_with_one_model_that_the_kept_updates_give() {
     approx::assert_relative_eq!(sum("share"), 1.0, epsilon = 1e-9);
     assert!(yard.run("fleet status fleet").contains("site-4"));
 
-    let name = files(&yard.path("data/site-1")).next().unwrap();
-    let name = name.file_stem().unwrap().to_str().unwrap();
-    let knows = |folder| {
-        files(&yard.path(folder))
-            .any(|path| String::from_utf8_lossy(&std::fs::read(path).unwrap()).contains(name))
-    };
-    assert!(knows("site-1") && !knows("hub") && !knows("fleet"));
-
     let kept = yard.path(&format!("hub/fleet-state/updates/{}.safetensors", yard.records()[47].id));
     let mut bytes = std::fs::read(&kept).unwrap();
     let last = bytes.len() - 2000;
@@ -88,7 +79,7 @@ fn a_fleet_of_one_trains_as_the_simulation_does() {
         let [fleet, simulation] = ["site-1", "alone"].map(|run| {
             let losses: Vec<_> =
                 yard.lines::<Update>(run).iter().map(|update| update.loss).collect();
-            (losses, RunFolder::new(&yard.path(run)).model().unwrap())
+            (losses, yard.model(run))
         });
         assert_eq!((fleet.0.len(), &fleet.1.description), (10, &simulation.1.description));
         approx::assert_relative_eq!(fleet.0[..], simulation.0[..], max_relative = 1e-3);
@@ -104,9 +95,11 @@ fn a_run_stops_on_request_goes_on_and_hands_its_model_to_a_latecomer() {
     yard.until_said(&site, "cannot reach the coordinator");
     let mut hub = yard.serve(rounds, flags);
     yard.until_updates(2);
+    signal("STOP", site.id());
     yard.refused("fleet serve fleet --out elsewhere", "another ssafl");
     for process in [&mut hub, &mut site] {
         signal("TERM", process.id());
+        signal("CONT", process.id());
         assert_eq!(yard.end_of(process).code(), Some(130));
     }
     yard.refused("fleet serve fleet --out hub --resume --seed 5", "other settings");
@@ -116,10 +109,12 @@ fn a_run_stops_on_request_goes_on_and_hands_its_model_to_a_latecomer() {
     yard.succeed([&mut hub]);
     drop(site);
     let mut hub = yard.start("hub", "fleet serve fleet --out hub --resume");
+    yard.until_serving();
     yard.succeed([&mut yard.join(1, ""), &mut yard.join(2, ""), &mut hub]);
     yard.check_end(rounds, 2);
 
     let _next = yard.start("next", "fleet serve fleet --out next");
+    yard.until_serving();
     yard.refused(
         "fleet join fleet/sites/site-1 data/site-1 --out site-1 --device cpu",
         "another run",

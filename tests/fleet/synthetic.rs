@@ -2,10 +2,10 @@
 
 use ssafl::data::Kind;
 use ssafl::fleet::difference::{Header, encode};
-use ssafl::fleet::protocol::{Fate, Id};
+use ssafl::fleet::protocol::{Fate, Id, Offer};
 use ssafl::fleet::{Bundle, Uplink};
 use ssafl::model::Weights;
-use ssafl::train::{Description, Input, Watcher};
+use ssafl::train::{Input, Watcher};
 
 use crate::yard::Yard;
 
@@ -15,7 +15,7 @@ pub fn bundle(yard: &Yard, number: usize) -> Bundle {
 
 pub struct Synthetic<'a> {
     pub uplink: Uplink<'a>,
-    pub offer: Description,
+    pub offer: Offer,
 }
 
 /// Every value moves by `step`.
@@ -30,13 +30,11 @@ impl<'a> Synthetic<'a> {
         let mut uplink = Uplink::new(bundle, None, Watcher::NONE);
         let (_, settings) = uplink.settings().unwrap();
         let [height, width] = settings.pattern_size;
-        let offer = Description {
-            backbone: settings.backbone,
+        let offer = Offer {
             input: Input::Pattern { height, width },
-            encoding: Default::default(),
             kinds: vec![Kind::Sequence],
             classes: vec!["corona".into(), "noise".into()],
-            sites: Vec::new(),
+            scales: Vec::new(),
         };
         Self { uplink, offer }
     }

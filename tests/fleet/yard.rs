@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::net::TcpListener;
+use std::net::{TcpListener, UdpSocket};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use ssafl::fleet::{Record, SiteStatus, Status};
+use ssafl::train::{RunFolder, TrainedModel};
 use tempfile::TempDir;
+
+use crate::synthetic::{Synthetic, bundle};
 
 /// The shapes of the pipeline's tests, so that the driver's compiled shaders serve both.
 const SMALL: &str = "
@@ -30,6 +32,7 @@ pub struct Yard {
     folder: TempDir,
     /// Each server's port for clients.
     pub ports: Vec<u16>,
+    _claims: Vec<UdpSocket>,
 }
 
 /// Killed when dropped.
@@ -41,7 +44,7 @@ pub struct Process {
 impl Yard {
     /// The sites are `site-1` and so on. The first four have 20 simulated recordings each.
     pub fn new(servers: usize, sites: usize) -> Self {
-        let mut ports: Vec<_> = (0..2 * servers).map(|_| free_port()).collect();
+        let (mut ports, _claims): (Vec<_>, _) = free_ports().take(2 * servers).unzip();
         let routes = ports.split_off(servers);
         let hosts: Vec<_> = ports
             .iter()
@@ -49,7 +52,7 @@ impl Yard {
             .map(|(port, route)| format!("127.0.0.1:{port}:{route}"))
             .collect();
         let names: Vec<_> = (1..=sites).map(|number| format!("site-{number}")).collect();
-        let yard = Self { folder: TempDir::new().unwrap(), ports };
+        let yard = Self { folder: TempDir::new().unwrap(), ports, _claims };
         std::fs::write(yard.path("small.toml"), SMALL).unwrap();
         yard.run("synth data --balanced 4");
         yard.run(&format!(
@@ -139,8 +142,17 @@ impl Yard {
         self.until("an update", || (self.records().len() >= count).then_some(()));
     }
 
+    /// Until a coordinator answers.
+    pub fn until_serving(&self) {
+        Synthetic::new(&bundle(self, 1));
+    }
+
     pub fn until_said(&self, process: &Process, words: &str) {
-        self.until(words, || process.log().contains(words).then_some(()));
+        self.until(words, || {
+            let log = process.log();
+            assert!(log.contains(words) || !log.contains("error: "), "{log}");
+            log.contains(words).then_some(())
+        });
     }
 
     pub fn end_of(&self, process: &mut Process) -> ExitStatus {
@@ -172,6 +184,10 @@ impl Yard {
         self.lines("hub")
     }
 
+    pub fn model(&self, run: &str) -> TrainedModel {
+        RunFolder::new(&self.path(run)).model().unwrap()
+    }
+
     /// Every version came from one update of its own, the kept updates give the model, and the
     /// first `sites` sites have it.
     pub fn check_end(&self, [pretrain, downstream]: [usize; 2], sites: usize) {
@@ -183,7 +199,10 @@ impl Yard {
             records.len()
         );
         assert!(self.run("fleet replay hub").starts_with(&format!("{} updates", records.len())));
-        let model = |run: &str| ssafl::train::RunFolder::new(&self.path(run)).model().unwrap();
+        let model = |run: &str| {
+            let TrainedModel { description, weights } = self.model(run);
+            (description.classes, weights)
+        };
         assert!((1..=sites).all(|number| model(&format!("site-{number}")) == model("hub")));
     }
 }
@@ -204,14 +223,14 @@ impl Drop for Yard {
     }
 }
 
-/// Below the ports that the system hands out, so that it stays free while its server is down.
-fn free_port() -> u16 {
-    static TAKEN: AtomicU32 = AtomicU32::new(0);
-    let next =
-        || 20_000 + (std::process::id() % 100 * 100 + TAKEN.fetch_add(1, Ordering::Relaxed)) as u16;
-    std::iter::repeat_with(next)
-        .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
-        .unwrap()
+/// Below the ports that the system hands out, so that each stays free while its server is down.
+/// The UDP port of the same number claims it against other tests, in any process.
+fn free_ports() -> impl Iterator<Item = (u16, UdpSocket)> {
+    // The sites of a test that was killed may still dial the ports that it had.
+    (20_000 + (std::process::id() % 100 * 100) as u16..32_000).filter_map(|port| {
+        let claim = UdpSocket::bind(("127.0.0.1", port)).ok()?;
+        TcpListener::bind(("127.0.0.1", port)).ok().map(|_| (port, claim))
+    })
 }
 
 pub fn files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -3,7 +3,7 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use ssafl::data::{self, NamePattern, Split};
+use ssafl::data::{Catalog, Form, SiteForms, Split};
 use ssafl::error::Error;
 use ssafl::fleet::{Bundle, Participant};
 use ssafl::train::{RunFolder, Settings, Work};
@@ -14,7 +14,7 @@ use crate::watch::watched;
 pub struct Args {
     /// This site's folder from DIR/sites.
     bundle: PathBuf,
-    /// This site's recordings, as DATA/CLASS/file. They never leave this machine.
+    /// This site's recordings, as DATA/CLASS/file or a manifest. They never leave this machine.
     data: PathBuf,
     /// The folder for the model. The same command goes on with the run that it holds.
     #[arg(long, value_name = "RUN")]
@@ -40,25 +40,34 @@ pub struct Args {
     /// As for `train` [default: the coordinator's]
     #[arg(long, value_name = "SHARE")]
     holdout: Option<f64>,
+    /// Goes on without the files that cannot be read.
+    #[arg(long)]
+    skip_unreadable: bool,
     /// Changes nothing: a site always resumes.
     #[arg(long, conflicts_with = "force", hide = true)]
     resume: bool,
     /// Replaces the run in RUN.
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    form: Form,
 }
 
 pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     let bundle = &Bundle::open(&args.bundle)?.dialling(&args.nats);
-    let pattern = args.name_pattern.as_deref().map(str::parse::<NamePattern>).transpose()?;
-    let entries = &data::scan(&args.data, pattern.as_ref())?;
-    let test = args.test.as_ref().map(|test| data::scan(test, None)).transpose()?;
+    let name_pattern = args.name_pattern.as_deref().map(str::parse).transpose()?;
+    let catalog = Catalog { flags: args.form.clone(), name_pattern, ..Catalog::default() };
+    let entries = &catalog.scan(&args.data)?;
+    let for_test = Catalog { training: SiteForms::of(entries), name_pattern: None, ..catalog };
+    let test = args.test.as_ref().map(|test| for_test.scan(test)).transpose()?;
     let adjust = &|settings: &mut Settings| {
         let own = settings.sites.entry(bundle.name.clone()).or_default();
         (own.batch, own.work) = (args.batch.or(own.batch), args.epochs.or(own.work));
         settings.data.name_pattern = args.name_pattern.clone();
         settings.data.split = args.split.or(settings.data.split);
         settings.data.holdout = args.holdout.unwrap_or(settings.data.holdout);
+        settings.data.skip_unreadable |= args.skip_unreadable;
+        settings.data.form = args.form.clone();
     };
     let (executor, folder) = (&*crate::device::open(device)?, &RunFolder::new(&args.out));
     let (test, overwrite) = (test.as_deref(), args.force);
@@ -67,6 +76,9 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     })?;
     if let Err(Error::Stopped | Error::Device(_)) = result {
         eprintln!("the same command, without --force, goes on from here");
+    }
+    if let Err(error @ Error::Unreadable(_)) = &result {
+        anyhow::bail!("{error}\nto join with the rest, pass --skip-unreadable");
     }
     if let Some(evaluation) = result?.and_then(|outcome| outcome.evaluation) {
         crate::evaluate::print(&evaluation)?;

@@ -3,9 +3,10 @@
 use crate::cpu::Cpu;
 use crate::error::Result;
 use crate::federation::{Mixer, Phase};
+use crate::fleet::protocol::Offer;
 use crate::graph::{Array, Executor};
 use crate::model::Weights;
-use crate::train::{Description, Settings};
+use crate::train::Settings;
 
 pub struct Global {
     pub weights: Weights,
@@ -18,7 +19,7 @@ impl Global {
     pub fn first_version(
         phase: Phase,
         settings: &Settings,
-        model: &Description,
+        model: &Offer,
         start: &Weights,
     ) -> Result<Weights> {
         let layout = phase.recipe(settings, model.input, model.classes.len()).layout();

@@ -7,10 +7,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 use crate::federation::{Aggregator, Phase, Update};
-use crate::fleet::protocol::{Fate, Id, MOST_CLASSES, Refusal, Stage, Ticket};
-use crate::train::{Description, Input, InputKind, Settings};
+use crate::fleet::protocol::{Fate, Id, MOST_CLASSES, Offer, Refusal, Stage, Ticket};
+use crate::train::{Description, Encoding, Input, InputKind, Settings};
 
 const LONGEST_CLASS: usize = 255;
+const MOST_SCALES: usize = 256;
 
 /// Seconds since 1970.
 pub fn now() -> f64 {
@@ -28,7 +29,7 @@ pub struct Ledger {
     pub stage: Stage,
     pub began: f64,
     /// What the sites' offers add up to.
-    pub model: Option<Description>,
+    pub model: Option<Offer>,
     /// Of the current phase, or of the last.
     pub aggregator: Aggregator,
     pub members: BTreeMap<Id, Member>,
@@ -97,8 +98,15 @@ impl Ledger {
         self.model.as_ref().map_or_else(Vec::new, |model| model.classes.clone())
     }
 
+    /// Of the final model.
+    pub fn describe(&self, settings: &Settings) -> Description {
+        let Offer { input, kinds, classes, scales } = self.model.clone().expect("a site is ready");
+        let (backbone, encoding) = (settings.backbone, Encoding::of_scales(scales));
+        Description { backbone, input, kinds, encoding, classes, sites: Vec::new() }
+    }
+
     /// Adds what a site has to what the model must take, or says why it does not fit.
-    pub fn admit(&mut self, offer: Description, settings: &Settings) -> Result<(), Refusal> {
+    pub fn admit(&mut self, offer: Offer, settings: &Settings) -> Result<(), Refusal> {
         let [height, width] = settings.pattern_size;
         let fitting_input = match offer.input {
             Input::Raw { .. } if settings.input == InputKind::Raw => {
@@ -108,12 +116,7 @@ impl Ledger {
                 settings.input == InputKind::Pattern && input == Input::Pattern { height, width }
             }
         };
-        let first = || Description {
-            backbone: settings.backbone,
-            classes: self.classes.clone(),
-            sites: Vec::new(),
-            ..offer.clone()
-        };
+        let first = || Offer { classes: self.classes.clone(), scales: Vec::new(), ..offer.clone() };
         let mut model = self.model.clone().unwrap_or_else(first);
         if !fitting_input || offer.input != model.input {
             let cause = format!("this site's input, {:?}, is not the run's", offer.input);
@@ -138,6 +141,11 @@ impl Ledger {
         }
         unite(&mut model.classes, offer.classes);
         unite(&mut model.kinds, offer.kinds);
+        for scale in offer.scales {
+            if model.scales.len() < MOST_SCALES && !model.scales.contains(&scale) {
+                model.scales.push(scale);
+            }
+        }
         if model.classes.len() > MOST_CLASSES {
             let cause = format!("the sites have more than {MOST_CLASSES} classes");
             return Err(Refusal::new(cause, "give the same class the same name at every site"));

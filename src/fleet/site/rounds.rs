@@ -8,16 +8,16 @@ use crate::error::{Error, Result};
 use crate::federation::{CHECKPOINT_EVERY, FleetData, Job, LocalSites, Outcome, Phase};
 use crate::files;
 use crate::fleet::difference::{self, Header};
-use crate::fleet::protocol::{Fate, Id, Published, Stage, Ticket};
+use crate::fleet::protocol::{Fate, Id, Offer, Published, Stage, Ticket};
 use crate::model::Weights;
-use crate::train::{Description, Event, TrainedModel, Watcher};
+use crate::train::{Event, TrainedModel, Watcher};
 
 /// In a row, before the site gives up.
 const MOST_REFUSALS: usize = 3;
 
 pub struct Rounds<'a> {
     job: &'a Job<'a>,
-    offer: Description,
+    offer: Offer,
     uplink: Uplink<'a>,
     diary: Diary<'a>,
     /// As last heard.
@@ -34,7 +34,7 @@ impl<'a> Rounds<'a> {
         diary: Diary<'a>,
         stage: &'a dyn Fn() -> Stage,
     ) -> Self {
-        Self { job, offer: job.describe(data), uplink, diary, stage, refusals: 0, spread: None }
+        Self { job, offer: Offer::of(data), uplink, diary, stage, refusals: 0, spread: None }
     }
 
     pub fn until_the_end(mut self, mut data: FleetData) -> Result<Outcome> {
@@ -193,8 +193,13 @@ impl<'a> Rounds<'a> {
     fn final_model(&mut self, data: &FleetData) -> Result<Option<TrainedModel>> {
         self.tell(Event::Stage { name: "fetching", done: 0, total: 0 });
         if self.job.settings.downstream.federated {
-            let path = self.diary.download(Published::Final);
-            return self.download(Published::Final)?.then(|| TrainedModel::load(&path)).transpose();
+            if !self.download(Published::Final)? {
+                return Ok(None);
+            }
+            let mut model = TrainedModel::load(&self.diary.download(Published::Final))?;
+            // Only this site knows how its files are read.
+            model.description.encoding = data.encoding.clone();
+            return Ok(Some(model));
         }
         let Some(start) = self.weights(Published::Start(Phase::Downstream))? else {
             return Ok(None);

@@ -14,7 +14,7 @@ use crate::fleet::connection::{
 };
 use crate::fleet::protocol::*;
 use crate::fleet::setup::Bundle;
-use crate::train::{Description, Event, Settings, Watcher};
+use crate::train::{Event, Settings, Watcher};
 
 /// For one answer. It doubles when missed, so a slow link finds its own.
 const DEADLINES: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(240)];
@@ -62,7 +62,7 @@ impl<'a> Uplink<'a> {
         Ok((self.run.insert(run).clone(), Settings::from_toml(&toml)?))
     }
 
-    fn turn(&mut self, offer: &Description, holding: Option<&Id>) -> Result<Turn> {
+    fn turn(&mut self, offer: &Offer, holding: Option<&Id>) -> Result<Turn> {
         let (offer, process) = (offer.clone(), self.process.clone());
         match self.ask(Ask::Turn { offer, process, holding: holding.cloned() })? {
             Reply::Turn(turn) => Ok(turn),
@@ -71,7 +71,7 @@ impl<'a> Uplink<'a> {
     }
 
     /// Waits for a ticket, or for the end. Returns the run's classes with it.
-    pub fn next_ticket(&mut self, offer: &Description) -> Result<(Option<Ticket>, Vec<String>)> {
+    pub fn next_ticket(&mut self, offer: &Offer) -> Result<(Option<Ticket>, Vec<String>)> {
         let mut wait = Wait::new();
         loop {
             match self.turn(offer, None)? {
@@ -114,7 +114,7 @@ impl<'a> Uplink<'a> {
     /// Sends whatever the coordinator lacks of an update until it says what became of it.
     pub fn settle(
         &mut self,
-        offer: &Description,
+        offer: &Offer,
         update: &Id,
         file: &[u8],
         uploaded: bool,

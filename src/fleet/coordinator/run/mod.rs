@@ -12,6 +12,7 @@ use super::inbox::Inbox;
 use super::ledger::{Ledger, Member, now};
 use super::status::Status;
 use super::store::Store;
+use crate::data::Form;
 use crate::error::{Error, Result};
 use crate::federation::{Aggregator, Phase, Start, starting_backbone, starting_heads};
 use crate::fleet::disk;
@@ -74,9 +75,12 @@ impl<'a> Run<'a> {
     fn first_ledger(plan: Coordinator, fleet: &Fleet, store: &Store) -> Result<Ledger> {
         let Coordinator { settings, folder, keep_updates, .. } = plan;
         settings.check()?;
-        if settings.data.deal_to.is_some() || settings.data.name_pattern.is_some() {
-            let cause = "data.deal_to and data.name_pattern are not a coordinator's to set";
-            return Err(Error::invalid(cause, "remove them; `fleet join` takes --name-pattern"));
+        let data = &settings.data;
+        if data.deal_to.is_some() || data.name_pattern.is_some() || data.form != Form::default() {
+            let cause =
+                "data.deal_to, data.name_pattern and data.form are not a coordinator's to set";
+            let hint = "remove them; each site states how its files are read to `fleet join`";
+            return Err(Error::invalid(cause, hint));
         }
         if let Some(name) =
             settings.sites.keys().find(|name| !fleet.sites.values().any(|known| known == *name))
@@ -192,8 +196,7 @@ impl<'a> Run<'a> {
         }
         let mut weights = phase.frozen_part(self.plan.settings, &start)?;
         weights.insert_all("", trained);
-        let description = self.ledger.model.clone().expect("some site is ready");
-        let model = TrainedModel { description, weights };
+        let model = TrainedModel { description: self.ledger.describe(self.plan.settings), weights };
         model.save(&self.store.model(Published::Final))?;
         self.ledger.stage = Stage::Finished;
         self.plan.folder.write_model(&model)

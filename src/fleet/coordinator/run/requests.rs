@@ -6,7 +6,7 @@ use super::Run;
 use crate::error::Result;
 use crate::fleet::coordinator::ledger::now;
 use crate::fleet::protocol::*;
-use crate::train::{Description, Event};
+use crate::train::Event;
 
 impl Run<'_> {
     /// The outer error is the coordinator's own.
@@ -88,12 +88,7 @@ impl Run<'_> {
         }
     }
 
-    fn turn(
-        &mut self,
-        site: &Id,
-        offer: Description,
-        process: Id,
-    ) -> Result<Result<Turn, Refusal>> {
+    fn turn(&mut self, site: &Id, offer: Offer, process: Id) -> Result<Result<Turn, Refusal>> {
         let labelled = !offer.classes.is_empty();
         if let Err(refusal) = self.ledger.admit(offer, self.plan.settings) {
             return Ok(Err(refusal));
