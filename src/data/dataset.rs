@@ -18,7 +18,7 @@ struct Dataset {
 impl Dataset {
     fn read(path: &Path) -> Checked<Self> {
         let invalid = |error: toml::de::Error| {
-            Flaw::new(error.to_string().trim(), "docs/formats.md lists the keys")
+            Flaw::new(error.to_string().trim(), "docs/data.md lists the keys")
         };
         let mut keys: toml::Table = readers::read_text(path)?.parse().map_err(invalid)?;
         // Keys that are not about reading files come out first.

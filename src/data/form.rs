@@ -146,7 +146,7 @@ impl Form {
             (self.max_count != Some(0), "max_count is at least 1"),
         ];
         let broken = rules.iter().find(|(holds, _)| !holds);
-        broken.map_or(Ok(()), |(_, rule)| Err(Flaw::new(*rule, "docs/formats.md lists the keys")))
+        broken.map_or(Ok(()), |(_, rule)| Err(Flaw::new(*rule, "docs/data.md lists the keys")))
     }
 
     pub(super) fn scale(&self) -> Option<Scale> {

@@ -167,6 +167,12 @@ impl Columns {
                 .map(|(column, times)| cycles_at(column, times, &turns, form))
                 .transpose()?,
         };
+        // Without its times, the list would pass for a minute's.
+        let unread = self.0[2..].iter().flatten().find(|_| elapsed.is_none());
+        if let (Some(Column(at, _)), None) = (unread, form.cycles) {
+            let cause = format!("the times in column {} are not plain numbers", at + 1);
+            return Err(Flaw::unstated(cause, "cycles to the recording's length"));
+        }
         let (cycle_of, cycles) = match &elapsed {
             Some((elapsed, hz)) => {
                 notes.extend(hz.map(|hz| format!("{hz} Hz")));
