@@ -1,34 +1,14 @@
 //! The binary, as a user runs it.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
-
-use assert_cmd::assert::{Assert, OutputAssertExt};
-use serde_json::Value;
+use std::process::Stdio;
 
 use super::*;
-
-fn ssafl(place: &Place, line: &str) -> Command {
-    std::fs::write(place.path("small.toml"), SMALL).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_ssafl"));
-    command.current_dir(place.0.path()).args(line.split(' '));
-    command
-}
-
-fn json(assert: Assert) -> Value {
-    serde_json::from_slice(&assert.get_output().stdout).unwrap()
-}
-
-fn says(assert: Assert, part: &str) -> Assert {
-    let text = String::from_utf8_lossy(&assert.get_output().stderr);
-    assert!(text.contains(part), "no {part:?} in {text}");
-    assert
-}
 
 #[test]
 fn trains_evaluates_and_diagnoses() {
     let place = Place::with_sites(&["a", "b"]);
-    let run = |line: &str| ssafl(&place, line).assert();
+    let run = |line: &str| place.ssafl(line).assert();
     run("train data --out run --config small.toml --set downstream.rounds=150").success();
     says(run("train data --out run --resume").failure(), "has finished");
 
@@ -75,13 +55,13 @@ fn trains_evaluates_and_diagnoses() {
 fn ctrl_c_stops_with_a_checkpoint_and_resume_finishes() {
     let place = Place::with_sites(&["a"]);
     let line = "train data --out run --config small.toml --set pretrain.rounds=100";
-    let mut child = ssafl(&place, line).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = place.ssafl(line).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     assert!(lines.any(|line| line == "pretraining"));
     Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).assert().success();
     assert!(lines.collect::<String>().contains("--resume"));
     assert_eq!(child.wait().unwrap().code(), Some(130));
-    ssafl(&place, "train data --out run --resume").assert().success();
+    place.ssafl("train data --out run --resume").assert().success();
     assert_eq!(place.metrics("run").len(), 104);
 }
 
@@ -89,11 +69,11 @@ fn ctrl_c_stops_with_a_checkpoint_and_resume_finishes() {
 fn a_missing_adapter_is_explained() {
     let place = Place::with_sites(&["a"]);
     says(
-        ssafl(&place, "train data --out run --device nonesuch").assert().code(1),
+        place.ssafl("train data --out run --device nonesuch").assert().code(1),
         "no adapter named \"nonesuch\"",
     );
     // A back end that is not compiled in leaves none at all.
-    let driverless = |line| ssafl(&place, line).env("WGPU_BACKEND", "webgpu").assert();
+    let driverless = |line| place.ssafl(line).env("WGPU_BACKEND", "webgpu").assert();
     says(driverless("train data --out run --device gpu").code(1), "mesa-vulkan-drivers");
     says(driverless("bench model").code(1), "--device cpu");
     assert_eq!(json(driverless("devices --json").success())[0]["backend"], "cpu");
@@ -111,7 +91,7 @@ fn a_download_with_the_wrong_digest_is_refused_and_not_kept() {
         BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
         stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nwrong").unwrap();
     });
-    let mut train = ssafl(&place, "train data --out run");
+    let mut train = place.ssafl("train data --out run");
     train.env("HF_ENDPOINT", endpoint).env("SSAFL_CACHE", place.path("cache")).env("NO_PROXY", "*");
     says(says(train.assert().code(1), "SHA-256"), "--weights");
     assert!(!place.path("cache").exists());
@@ -124,7 +104,7 @@ fn without_a_network_the_demo_goes_on_and_training_stops() {
     let endpoint = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || listener.incoming().for_each(drop));
     let offline = |line| {
-        let mut command = ssafl(&place, line);
+        let mut command = place.ssafl(line);
         command
             .env("HF_ENDPOINT", &endpoint)
             .env("SSAFL_CACHE", place.path("cache"))
@@ -138,15 +118,15 @@ fn without_a_network_the_demo_goes_on_and_training_stops() {
 #[test]
 fn synth_writes_a_data_folder_and_never_into_a_used_one() {
     let place = Place::with_sites(&[]);
-    ssafl(&place, "synth data --balanced 1").assert().success();
+    place.ssafl("synth data --balanced 1").assert().success();
     assert_eq!(data::scan(&place.path("data"), None).unwrap().len(), 4 * 5);
-    says(ssafl(&place, "synth data").assert().failure(), "not empty");
+    says(place.ssafl("synth data").assert().failure(), "not empty");
 }
 
 #[test]
 fn bench_model_gives_its_keys() {
     let line = "bench model --shape 32x32 --batch 8 --seconds 0 --json";
-    let found = json(ssafl(&Place::with_sites(&[]), line).assert().success());
+    let found = json(Place::with_sites(&[]).ssafl(line).assert().success());
     assert_eq!(found["adapter"], GPU.adapter().name());
     for key in ["infer_per_s", "train_per_s", "dispatches", "peak_bytes"] {
         assert!(found[key].as_f64().unwrap() > 0.0, "{key}");

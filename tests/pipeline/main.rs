@@ -3,10 +3,14 @@
 mod command_line;
 mod failures;
 mod federation;
+mod files;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
 
+use assert_cmd::assert::{Assert, OutputAssertExt};
+use serde_json::Value;
 use ssafl::cpu::Cpu;
 use ssafl::data::{self, Sequence};
 use ssafl::error::Result;
@@ -80,6 +84,18 @@ impl Place {
         self.0.path().join(name)
     }
 
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    fn ssafl(&self, line: &str) -> Command {
+        self.write("small.toml", SMALL);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_ssafl"));
+        command.current_dir(self.0.path()).args(line.split(' '));
+        command
+    }
+
     fn run(
         &self,
         executor: &dyn Executor,
@@ -106,6 +122,16 @@ impl Place {
         let text = std::fs::read_to_string(self.path(name).join("metrics.jsonl")).unwrap();
         text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
+}
+
+fn json(assert: Assert) -> Value {
+    serde_json::from_slice(&assert.get_output().stdout).unwrap()
+}
+
+fn says(assert: Assert, part: &str) -> Assert {
+    let text = String::from_utf8_lossy(&assert.get_output().stderr);
+    assert!(text.contains(part), "no {part:?} in {text}");
+    assert
 }
 
 /// True from its `limit`th call on.
