@@ -41,7 +41,7 @@ pub enum Command {
     /// Coordinates a run.
     Serve(serve::Args),
     /// Takes part in a run as a site.
-    Join(join::Args),
+    Join(Box<join::Args>),
     /// Shows each site's last contact, updates, staleness and share of the model.
     Status(status::Args),
     /// Checks that the updates kept by `serve --keep-updates` give the run's model.
@@ -51,7 +51,7 @@ pub enum Command {
 pub fn run(command: Command, device: &crate::device::Device) -> anyhow::Result<()> {
     let said = match command {
         Command::Serve(args) => return serve::run(args),
-        Command::Join(args) => return join::run(args, device),
+        Command::Join(args) => return join::run(*args, device),
         Command::Status(args) => return status::run(args),
         Command::Init { dir, host, sites, listen } => {
             let hosts = host.iter().map(|host| host.parse()).collect::<Result<_, _>>()?;
