@@ -14,11 +14,19 @@ use crate::watch::watched;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// DATA/SITE/CLASS/file or, for one site, DATA/CLASS/file; or a manifest. The class `unlabeled` has no labels.
-    data: PathBuf,
     /// The folder for the model, the settings and the checkpoint.
     #[arg(long, value_name = "RUN")]
     out: PathBuf,
+    #[command(flatten)]
+    training: Training,
+    #[command(flatten)]
+    recordings: Recordings,
+}
+
+#[derive(clap::Args)]
+pub struct Recordings {
+    /// DATA/SITE/CLASS/file or, for one site, DATA/CLASS/file; or a manifest. The class `unlabeled` has no labels.
+    data: PathBuf,
     /// Scores on this folder, and holds nothing out.
     #[arg(long, value_name = "DATA", conflicts_with_all = ["split", "holdout"])]
     test: Option<PathBuf>,
@@ -38,8 +46,6 @@ pub struct Args {
     #[arg(long)]
     skip_unreadable: bool,
     #[command(flatten)]
-    training: Training,
-    #[command(flatten)]
     form: Form,
 }
 
@@ -47,7 +53,7 @@ pub struct Args {
 pub struct Training {
     /// [default: default]
     #[arg(long)]
-    preset: Option<Preset>,
+    pub preset: Option<Preset>,
     /// A TOML file of settings, laid over the preset.
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -74,28 +80,40 @@ pub struct Training {
 pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
     let folder = RunFolder::new(&args.out);
     let mut settings = args.training.settings(&folder, "")?;
-    let own = &mut settings.data;
-    own.deal_to = args.sites.map(usize::from).or(own.deal_to);
-    own.name_pattern = args.name_pattern.or(own.name_pattern.take());
-    own.split = args.split.or(own.split);
-    own.holdout = args.holdout.unwrap_or(own.holdout);
-    own.skip_unreadable |= args.skip_unreadable;
-    own.form = args.form.over(&own.form);
-    let name_pattern = own.name_pattern.as_deref().map(str::parse).transpose()?;
-    let catalog = Catalog { flags: own.form.clone(), name_pattern, ..Catalog::default() };
-    let entries = catalog.scan(&args.data)?;
-    let for_test = Catalog { training: SiteForms::of(&entries), name_pattern: None, ..catalog };
-    let test = args.test.map(|test| for_test.scan(&test)).transpose()?;
+    let (entries, test) = args.recordings.scan(&mut settings)?;
     args.training.run(device, &settings, &entries, test.as_deref(), &folder, true)
+}
+
+impl Recordings {
+    /// Lays the flags over `settings`, and lists the data and the separate test data.
+    pub fn scan(self, settings: &mut Settings) -> Result<(Vec<Entry>, Option<Vec<Entry>>)> {
+        let own = &mut settings.data;
+        own.deal_to = self.sites.map(usize::from).or(own.deal_to);
+        own.name_pattern = self.name_pattern.or(own.name_pattern.take());
+        own.split = self.split.or(own.split);
+        own.holdout = self.holdout.unwrap_or(own.holdout);
+        own.skip_unreadable |= self.skip_unreadable;
+        own.form = self.form.over(&own.form);
+        let name_pattern = own.name_pattern.as_deref().map(str::parse).transpose()?;
+        let catalog = Catalog { flags: own.form.clone(), name_pattern, ..Catalog::default() };
+        let entries = catalog.scan(&self.data)?;
+        let for_test = Catalog { training: SiteForms::of(&entries), name_pattern: None, ..catalog };
+        let test = self.test.map(|test| for_test.scan(&test)).transpose()?;
+        Ok((entries, test))
+    }
 }
 
 impl Training {
     /// The preset with `own` TOML over it, or a resumed run's settings; then the file and the flags.
     pub fn settings(&self, folder: &RunFolder, own: &str) -> Result<Settings> {
-        let mut settings = match self.preset {
+        self.over(match self.preset {
             None if self.resume => folder.settings()?,
             preset => Settings::preset(preset.unwrap_or(Preset::Default)).with(own)?,
-        };
+        })
+    }
+
+    /// `settings` with the file and the flags laid over them.
+    pub fn over(&self, mut settings: Settings) -> Result<Settings> {
         if let Some(path) = &self.config {
             let place = || path.display().to_string();
             settings = settings

@@ -55,7 +55,8 @@ struct Outcome<'a> {
     verdict: Verdict,
 }
 
-struct Confusion(Vec<Vec<usize>>);
+/// Rows are true classes and columns diagnosed ones.
+pub struct Confusion(pub Vec<Vec<usize>>);
 
 fn ratio(part: usize, whole: usize) -> f64 {
     part as f64 / whole.max(1) as f64
@@ -68,14 +69,14 @@ impl Confusion {
         Self(counts)
     }
 
-    fn class(&self, class: usize) -> ClassScores {
+    pub fn class(&self, class: usize) -> ClassScores {
         let (right, recordings) = (self.0[class][class], self.0[class].iter().sum());
         let diagnosed: usize = self.0.iter().map(|row| row[class]).sum();
         let (precision, recall) = (ratio(right, diagnosed), ratio(right, recordings));
         ClassScores { recordings, precision, recall, f1: ratio(2 * right, recordings + diagnosed) }
     }
 
-    fn scores(&self) -> Scores {
+    pub fn scores(&self) -> Scores {
         let all = 0..self.0.len();
         let present: Vec<_> = all
             .clone()

@@ -20,7 +20,7 @@ pub use encoding::{Encoding, Origin, either};
 pub use inference::{Inference, Output, spread};
 pub use input::Input;
 pub use learner::{Learner, Recipe, State, Task};
-pub use metrics::{Evaluation, evaluate};
+pub use metrics::{ClassScores, Confusion, Evaluation, evaluate};
 pub use run_folder::{Listed, RunFolder};
 pub use samples::Samples;
 pub use settings::{Aggregation, InputKind, Preset, Schedule, Settings, SiteSettings, Work};
