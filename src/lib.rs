@@ -24,6 +24,9 @@ pub mod bench;
 mod cache;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
+pub mod compare;
+#[cfg(feature = "pipeline")]
+#[doc(hidden)]
 pub mod data;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]

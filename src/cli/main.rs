@@ -1,6 +1,7 @@
 //! The `ssafl` command: each subcommand parses, calls the library and prints.
 
 mod bench;
+mod compare;
 mod console;
 mod demo;
 mod device;
@@ -46,6 +47,8 @@ enum Command {
     Evaluate(evaluate::Args),
     /// Names the class of each recording.
     Diagnose(diagnose::Args),
+    /// Compares the paper's six methods, the default and two baselines.
+    Compare(compare::Args),
     /// Shows what is read from recordings, and how.
     Inspect(inspect::Args),
     /// Federates between machines.
@@ -71,6 +74,7 @@ fn run(Cli { command, device, threads }: Cli) -> anyhow::Result<()> {
         Command::Train(args) => train::run(args, &device),
         Command::Evaluate(args) => evaluate::run(args, &device),
         Command::Diagnose(args) => diagnose::run(args, &device),
+        Command::Compare(args) => compare::run(args, &device),
         Command::Inspect(args) => inspect::run(args),
         #[cfg(feature = "fleet")]
         Command::Fleet(command) => fleet::run(command, &device),

@@ -56,7 +56,8 @@ mod tests {
 
     use super::*;
 
-    const PAPER: Aggregation = Aggregation { alpha: 0.9, staleness: 0.0, fair: false };
+    const PAPER: Aggregation =
+        Aggregation { alpha: 0.9, staleness: 0.0, fair: false, synchronous: false };
 
     /// Each site's summed weight when site 0 sends eight updates to each one of site 1.
     fn weights(rule: Aggregation) -> [f64; 2] {

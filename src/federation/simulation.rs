@@ -7,7 +7,7 @@ use super::aggregator::Aggregator;
 use super::local_sites::LocalSites;
 use super::mixer::Mixer;
 use super::phase::Update;
-use super::site::SiteProgress;
+use super::site::{Site, SiteProgress};
 use crate::error::Result;
 use crate::model::Weights;
 use crate::train::{Schedule, Watcher};
@@ -50,7 +50,25 @@ impl<'a> Simulation<'a> {
     }
 
     pub fn rounds(&self) -> usize {
-        self.schedule.rounds * if self.schedule.federated { 1 } else { self.local.sites.len() }
+        let (Schedule { rounds, federated, .. }, sites) = (self.schedule, self.local.sites.len());
+        match (federated, self.is_synchronous()) {
+            (false, _) => rounds * sites,
+            (_, true) => rounds.next_multiple_of(sites),
+            _ => rounds,
+        }
+    }
+
+    fn is_synchronous(&self) -> bool {
+        self.schedule.federated && self.local.settings.aggregation.synchronous
+    }
+
+    /// When the server takes a site's next update.
+    fn arrival(&self, site: &Site) -> f64 {
+        let time = |one: &Site| one.time_for(site.progress.rounds + 1);
+        match self.is_synchronous() {
+            true => self.local.sites.iter().map(time).fold(0.0, f64::max),
+            false => time(site),
+        }
     }
 
     /// Steps 2 and 3 for the update that arrives next; ties go to the first site.
@@ -58,9 +76,9 @@ impl<'a> Simulation<'a> {
         let (Schedule { rounds, federated, .. }, round) = (self.schedule, self.rounds_done() + 1);
         let (index, site) = (self.local.sites.iter().enumerate())
             .filter(|(_, site)| site.progress.rounds < rounds)
-            .min_by(|(_, a), (_, b)| a.next_arrival().total_cmp(&b.next_arrival()))
+            .min_by(|(_, a), (_, b)| self.arrival(a).total_cmp(&self.arrival(b)))
             .expect("rounds remain");
-        let (time, base) = (site.next_arrival(), site.progress.base);
+        let (time, base) = (self.arrival(site), site.progress.base);
         let loss = self.local.train(index, watcher)?;
         let site = &mut self.local.sites[index];
         let mut update = Update {
@@ -75,12 +93,28 @@ impl<'a> Simulation<'a> {
         site.progress.base = site.progress.rounds;
         if federated {
             update.staleness = Some(self.aggregator.version() - base);
-            let alpha = self.aggregator.accept(self.local.settings.aggregation, index, base);
-            self.mixer.mix(*update.alpha.insert(alpha))?;
+            update.alpha = Some(self.mix(index, base)?);
+        }
+        Ok(update)
+    }
+
+    /// Mixes a site's update into the global model, and sends that to whoever waits. Returns α.
+    fn mix(&mut self, index: usize, base: usize) -> Result<f64> {
+        let mut alpha = self.aggregator.accept(self.local.settings.aggregation, index, base);
+        let (mut waiting, count) = (index..index + 1, self.local.sites.len());
+        if self.is_synchronous() {
+            // FedAvg, as a running mean of the round's updates by the size of their sites.
+            let size = |sites: &[Site]| sites.iter().map(|site| site.examples.len()).sum::<usize>();
+            let sites = &self.local.sites;
+            alpha = size(&sites[..index]) as f64 / size(&sites[..=index]) as f64;
+            waiting = 0..if index + 1 == count { count } else { 0 };
+        }
+        self.mixer.mix(alpha)?;
+        for site in &mut self.local.sites[waiting] {
             self.local.learner.executor.copy(&self.mixer.global, &site.state.weights)?;
             site.progress.base = self.aggregator.version();
         }
-        Ok(update)
+        Ok(alpha)
     }
 
     pub fn global(&self) -> Result<Weights> {

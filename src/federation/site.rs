@@ -35,10 +35,10 @@ pub struct Rates {
 }
 
 impl Site {
-    /// When its next update arrives. A site of speed 1 trains on one recording in a unit of time.
-    pub fn next_arrival(&self) -> f64 {
-        ((self.progress.rounds + 1) * self.sampling.recordings(self.examples.len())) as f64
-            / self.speed
+    /// The simulated time that so many of its rounds take. A site of speed 1 trains on one recording
+    /// in a unit of time.
+    pub fn time_for(&self, rounds: usize) -> f64 {
+        (rounds * self.sampling.recordings(self.examples.len())) as f64 / self.speed
     }
 
     /// Trains one round and returns its mean loss. The update is the learner's weights, and the

@@ -66,6 +66,8 @@ pub struct Aggregation {
     pub alpha: f64,
     pub staleness: f64,
     pub fair: bool,
+    #[serde(default)]
+    pub synchronous: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -154,6 +156,13 @@ impl Settings {
             Preset::Paper => default.with(include_str!("../../presets/paper.toml")),
         });
         chosen.expect("the presets are valid")
+    }
+
+    /// The paper's recipe in its strongest form.
+    pub fn for_comparison() -> Self {
+        let strongest =
+            Self::preset(Preset::Paper).with(include_str!("../../presets/compare.toml"));
+        strongest.expect("the presets are valid")
     }
 
     pub fn from_toml(text: &str) -> Result<Self> {

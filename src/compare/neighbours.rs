@@ -1,0 +1,80 @@
+//! Nearest neighbours on simple features, with all sites' labels pooled: what a network must beat.
+
+use std::collections::BTreeMap;
+use std::f32::consts::TAU;
+
+use rayon::prelude::*;
+
+use super::moments::moments;
+use super::tally::Tally;
+use crate::data::Entry;
+use crate::error::Result;
+use crate::train::{Encoder, Input, Watcher};
+
+const NEIGHBOURS: usize = 5;
+const BANDS: usize = 16;
+const PHASES: usize = 32;
+/// The mean, and what repeats once and twice in a cycle.
+const HARMONICS: usize = 3;
+const LEAST_DEVIATION: f32 = 0.01;
+
+/// Diagnoses `train` and `test`, all labelled, from `train`.
+pub(super) fn nearest_neighbours(
+    train: &[Entry],
+    test: &[Entry],
+    watcher: Watcher,
+) -> Result<[Tally; 2]> {
+    let (known, asked) = (features(train, watcher)?, features(test, watcher)?);
+    let (_, deviations) = moments(&known, LEAST_DEVIATION);
+    let mut sizes = BTreeMap::<_, f32>::new();
+    train.iter().for_each(|entry| *sizes.entry(class(entry)).or_default() += 1.0);
+    let diagnose = |row: &Vec<f32>| {
+        let distance = |other: &Vec<f32>| -> f32 {
+            let gaps = row.iter().zip(other).zip(&deviations);
+            gaps.map(|((a, b), deviation)| ((a - b) / deviation).powi(2)).sum()
+        };
+        let mut near: Vec<_> = known.iter().map(distance).zip(train).collect();
+        near.sort_by(|a, b| a.0.total_cmp(&b.0));
+        // A rare class's votes count for more, as its recordings are drawn more often in training.
+        let mut votes = BTreeMap::<_, f32>::new();
+        for (_, entry) in near.into_iter().take(NEIGHBOURS) {
+            *votes.entry(class(entry)).or_default() += sizes[class(entry)].sqrt().recip();
+        }
+        votes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).expect("there are labels").0
+    };
+    Ok([(train, &known), (test, &asked)].map(|(entries, rows)| {
+        let (mut tally, diagnosed) = (Tally::default(), rows.par_iter().map(diagnose));
+        for (entry, diagnosed) in entries.iter().zip(diagnosed.collect::<Vec<_>>()) {
+            tally.add(&entry.site, class(entry), diagnosed, 1);
+        }
+        tally
+    }))
+}
+
+fn class(entry: &Entry) -> &str {
+    entry.class.as_deref().expect("only labelled recordings are scored")
+}
+
+fn features(entries: &[Entry], watcher: Watcher) -> Result<Vec<Vec<f32>>> {
+    let mut encoder = Encoder::new(Input::Pattern { height: BANDS, width: PHASES });
+    let mut rows = Vec::new();
+    for chunk in entries.chunks(Encoder::CHUNK) {
+        watcher.go_on()?;
+        let sources: Vec<_> = chunk.iter().map(|entry| &entry.source).collect();
+        for encoded in encoder.encode(&sources) {
+            rows.push(encoded?.values.chunks(PHASES).flat_map(harmonics).collect());
+        }
+    }
+    Ok(rows)
+}
+
+/// Their sizes alone, which turning the phase does not change.
+fn harmonics(band: &[f32]) -> [f32; HARMONICS] {
+    std::array::from_fn(|harmonic| {
+        let along = |wave: fn(f32) -> f32| -> f32 {
+            let angle = |column: usize| TAU * (harmonic * column) as f32 / PHASES as f32;
+            band.iter().enumerate().map(|(column, value)| value * wave(angle(column))).sum()
+        };
+        along(f32::cos).hypot(along(f32::sin)) / PHASES as f32
+    })
+}
