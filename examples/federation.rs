@@ -2,49 +2,27 @@
 
 use std::process::ExitCode;
 
-use ssafl::cpu::Cpu;
-use ssafl::data::simulator;
-use ssafl::federation::{Job, Start};
-use ssafl::gpu::{self, Gpu, Options};
-use ssafl::graph::Executor;
-use ssafl::train::{Event, Preset, RunFolder, Settings, Watcher};
+use ssafl::pipeline::{Dataset, Device, Event, Settings, train};
 
 const CHANGES: &str = "
-pretrain.rounds = 4
 downstream.rounds = 40
 sites.site-1 = { speed = 2.0 }
 sites.site-4 = { speed = 0.5, batch = 16 }
 ";
 
 fn federate() -> Result<(), Box<dyn std::error::Error>> {
-    let executor: Box<dyn Executor> = match gpu::best_real() {
-        Some(adapter) => Box::new(Gpu::open(adapter, Options::default())?),
-        None => Box::new(Cpu),
-    };
-    eprintln!("device: {}", executor.name());
-    let scratch = tempfile::tempdir()?;
-    let tell = |event| match event {
+    let (device, run) = (Device::best()?, tempfile::tempdir()?);
+    eprintln!("device: {}", device.name());
+    let progress = |event| match event {
         Event::Stage { name, .. } => eprintln!("{name}"),
         Event::Advance { loss: Some(loss), .. } => eprintln!("  loss {loss:.3}"),
-        Event::Advance { .. } => {}
         Event::Warning(text) => eprintln!("warning: {text}"),
-        Event::Note(text) => eprintln!("{text}"),
+        _ => {}
     };
-    let job = Job {
-        executor: &*executor,
-        settings: &Settings::preset(Preset::Default).with(CHANGES)?,
-        entries: &simulator::fleet(0, 0.5),
-        test: Some(&simulator::balanced(0, 20)),
-        folder: &RunFolder::new(scratch.path()),
-        start: Start::New,
-        watcher: Watcher { tell: &tell, ..Watcher::NONE },
-    };
-    for (site, scores) in job.run()?.evaluation.into_iter().flat_map(|evaluation| evaluation.sites)
-    {
-        println!(
-            "{site}: balanced accuracy {:.3} on simulated recordings",
-            scores.balanced_accuracy
-        );
+    let (data, settings) = (Dataset::simulated(0, 0.5), Settings::default().with(CHANGES)?);
+    let scores = train(&device, &data, &settings, &run, progress)?.ok_or("nothing was held out")?;
+    for (site, scores) in scores.sites {
+        println!("{site}: accuracy {:.3} on held-out simulated recordings", scores.accuracy);
     }
     Ok(())
 }

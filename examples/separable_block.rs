@@ -1,33 +1,23 @@
 //! A depthwise-separable block on this program's own wgpu device, checked against plain loops.
 
-use std::error::Error;
+mod support;
 
 use ssafl::kernels::{Activation, Convolution, Filter, Kernels};
-use ssafl::wgpu::util::{BufferInitDescriptor, DeviceExt};
-use ssafl::wgpu::{self, BufferUsages};
+use support::{Own, Result, wave};
 
 const SIDE: usize = 32;
 const INPUTS: usize = 16;
 const OUTPUTS: usize = 24;
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let instance =
-        wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
-    let adapter = pollster::block_on(instance.request_adapter(&Default::default()))
-        .map_err(|_| "no graphics adapter: install your GPU's driver, or Mesa's lavapipe")?;
-    let (device, queue) = pollster::block_on(adapter.request_device(&Default::default()))?;
-    let buffer = |values: &[f32], usage| {
-        let contents = bytemuck::cast_slice(values);
-        device.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage })
-    };
+fn main() -> std::process::ExitCode {
+    support::on_own_device(compare)
+}
 
-    let wave = |len: usize| (0..len).map(|at| (at as f32 * 0.7).sin()).collect::<Vec<_>>();
-    let (picture, taps, mixes) =
-        (wave(SIDE * SIDE * INPUTS), wave(9 * INPUTS), wave(INPUTS * OUTPUTS));
+fn compare(own: &Own) -> Result {
+    let [picture, taps, mixes] = [SIDE * SIDE * INPUTS, 9 * INPUTS, INPUTS * OUTPUTS].map(wave);
     let zeros = vec![0.0; SIDE * SIDE * OUTPUTS];
     let [input, first_weights, second_weights, between, output] =
-        [&picture, &taps, &mixes, &zeros, &zeros]
-            .map(|values| buffer(values, BufferUsages::STORAGE | BufferUsages::COPY_SRC));
+        [&picture, &taps, &mixes, &zeros, &zeros].map(|values| own.buffer(values));
 
     let depthwise = Convolution {
         input: [1, SIDE, SIDE, INPUTS],
@@ -40,7 +30,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         activation: Activation::Identity,
         ..depthwise
     };
-    let kernels = Kernels::new(&device);
+    let kernels = Kernels::new(&own.device);
     let block = [
         kernels.convolution(
             &depthwise,
@@ -56,16 +46,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         )?,
     ];
 
-    let staging = buffer(&zeros, BufferUsages::MAP_READ | BufferUsages::COPY_DST);
-    let mut encoder = device.create_command_encoder(&Default::default());
-    let mut pass = encoder.begin_compute_pass(&Default::default());
-    block.iter().for_each(|kernel| kernel.encode(&mut pass));
-    drop(pass);
-    encoder.copy_buffer_to_buffer(&output, 0, &staging, 0, None);
-    encoder.map_buffer_on_submit(&staging, wgpu::MapMode::Read, .., drop);
-    queue.submit([encoder.finish()]);
-    device.poll(wgpu::PollType::wait_indefinitely())?;
-    let found: Vec<f32> = bytemuck::pod_collect_to_vec(&staging.get_mapped_range(..)?);
+    own.run(&block)?;
+    let found = own.read(&output)?;
 
     let filtered = |pixel: usize, channel: usize| {
         let tap = |tap: usize| {
@@ -90,10 +72,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let agreeing =
         found.iter().enumerate().filter(|&(at, value)| (value - expected(at)).abs() < 1e-4).count();
-    println!(
-        "{}: {agreeing} of {} outputs agree with the CPU",
-        adapter.get_info().name,
-        found.len()
-    );
+    println!("{agreeing} of {} outputs agree with the CPU", found.len());
     if agreeing == found.len() { Ok(()) } else { Err("the outputs differ".into()) }
 }

@@ -3,6 +3,7 @@
 mod api;
 mod augmentation;
 mod oracle;
+mod portability;
 mod pytorch;
 mod table;
 mod traps;

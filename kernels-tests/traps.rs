@@ -7,7 +7,6 @@ use ssafl::gpu::{self, Choices, Gpu, LOOP_BUDGET, Options, Plan, SUBMISSION_WORK
 use ssafl::graph::*;
 use ssafl::model::{Backbone, Layout, Scope};
 use ssafl::wgpu::Limits;
-use ssafl::wgpu::naga;
 
 use crate::table::check;
 use crate::{TUNINGS, executors, open};
@@ -226,57 +225,4 @@ fn work_that_cannot_fit_is_refused_when_planning() {
         let error = plan(&wide.graph, 1, TUNINGS[0], limit).err().unwrap();
         assert!(matches!(&error, DeviceError::TooLarge(text) if text.contains(cause)), "{error}");
     }
-}
-
-/// Lavapipe hides these, but they race on Metal and Direct3D, or fail to compile there.
-#[test]
-fn shaders_avoid_component_stores_and_early_exits_before_barriers() {
-    let mut shaders = std::collections::HashSet::new();
-    for (case, tuning) in
-        cases::table().iter().chain(&cases::long_sums()).flat_map(|case| TUNINGS.map(|t| (case, t)))
-    {
-        let plan = plan(&case.graph, case.capacity(), tuning, 128 << 20).unwrap();
-        shaders.extend(
-            plan.submissions(case.samples).concat().into_iter().map(|dispatch| dispatch.shader),
-        );
-    }
-    for shader in &shaders {
-        let (source, name) = (shader.source(), shader.family.name);
-        let main = source.rsplit("@compute").next().unwrap();
-        if let Some(barrier) = main.rfind("team_sum(") {
-            assert!(!main[..barrier].contains("return"), "{name} may return before a barrier");
-        }
-        let module = naga::front::wgsl::parse_str(&source).unwrap();
-        let info = naga::valid::Validator::new(Default::default(), Default::default())
-            .validate(&module)
-            .unwrap();
-        let functions = module.functions.iter().map(|(handle, function)| (function, &info[handle]));
-        let entries = module
-            .entry_points
-            .iter()
-            .enumerate()
-            .map(|(at, entry)| (&entry.function, info.get_entry_point(at)));
-        for (function, info) in functions.chain(entries) {
-            for pointer in stores(&function.body) {
-                let component = matches!(
-                    info[pointer].ty.inner_with(&module.types),
-                    naga::TypeInner::ValuePointer { .. }
-                );
-                assert!(!component, "{name} stores to a component of a vector");
-            }
-        }
-    }
-}
-
-fn stores(block: &naga::Block) -> Vec<naga::Handle<naga::Expression>> {
-    use naga::Statement::*;
-    let inside = |statement: &naga::Statement| match statement {
-        Store { pointer, .. } => vec![*pointer],
-        Block(inner) => stores(inner),
-        If { accept: a, reject: b, .. } | Loop { body: a, continuing: b, .. } => {
-            [stores(a), stores(b)].concat()
-        }
-        _ => Vec::new(),
-    };
-    block.iter().flat_map(inside).collect()
 }

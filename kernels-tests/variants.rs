@@ -1,8 +1,12 @@
 //! The variants for real GPUs, f16, fusion and the tuner.
 
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
 use ssafl::bench::{Job, Workload, selftest};
 use ssafl::gpu::{self, Choices, Gpu, Options, Plan, Precision, Target, Tuning};
+use ssafl::graph::Executor;
 use ssafl::model::Backbone;
+use ssafl::tuner::{Measuring, Tuner};
 use ssafl::wgpu::Limits;
 
 /// With every feature and limit that the adapter has.
@@ -15,7 +19,6 @@ fn passes_selftest(gpu: Gpu) {
     let checks = selftest(&gpu);
     let failed = checks.iter().filter(|check| !check.passed());
     let failed: Vec<_> = failed.map(|check| format!("{}: {:?}", check.name, check.error)).collect();
-    println!("{:?}: {} checks, {} shaders", gpu.target(), checks.len(), gpu.shaders());
     assert!(failed.is_empty() && !checks.is_empty(), "{failed:#?}");
 }
 
@@ -42,8 +45,29 @@ fn the_fused_plan_has_few_dispatches_and_little_traffic() {
             let graph = Workload { backbone: Backbone::Small, shape, batch }.graph(job).unwrap();
             let plan = Plan::new(&graph, batch, target, &Choices::new()).unwrap();
             let counts = (plan.pieces(), plan.dispatches(batch).len(), plan.traffic());
-            println!("{job:?} {shape:?} {batch}: {counts:?}");
-            assert!(counts.0 == 1 && counts.1 <= most && counts.2 <= traffic, "{job:?} {shape:?}");
+            assert!(
+                counts.0 == 1 && counts.1 <= most && counts.2 <= traffic,
+                "{job:?} {shape:?}: {counts:?}"
+            );
         }
     }
+}
+
+#[test]
+fn measured_variants_are_right_and_are_measured_once() {
+    static MEASURED: AtomicUsize = AtomicUsize::new(0);
+    let case =
+        ssafl::cases::table().into_iter().find(|case| case.name.starts_with("block")).unwrap();
+    let (gpu, cache) = (rich(Precision::F32, Tuning::Hardware), tempfile::tempdir().unwrap());
+    let tuned = |folder: Option<&std::path::Path>| {
+        let count = || _ = MEASURED.fetch_add(1, SeqCst);
+        gpu.choosing(Tuner::new(Measuring::Quick, folder.map(Into::into), count))
+    };
+    let steps = |gpu: &Gpu| gpu.plan(&case.exposed(), case.capacity()).unwrap().steps;
+    let (first, cached, resumed) =
+        (tuned(Some(cache.path())), tuned(Some(cache.path())), tuned(None));
+    crate::table::check(&case, &first);
+    resumed.reuse(&first.choices());
+    assert_eq!([steps(&cached), steps(&resumed)], [steps(&first), steps(&first)]);
+    assert_eq!(MEASURED.load(SeqCst), 1);
 }

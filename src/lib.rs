@@ -1,8 +1,9 @@
 //! Self-supervised asynchronous federated learning for diagnosing partial discharge, on
 //! hand-written WGSL kernels.
 //!
-//! [`kernels`] is the stable API. The hidden modules serve the `ssafl` binary, the examples and
-//! the tests, and may change in any release.
+//! [`kernels`] runs single kernels in your own wgpu program. `pipeline`, a default feature, loads
+//! recordings, trains and diagnoses. The hidden modules serve the `ssafl` binary and the tests, and
+//! may change in any release.
 
 pub use gpu::{kernels, wgpu};
 
@@ -42,6 +43,8 @@ pub mod fleet;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
 pub mod model;
+#[cfg(feature = "pipeline")]
+pub mod pipeline;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
 pub mod train;

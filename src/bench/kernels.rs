@@ -61,7 +61,7 @@ pub fn kernels(
     let steps = steps.into_iter().map(|(step, variants)| (step.outline(), step, variants));
     let steps = steps.unique_by(|(outline, ..)| format!("{:?}", outline.graph)).collect_vec();
     let plans = steps.iter().flat_map(|(outline, step, variants)| {
-        variants.iter().map(|&variant| step.plan(gpu, outline, variant))
+        variants.iter().map(|&variant| step.plan(gpu.target(), outline, variant))
     });
     gpu.prepare(&plans.collect::<Result<Vec<_>, _>>()?);
     let mut times = Vec::new();

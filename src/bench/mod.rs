@@ -10,4 +10,4 @@ pub use kernels::{KernelTime, kernels};
 pub use model::{Job, Throughput, Workload, model};
 pub use plot::roofline;
 pub use profile::{Profile, StepTime};
-pub use selftest::{Check, selftest};
+pub use selftest::{Check, kinds, selftest};

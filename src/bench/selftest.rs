@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::cases::{self, Case};
 use crate::cpu::Cpu;
-use crate::gpu::{Gpu, Menu, Precision, Tuning, Variant};
+use crate::gpu::{Gpu, Menu, Precision, Target, Tuning, Variant};
 use crate::graph::DeviceError;
 use crate::tuner::{Step, Trial, tolerance};
 
@@ -35,10 +35,11 @@ pub fn selftest(gpu: &Gpu) -> Vec<Check> {
     let steps = if f32 && gpu.target().tuning == Tuning::Software {
         Vec::new()
     } else {
-        kinds(gpu, &table)
+        kinds(gpu.target(), &table)
     };
     let plans = whole.iter().map(|case| gpu.plan(&case.exposed(), case.capacity()));
-    let alone = steps.iter().map(|(step, variant)| step.plan(gpu, &step.outline(), *variant));
+    let alone =
+        steps.iter().map(|(step, variant)| step.plan(gpu.target(), &step.outline(), *variant));
     gpu.prepare(&plans.chain(alone).flatten().collect_vec());
     let whole = whole.iter().map(|case| {
         let error = case.run(gpu).and_then(|found| Ok(found.error(&case.run(&Cpu)?)));
@@ -53,11 +54,11 @@ pub fn selftest(gpu: &Gpu) -> Vec<Check> {
 }
 
 /// A step for each kind of variant of each kind of op, from the largest cases that offer it.
-fn kinds<'a>(gpu: &Gpu, table: &'a [Case]) -> Vec<(Step<'a>, Variant)> {
+pub fn kinds<'a>(target: &Target, table: &'a [Case]) -> Vec<(Step<'a>, Variant)> {
     let (mut seen, mut steps) = (HashSet::new(), Vec::new());
     let size = |case: &&Case| case.graph.shapes.iter().map(|shape| shape.words()).sum::<usize>();
     for Case { graph, samples, .. } in table.iter().sorted_by_key(size).rev() {
-        let menu = Menu { graph, target: gpu.target(), samples: *samples };
+        let menu = Menu { graph, target, samples: *samples };
         for index in (0..graph.ops.len()).filter(|&index| graph.ops[index].is_layer()) {
             let mut taken = [0; 6];
             for variant in [menu.variants(index), menu.promising_combinations(index)].concat() {

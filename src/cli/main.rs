@@ -8,6 +8,7 @@ mod device;
 mod devices;
 mod diagnose;
 mod evaluate;
+mod examples;
 #[cfg(feature = "fleet")]
 mod fleet;
 mod inspect;
@@ -17,9 +18,10 @@ mod train;
 mod watch;
 mod weights;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use ssafl::error::Error;
 
 /// Trains one partial-discharge model across substations, from few labels and on any GPU.
@@ -64,6 +66,8 @@ enum Command {
     /// Measures speed.
     #[command(subcommand)]
     Bench(bench::Command),
+    /// Prints a shell's completion script.
+    Completions { shell: clap_complete::Shell },
 }
 
 fn run(Cli { command, device, threads }: Cli) -> anyhow::Result<()> {
@@ -82,11 +86,18 @@ fn run(Cli { command, device, threads }: Cli) -> anyhow::Result<()> {
         Command::Devices(args) => devices::run(args),
         Command::Selftest => selftest::run(&device),
         Command::Bench(command) => bench::run(command, &device),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "ssafl", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
     }
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
+    let matches = examples::with_examples(Cli::command(), "").get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let Err(error) = run(cli) else { return ExitCode::SUCCESS };
     // The reader, such as `head`, has all that it wants.
     if error
         .downcast_ref::<std::io::Error>()

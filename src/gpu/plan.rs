@@ -166,7 +166,7 @@ impl Plan {
     }
 }
 
-fn steps(menu: Menu, choices: &Choices) -> Vec<(usize, Variant)> {
+pub(super) fn steps(menu: Menu, choices: &Choices) -> Vec<(usize, Variant)> {
     let step = |index: usize| {
         let chosen = choices.get(&index).copied().filter(|&variant| menu.offers(index, variant));
         (index < menu.graph.ops.len())

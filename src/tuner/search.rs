@@ -81,7 +81,7 @@ fn hold(
     let outlines = contests.iter().map(|contest| contest.step.outline()).collect_vec();
     while breadth < effort.breadth && (breadth == 0 || began.elapsed() < effort.patience) {
         let plans = contests.iter().zip(&outlines).filter_map(|(contest, outline)| {
-            contest.step.plan(gpu, outline, *contest.variants.get(breadth)?).ok()
+            contest.step.plan(gpu.target(), outline, *contest.variants.get(breadth)?).ok()
         });
         gpu.prepare(&plans.collect_vec());
         breadth += 1;
@@ -103,7 +103,7 @@ fn judge(
     let Contest { step, variants, .. } = contest;
     let outline = step.outline();
     let mut variants =
-        variants.iter().filter(|&&it| step.plan(gpu, &outline, it).is_ok()).peekable();
+        variants.iter().filter(|&&it| step.plan(gpu.target(), &outline, it).is_ok()).peekable();
     let Some(&&first) = variants.peek() else { return Ok(None) };
     let (mut trial, mut times) = (Trial::new(gpu, step.clone(), first)?, Vec::new());
     let began = Instant::now();

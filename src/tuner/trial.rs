@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::cases::{Case, Contents};
 use crate::cpu::Cpu;
-use crate::gpu::{Choices, Cost, Gpu, GpuProgram, Plan, Precision, Time, Variant};
+use crate::gpu::{Choices, Cost, Gpu, GpuProgram, Plan, Precision, Target, Time, Variant};
 use crate::graph::{Array, DeviceError, Graph, Program, Tensor};
 
 /// A check takes at least two samples, and more while their widest tensor stays below this.
@@ -24,9 +24,14 @@ impl Step<'_> {
         Case::excerpt(self.graph, self.ops.clone(), 0)
     }
 
-    pub fn plan(&self, gpu: &Gpu, case: &Case, variant: Variant) -> Result<Plan, DeviceError> {
+    pub fn plan(
+        &self,
+        target: &Target,
+        case: &Case,
+        variant: Variant,
+    ) -> Result<Plan, DeviceError> {
         let choices = Choices::from([(case.prologue, variant)]);
-        let plan = Plan::new(&case.exposed(), self.samples, *gpu.target(), &choices)?;
+        let plan = Plan::new(&case.exposed(), self.samples, *target, &choices)?;
         if plan.steps.contains(&(case.prologue, variant)) && plan.pieces() == 1 {
             return Ok(plan);
         }
@@ -53,7 +58,7 @@ impl<'a> Trial<'a> {
         case.guard_samples = usize::from(case.samples < step.samples);
         let banks = case.upload(gpu)?;
         let program =
-            gpu.load(step.plan(gpu, &case, variant)?, &banks.iter().collect::<Vec<_>>())?;
+            gpu.load(step.plan(gpu.target(), &case, variant)?, &banks.iter().collect::<Vec<_>>())?;
         Ok(Self { gpu, step, case, banks, program, expected: None, filled: false })
     }
 
@@ -61,7 +66,7 @@ impl<'a> Trial<'a> {
         if self.program.plan().steps.contains(&(self.case.prologue, variant)) {
             return Ok(());
         }
-        self.program.replan(self.step.plan(self.gpu, &self.case, variant)?)
+        self.program.replan(self.step.plan(self.gpu.target(), &self.case, variant)?)
     }
 
     /// How far the variant's results lie from the CPU executor's; see [`Contents::error`].
