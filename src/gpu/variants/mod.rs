@@ -355,6 +355,7 @@ impl Menu<'_> {
             backward,
             tallies: op.store().is_some_and(|store| store.needs_whole_batch()),
             bytes: self.bytes(output),
+            room: self.target.buffer,
         }
     }
 

@@ -16,6 +16,8 @@ pub struct Filtering {
     pub tallies: bool,
     /// Bytes of a stored number.
     pub bytes: usize,
+    /// The most bytes of partial sums.
+    pub room: usize,
 }
 
 impl Filtering {
@@ -84,6 +86,8 @@ impl WindowTile {
         let ([lanes, bands], [down, across]) = (self.block(layer), self.tiles(layer));
         let blocks = layer.output.channels / self.channels / lanes;
         let most = if layer.backward { 2048 } else { 8192_usize }.div_ceil(blocks);
+        let slot = 4 * (layer.window.size.pow(2) + 3) * layer.output.channels;
+        let most = most.min(layer.room / slot).max(1);
         let rounds = (down * across * layer.samples).div_ceil(bands);
         rounds.div_ceil(self.each.max(rounds.div_ceil(most)).min(512))
     }
