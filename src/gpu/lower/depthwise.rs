@@ -110,7 +110,7 @@ impl Lowering<'_> {
 
 fn software_tile(layer: &Filtering) -> WindowTile {
     // Even sides, which the backward pass needs at stride 2.
-    let tile = layer.extents()[0].map(|extent| extent.next_multiple_of(2).min(4));
+    let tile = [2, layer.extents()[0][1].next_multiple_of(2).min(8)];
     // Backward, each thread leaves a sum for every tap, which only enough pixels repay.
     let pixels = if layer.backward { 2 * layer.window.size.pow(2) } else { TALLIED_PIXELS };
     let each = pixels.div_ceil(tile[0] * tile[1]);

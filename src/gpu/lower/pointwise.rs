@@ -71,10 +71,10 @@ impl Lowering<'_> {
     pub(super) fn pointwise(&mut self) {
         let (mut dispatch, layer) = (Dispatch::new(POINTWISE), self.menu().layer(self.index));
         let (rows, weights, store) = self.load_product(&mut dispatch, self.index);
-        let tile_columns = even_tile(layer.outputs, 6);
+        let tile_columns = even_tile(layer.outputs, 4);
         let column_tiles = layer.outputs.div_ceil(tile_columns);
         // Small layers trade the tile's reuse for enough threads.
-        let tile_rows = 1 << (layer.rows / SOFTWARE_WORKGROUP).clamp(1, 4).ilog2();
+        let tile_rows = 1 << (layer.rows / SOFTWARE_WORKGROUP).clamp(1, 8).ilog2();
         let each = if layer.tallies { TALLIED_PIXELS / tile_rows..=32 } else { 1..=1 };
         let most = software_slots(layer.rows.div_ceil(tile_rows), column_tiles, each);
         let tiles = rows.div_ceil(tile_rows);
@@ -91,15 +91,17 @@ impl Lowering<'_> {
 
     pub(super) fn pointwise_weight_gradient(&mut self) {
         let Layer { rows, inputs, outputs, .. } = self.menu().layer(self.index);
-        let (lanes, narrow) = (inputs.max(outputs), inputs.min(outputs));
-        let other_tile = even_tile(narrow, 6);
+        let (wide, narrow) = (inputs.max(outputs), inputs.min(outputs));
+        let (own, other_tile) =
+            (even_tile(wide.div_ceil(SOFTWARE_WORKGROUP), 4), even_tile(narrow, 4));
+        let lanes = wide.div_ceil(own);
         let other_tiles = narrow.div_ceil(other_tile);
         let wanted_slices = SOFTWARE_THREADS.div_ceil(lanes * other_tiles);
         let slice_rows = rows.div_ceil(wanted_slices).clamp(SHORTEST_SLICE, Team::LONGEST_SUM);
 
         let mut dispatch = Dispatch::new(POINTWISE_WEIGHTS);
         let (slices, merged) = self.load_weight_gradient(&mut dispatch, slice_rows, 0);
-        let tile = if inputs > outputs { [1, other_tile] } else { [other_tile, 1] };
+        let tile = if inputs > outputs { [own, other_tile] } else { [other_tile, own] };
         dispatch.constant("INPUTS", tile[0]).constant("OUTPUTS", tile[1]);
         dispatch.flag("LANES_ON_INPUTS", inputs > outputs);
         dispatch.param("inputs", inputs).param("outputs", outputs);
