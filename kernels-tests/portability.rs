@@ -194,7 +194,8 @@ fn no_thread_returns_before_a_barrier() {
                 let Statement::If { condition, accept, reject } = statement else { continue };
                 let exits = |it: &Statement| matches!(it, Statement::Return { .. });
                 if accept.iter().chain(reject).any(exits) {
-                    let condition = &source[function.expressions.get_span(*condition)];
+                    let condition =
+                        &source[function.expressions.get_span(*condition).to_range().unwrap()];
                     assert!(whole_workgroup(condition), "{name}: {condition}");
                 }
             }

@@ -4,6 +4,7 @@ mod command_line;
 mod failures;
 mod federation;
 mod files;
+mod instruments;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
