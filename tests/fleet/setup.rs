@@ -34,6 +34,17 @@ fn a_fleets_files_are_private_and_its_names_stay_text() {
     assert!(!yard.path("new").exists());
     yard.refused("fleet status fleet", "served no run");
     yard.refused("fleet join fleet/sites/site-1 data --out run --device cpu", "several sites");
+    yard.refused("fleet join fleet/sites/site-1 data/site-1 --out run --sites 2", "a real one");
+}
+
+#[test]
+fn settings_that_a_fleet_cannot_keep_are_refused() {
+    let yard = Yard::new(1, 1);
+    for (setting, cause) in
+        [("data.form.unit=mV", "not a coordinator's"), ("aggregation.synchronous=true", "simulat")]
+    {
+        yard.refused(&format!("fleet serve fleet --out hub --set {setting}"), cause);
+    }
 }
 
 #[test]

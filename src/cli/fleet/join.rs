@@ -3,19 +3,22 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use ssafl::data::{Catalog, Form, SiteForms, Split};
 use ssafl::error::Error;
 use ssafl::fleet::{Bundle, Participant};
-use ssafl::train::{RunFolder, Settings, Work};
+use ssafl::train::{Preset, RunFolder, Settings, Work};
 
+use crate::train::Recordings;
 use crate::watch::watched;
 
 #[derive(clap::Args)]
+#[command(
+    mut_arg("data", |arg| arg.help("This site's recordings, as DATA/CLASS/file or a manifest. They never leave this machine")),
+    mut_arg("holdout", |arg| arg.help("The share to hold out for testing [default: the coordinator's]")),
+    mut_arg("sites", |arg| arg.hide(true)),
+)]
 pub struct Args {
     /// This site's folder from DIR/sites.
     bundle: PathBuf,
-    /// This site's recordings, as DATA/CLASS/file or a manifest. They never leave this machine.
-    data: PathBuf,
     /// The folder for the model. The same command goes on with the run that it holds.
     #[arg(long, value_name = "RUN")]
     out: PathBuf,
@@ -28,21 +31,6 @@ pub struct Args {
     /// Passes over the recordings in a round [default: the coordinator's work]
     #[arg(long, value_name = "N", value_parser = |text: &str| Work::try_from(format!("{text} epochs")))]
     epochs: Option<Work>,
-    /// Scores the final model on this folder, and holds nothing out.
-    #[arg(long, value_name = "DATA", conflicts_with_all = ["split", "holdout"])]
-    test: Option<PathBuf>,
-    /// As for `train`.
-    #[arg(long, value_name = "PATTERN")]
-    name_pattern: Option<String>,
-    /// As for `train` [default: the coordinator's]
-    #[arg(long)]
-    split: Option<Split>,
-    /// As for `train` [default: the coordinator's]
-    #[arg(long, value_name = "SHARE")]
-    holdout: Option<f64>,
-    /// Goes on without the files that cannot be read.
-    #[arg(long)]
-    skip_unreadable: bool,
     /// Changes nothing: a site always resumes.
     #[arg(long, conflicts_with = "force", hide = true)]
     resume: bool,
@@ -50,24 +38,29 @@ pub struct Args {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    form: Form,
+    recordings: Recordings,
 }
 
 pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     let bundle = &Bundle::open(&args.bundle)?.dialling(&args.nats);
-    let name_pattern = args.name_pattern.as_deref().map(str::parse).transpose()?;
-    let catalog = Catalog { flags: args.form.clone(), name_pattern, ..Catalog::default() };
-    let entries = &catalog.scan(&args.data)?;
-    let for_test = Catalog { training: SiteForms::of(entries), name_pattern: None, ..catalog };
-    let test = args.test.as_ref().map(|test| for_test.scan(test)).transpose()?;
+    // The data is listed before any wait for the coordinator, whose settings fill in what the flags
+    // leave unsaid.
+    let mut flags = Settings::preset(Preset::Default);
+    flags.data.holdout = f64::NAN;
+    let (entries, test) = &args.recordings.scan(&mut flags)?;
+    anyhow::ensure!(
+        flags.data.deal_to.is_none(),
+        "--sites simulates sites, and this is a real one
+hint: leave it out"
+    );
     let adjust = &|settings: &mut Settings| {
         let own = settings.sites.entry(bundle.name.clone()).or_default();
         (own.batch, own.work) = (args.batch.or(own.batch), args.epochs.or(own.work));
-        settings.data.name_pattern = args.name_pattern.clone();
-        settings.data.split = args.split.or(settings.data.split);
-        settings.data.holdout = args.holdout.unwrap_or(settings.data.holdout);
-        settings.data.skip_unreadable |= args.skip_unreadable;
-        settings.data.form = args.form.clone();
+        let (data, flags) = (&mut settings.data, flags.data.clone());
+        (data.name_pattern, data.form) = (flags.name_pattern, flags.form);
+        data.split = flags.split.or(data.split);
+        data.holdout = if flags.holdout.is_nan() { data.holdout } else { flags.holdout };
+        data.skip_unreadable |= flags.skip_unreadable;
     };
     let (executor, folder) = (&*crate::device::open(device)?, &RunFolder::new(&args.out));
     let (test, overwrite) = (test.as_deref(), args.force);

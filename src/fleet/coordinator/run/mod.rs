@@ -82,6 +82,10 @@ impl<'a> Run<'a> {
             let hint = "remove them; each site states how its files are read to `fleet join`";
             return Err(Error::invalid(cause, hint));
         }
+        if settings.aggregation.synchronous {
+            let cause = "aggregation.synchronous is for simulations; in a fleet no site waits";
+            return Err(Error::invalid(cause, "remove it"));
+        }
         if let Some(name) =
             settings.sites.keys().find(|name| !fleet.sites.values().any(|known| known == *name))
         {
