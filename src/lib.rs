@@ -47,6 +47,9 @@ pub mod model;
 pub mod pipeline;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
+pub mod report;
+#[cfg(feature = "pipeline")]
+#[doc(hidden)]
 pub mod train;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]

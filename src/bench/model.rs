@@ -77,7 +77,7 @@ impl Workload {
         Learner::new(executor, self.recipe(job), &weights, capacity)
     }
 
-    fn inference(self, executor: &dyn Executor, capacity: usize) -> Result<Inference<'_>> {
+    fn inference(self, executor: &dyn Executor, capacity: usize) -> Result<Inference> {
         let (recipe, output) = (self.recipe(Job::Infer), Output::Probabilities(CLASSES));
         let weights = recipe.layout().initial(&Random::new(0));
         Inference::new(executor, self.backbone, recipe.input, output, &weights, capacity)

@@ -81,6 +81,7 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
         eprintln!("the same command, without --force, continues from {}", out.display());
     }
     let comparison = result?;
+    ssafl::report::of_comparison(&comparison, &out.join("report.html"))?;
     Ok(match args.json {
         true => writeln!(stdout(), "{:#}", serde_json::json!(comparison)),
         false => print(&comparison),

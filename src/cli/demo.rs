@@ -1,5 +1,6 @@
 //! `ssafl demo`
 
+use std::io::{Write, stdout};
 use std::path::PathBuf;
 
 use ssafl::data::simulator;
@@ -19,7 +20,7 @@ const TESTS: usize = 50;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to keep the run. By default it is thrown away.
+    /// Where to keep the run. By default only its report is kept, as a temporary file.
     #[arg(long, value_name = "RUN", required_if_eq("resume", "true"))]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -42,5 +43,11 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     let seed = settings.seed.into();
     let (entries, test) = (simulator::fleet(seed, 0.5), simulator::balanced(seed, TESTS));
     eprintln!("data: {} simulated recordings at four sites, half of them labelled", entries.len());
-    args.training.run(device, &settings, &entries, Some(&test), &folder, args.out.is_some())
+    args.training.run(device, &settings, &entries, Some(&test), &folder, args.out.is_some())?;
+    if args.out.is_none() {
+        let report = tempfile::Builder::new().prefix("ssafl-demo-").suffix(".html").tempfile()?;
+        std::fs::copy(folder.report_file(), &report)?;
+        writeln!(stdout(), "\nthe report is {}", report.keep()?.1.display())?;
+    }
+    Ok(())
 }

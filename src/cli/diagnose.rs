@@ -1,19 +1,29 @@
 //! `ssafl diagnose`
 
-use std::io::{BufWriter, IsTerminal, Write, stdout};
-use std::iter::repeat;
+use std::io::{self, BufWriter, IsTerminal, Write, stdout};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::Serialize;
-use ssafl::data::{Catalog, Form};
-use ssafl::train::{Diagnoser, Diagnosis, Encoder, Event, Remarks, RunFolder};
+use serde_json::Value;
+use ssafl::data::{Catalog, Entry, Form, NamePattern, guarded};
+use ssafl::report;
+use ssafl::train::{
+    Case, Diagnoser, Diagnosis, Encoder, Event, Remarks, RunFolder, Sensor, sensors,
+};
 
 use crate::console::{Console, JsonList, one_line};
+use crate::evaluate::report_file;
 
-/// A probability for each class follows them.
-const COLUMNS: [&str; 7] =
-    ["file", "error", "class", "confidence", "defect_probability", "unfamiliar", "verdict"];
+/// A probability for each class follows them, and then the novelty.
+const COLUMNS: &str = "file error class confidence defect_probability unfamiliar verdict";
+const SENSOR_COLUMNS: &str = "group verdict class defect_probability trend recordings defect review \
+                              no_defect unfamiliar first_date last_date";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum By {
+    Group,
+}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,108 +34,185 @@ pub struct Args {
     /// Where each site has its own model or way of reading files, whose to use.
     #[arg(long)]
     site: Option<String>,
+    /// Gives a row for each sensor, the worst first, with its trend.
+    #[arg(long)]
+    by: Option<By>,
+    /// Reads a group and a date from each file name [default with --by: the run's]
+    #[arg(long, value_name = "PATTERN")]
+    name_pattern: Option<NamePattern>,
     /// Prints a JSON list.
     #[arg(long, conflicts_with = "csv")]
     json: bool,
     /// Prints a CSV table.
     #[arg(long)]
     csv: bool,
+    /// Also writes a report, to FILE.html or else to ./report.html.
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "report.html", value_parser = report_file)]
+    report: Option<PathBuf>,
     #[command(flatten)]
     form: Form,
 }
 
 #[derive(Serialize)]
-struct Answer {
+struct Answer<'a> {
     file: String,
     #[serde(flatten)]
-    diagnosis: Option<Diagnosis>,
+    diagnosis: Option<&'a Diagnosis>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
 }
 
 pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
-    let model = RunFolder::new(&args.run).model()?;
-    let (training, site) = (model.description.encoding.forms.clone(), args.site.clone());
-    let entries =
-        Catalog { flags: args.form, training, site, name_pattern: None }.gather(&args.paths)?;
-    let sources: Vec<_> = entries.iter().map(|entry| &entry.source).collect();
+    let folder = RunFolder::new(&args.run);
+    let model = folder.model()?;
+    let training = model.description.encoding.forms.clone();
+    let (flags, site, name_pattern) =
+        (args.form.clone(), args.site.clone(), args.name_pattern.clone());
+    let entries = args.entries(Catalog { flags, training, site, name_pattern }, &folder)?;
     let executor =
-        crate::device::open_for(device, sources.len() * model.description.input.cells())?;
+        crate::device::open_for(device, entries.len() * model.description.input.cells())?;
     let console = Console::default();
     let mut diagnoser = Diagnoser::new(&*executor, &model, args.site.as_deref())?;
+    diagnoser.caution().into_iter().for_each(|event| console.show(event));
     // Answers are printed as they come, so on a terminal they are the progress.
-    if !stdout().is_terminal() {
-        console.show(Event::Stage { name: "diagnosing", done: 0, total: sources.len() });
+    if args.by.is_some() || !stdout().is_terminal() {
+        console.show(Event::Stage { name: "diagnosing", done: 0, total: entries.len() });
     }
-    let (classes, mut out, mut errors) =
-        (&model.description.classes, BufWriter::new(stdout()), Vec::new());
-    if args.csv {
-        let header = COLUMNS
-            .map(String::from)
-            .into_iter()
-            .chain(classes.iter().map(|class| format!("p_{class}")));
-        write_row(&mut out, header)?;
-    }
-    let (mut list, mut remarks) = (JsonList::default(), Remarks::default());
-    for chunk in sources.chunks(Encoder::CHUNK) {
-        for (source, result) in chunk.iter().zip(diagnoser.diagnose(chunk)?) {
+    let mut rows = Rows::new(&args, &model.description.classes)?;
+    let (mut cases, mut remarks, mut errors) = (Vec::new(), Remarks::default(), Vec::new());
+    for chunk in entries.chunks(Encoder::CHUNK) {
+        let sources: Vec<_> = chunk.iter().map(|entry| &entry.source).collect();
+        for (entry, result) in chunk.iter().zip(diagnoser.diagnose(&sources)?) {
             let error = result.as_ref().err().map(ToString::to_string);
-            let answer = Answer { file: source.name(), diagnosis: result.ok(), error };
-            if args.json {
-                list.push(&mut out, &answer)?;
-            } else if args.csv {
-                write_row(
-                    &mut out,
-                    row(&answer)
-                        .into_iter()
-                        .chain(repeat(String::new()))
-                        .take(COLUMNS.len() + classes.len()),
-                )?;
-            } else if let Some(found) = &answer.diagnosis {
-                let note = if found.unfamiliar { " (blank or saturated)" } else { "" };
-                let (class, verdict, file) =
-                    (one_line(&found.class), found.verdict.name(), one_line(&answer.file));
-                writeln!(out, "{class:10} {:.2}  {verdict:9}  {file}{note}", found.confidence)?;
+            let answer =
+                Answer { file: entry.source.name(), diagnosis: result.as_ref().ok(), error };
+            if args.by.is_none() {
+                rows.push(&answer, answer.line())?;
             }
-            remarks.add(&answer.file, answer.diagnosis.and_then(|found| found.warning).as_deref());
+            remarks.add(&answer.file, answer.diagnosis.and_then(|found| found.warning.as_deref()));
             errors.extend(answer.error);
+            let kept = result.ok().filter(|_| args.by.is_some() || args.report.is_some());
+            cases.extend(kept.map(|diagnosis| Case { entry: entry.clone(), diagnosis }));
         }
-        out.flush()?;
+        rows.out.flush()?;
         console.show(Event::Advance { steps: chunk.len(), loss: None });
     }
-    if args.json {
-        list.finish(&mut out)?;
-    }
-    out.flush()?;
     remarks.warnings().for_each(|event| console.show(event));
+    drop(console);
+    if args.by.is_some() {
+        sensors(&cases)
+            .iter()
+            .try_for_each(|sensor| rows.push(sensor, Some(sensor_line(sensor))))?;
+    }
+    rows.finish()?;
+    if let Some(out) = &args.report {
+        report::of_diagnoses(&folder, &model, &cases, &errors, out)?;
+        eprintln!("the report is {}", out.display());
+    }
     if errors.is_empty() { Ok(()) } else { Err(ssafl::error::Error::Unreadable(errors).into()) }
 }
 
-fn row(Answer { file, diagnosis, error }: &Answer) -> Vec<String> {
-    let mut row = vec![cell(file), cell(error.as_deref().unwrap_or_default())];
-    if let Some(found) = diagnosis {
-        row.extend([
-            cell(&found.class),
-            found.confidence.to_string(),
-            found.defect_probability.to_string(),
-        ]);
-        row.extend([found.unfamiliar.to_string(), found.verdict.name().to_owned()]);
-        row.extend(found.probabilities.values().map(f32::to_string));
+impl Args {
+    fn entries(&self, mut catalog: Catalog, folder: &RunFolder) -> Result<Vec<Entry>> {
+        let listed = self.paths.iter().all(|path| Catalog::is_manifest(path));
+        if self.by.is_some() && catalog.name_pattern.is_none() && !listed {
+            let trained = folder.settings().ok().and_then(|settings| settings.data.name_pattern);
+            catalog.name_pattern = trained.as_deref().map(str::parse).transpose()?;
+        }
+        let mut entries = catalog.gather(&self.paths)?;
+        if let Some(entry) = entries.iter().find(|entry| self.by.is_some() && entry.group.is_none())
+        {
+            bail!(
+                "{} has no group\nhint: pass a --name-pattern such as '{{group}}_{{date}}', or a manifest with a group column",
+                entry.source.name()
+            );
+        }
+        if let Some(site) = &self.site {
+            entries.iter_mut().for_each(|entry| entry.site.clone_from(site));
+        }
+        Ok(entries)
     }
-    row
+}
+
+impl Answer<'_> {
+    /// Errors are listed at the end instead.
+    fn line(&self) -> Option<String> {
+        let found @ Diagnosis { class, confidence, verdict, .. } = self.diagnosis?;
+        let note = match found.unfamiliar {
+            _ if found.evidence.blank => " (blank or saturated)",
+            true => " (unfamiliar)",
+            false => "",
+        };
+        Some(format!("{class:10} {confidence:.2}  {:9}  {}{note}", verdict.name(), self.file))
+    }
+}
+
+fn sensor_line(sensor: &Sensor) -> String {
+    let Sensor { group, class, defect_probability, defect, review, no_defect, .. } = sensor;
+    let (verdict, trend) = (sensor.verdict.name(), sensor.trend.unwrap_or("-"));
+    format!(
+        "{group:12} {verdict:9}  {class:10} {defect_probability:.2}  {trend:7}  \
+         {defect} defect, {review} review, {no_defect} no_defect"
+    )
+}
+
+/// Standard output, as lines, JSON or CSV.
+struct Rows {
+    out: BufWriter<io::Stdout>,
+    list: Option<JsonList>,
+    /// Where a row's JSON has each CSV column.
+    columns: Option<Vec<[String; 2]>>,
+}
+
+impl Rows {
+    fn new(args: &Args, classes: &[String]) -> Result<Self> {
+        let keys = |names: &'static str| names.split(' ').map(|name| [name.into(), String::new()]);
+        let each_class = classes.iter().map(|class| ["probabilities".into(), class.clone()]);
+        let columns: Vec<[String; 2]> = match args.by {
+            Some(By::Group) => keys(SENSOR_COLUMNS).collect(),
+            None => keys(COLUMNS).chain(each_class).chain(keys("novelty")).collect(),
+        };
+        let mut out = BufWriter::new(stdout());
+        if args.csv {
+            let name = |[key, class]: &[String; 2]| {
+                if class.is_empty() { key.clone() } else { format!("p_{class}") }
+            };
+            write_row(&mut out, columns.iter().map(name))?;
+        }
+        Ok(Self {
+            out,
+            list: args.json.then(JsonList::default),
+            columns: args.csv.then_some(columns),
+        })
+    }
+
+    fn push(&mut self, item: &impl Serialize, line: Option<String>) -> Result<()> {
+        if let Some(list) = &mut self.list {
+            list.push(&mut self.out, item)?;
+        } else if let Some(columns) = &self.columns {
+            // Through text, which gives an f32 its shortest digits.
+            let item: Value = serde_json::to_string(item)?.parse()?;
+            let cell = |[key, class]: &[String; 2]| match item[key].get(class).unwrap_or(&item[key])
+            {
+                Value::Null => String::new(),
+                Value::String(text) => guarded(text),
+                other => other.to_string(),
+            };
+            write_row(&mut self.out, columns.iter().map(cell))?;
+        } else if let Some(line) = line {
+            writeln!(self.out, "{}", one_line(&line))?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> io::Result<()> {
+        self.list.map(|list| list.finish(&mut self.out)).transpose()?;
+        self.out.flush()
+    }
 }
 
 fn write_row(out: &mut impl Write, cells: impl Iterator<Item = String>) -> Result<()> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(cells)?;
     Ok(out.write_all(&writer.into_inner()?)?)
-}
-
-/// A spreadsheet would run a cell that starts like a formula.
-fn cell(text: &str) -> String {
-    if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']) {
-        format!("'{text}")
-    } else {
-        text.to_owned()
-    }
 }

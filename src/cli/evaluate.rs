@@ -4,7 +4,7 @@ use std::io::{Write, stdout};
 use std::path::PathBuf;
 
 use ssafl::data::{Catalog, Form};
-use ssafl::train::{Evaluation, RunFolder, Watcher, evaluate};
+use ssafl::train::{Evaluation, Rate, RunFolder, Watcher, evaluate};
 
 use crate::console::{Console, one_line};
 
@@ -19,8 +19,17 @@ pub struct Args {
     /// Prints a JSON object.
     #[arg(long)]
     json: bool,
+    /// Also writes a report, to FILE.html or else to ./report.html.
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "report.html", value_parser = report_file)]
+    report: Option<PathBuf>,
     #[command(flatten)]
     form: Form,
+}
+
+/// So that `--report` before a recording cannot write over it.
+pub fn report_file(text: &str) -> Result<PathBuf, &'static str> {
+    let is_page = text.to_lowercase().ends_with(".html");
+    is_page.then(|| text.into()).ok_or("the report's name must end in .html")
 }
 
 pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
@@ -43,6 +52,10 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
         watcher,
     )?;
     drop(console);
+    if let Some(out) = &args.report {
+        ssafl::report::of_evaluation(&folder, &model, &evaluation, out)?;
+        eprintln!("the report is {}", out.display());
+    }
     Ok(if args.json {
         writeln!(stdout(), "{:#}", serde_json::json!(evaluation))
     } else {
@@ -51,18 +64,17 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
 }
 
 pub fn print(evaluation: &Evaluation) -> std::io::Result<()> {
-    let Evaluation { split, overall, classes, sites, missed_defects, false_alarms, .. } =
-        evaluation;
+    let Evaluation { split, overall, classes, sites, rates, .. } = evaluation;
     let mut out = stdout().lock();
     writeln!(out, "{} recordings, split: {split}", overall.recordings)?;
     writeln!(out, "accuracy           {:.3}", overall.accuracy)?;
     writeln!(out, "balanced accuracy  {:.3}", overall.balanced_accuracy)?;
     writeln!(out, "macro F1           {:.3}", overall.macro_f1)?;
-    let review = 100.0 * evaluation.review_share;
-    writeln!(
-        out,
-        "{missed_defects} missed defects, {false_alarms} false alarms, {review:.1}% for review"
-    )?;
+    writeln!(out, "calibration error  {:.3}", evaluation.calibration_error)?;
+    for (name, rate @ Rate { count, of, interval: [low, high] }) in rates.named() {
+        let share = rate.share();
+        writeln!(out, "{name:18} {share:.3}  {count} of {of}, 95% interval {low:.3} to {high:.3}")?;
+    }
     let width =
         classes.keys().chain(sites.keys()).map(|name| name.chars().count()).fold(5, usize::max);
     writeln!(

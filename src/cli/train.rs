@@ -1,9 +1,9 @@
 //! `ssafl train`, and the part of it that `demo` shares.
 
 use std::io::{Write, stdout};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ssafl::data::{Catalog, Entry, Form, SiteForms, Split};
 use ssafl::error::Error;
 use ssafl::federation::{Job, Start};
@@ -17,6 +17,15 @@ pub struct Args {
     /// The folder for the model, the settings and the checkpoint.
     #[arg(long, value_name = "RUN")]
     out: PathBuf,
+    /// Starts from this run's model, and keeps its test and validation recordings apart.
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["weights", "backbone", "input"])]
+    from: Option<PathBuf>,
+    /// A manifest whose classes label DATA's recordings, or add to them. May be repeated.
+    #[arg(long, value_name = "MANIFEST")]
+    labels: Vec<PathBuf>,
+    /// Trains on all labels and holds nothing out. With --from, that run's calibration stays.
+    #[arg(long = "final", conflicts_with_all = ["holdout", "max_miss"])]
+    all_labels: bool,
     #[command(flatten)]
     training: Training,
     #[command(flatten)]
@@ -27,8 +36,8 @@ pub struct Args {
 pub struct Recordings {
     /// DATA/SITE/CLASS/file or, for one site, DATA/CLASS/file; or a manifest. The class `unlabeled` has no labels.
     data: PathBuf,
-    /// Scores on this folder, and holds nothing out.
-    #[arg(long, value_name = "DATA", conflicts_with_all = ["split", "holdout"])]
+    /// Scores on this folder instead of a share of DATA.
+    #[arg(long, value_name = "DATA", conflicts_with = "holdout")]
     test: Option<PathBuf>,
     /// Deals a one-site folder out to N simulated sites.
     #[arg(long, value_name = "N")]
@@ -69,6 +78,9 @@ pub struct Training {
     /// A safetensors file with timm's names, or none for random weights [default: download timm's]
     #[arg(long, value_name = "FILE|none")]
     weights: Option<String>,
+    /// The largest share of defects that may end as no_defect [default: 0.05]
+    #[arg(long, value_name = "SHARE")]
+    max_miss: Option<f64>,
     /// Continues from RUN's checkpoint, with RUN's settings.
     #[arg(long, conflicts_with = "force")]
     pub resume: bool,
@@ -79,9 +91,44 @@ pub struct Training {
 
 pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
     let folder = RunFolder::new(&args.out);
-    let mut settings = args.training.settings(&folder, "")?;
-    let (entries, test) = args.recordings.scan(&mut settings)?;
+    let mut settings = match args.from.filter(|_| !args.training.resume) {
+        Some(earlier) => {
+            args.training.over(going_on_from(&earlier, &args.out, args.training.preset)?)?
+        }
+        None => args.training.settings(&folder, "")?,
+    };
+    if args.all_labels {
+        settings.data.holdout = 0.0;
+    }
+    let (mut entries, test) = args.recordings.scan(&mut settings)?;
+    let labels = Catalog { training: SiteForms::of(&entries), ..catalog(&settings)? };
+    args.labels.iter().try_for_each(|manifest| labels.relabel(&mut entries, manifest))?;
     args.training.run(device, &settings, &entries, test.as_deref(), &folder, true)
+}
+
+/// An earlier run's settings, starting from its model, which needs no more pretraining.
+fn going_on_from(earlier: &Path, out: &Path, preset: Option<Preset>) -> Result<Settings> {
+    let run = RunFolder::new(earlier);
+    let sites = run.model()?.description.sites.len();
+    ensure!(
+        sites < 2,
+        "{}: each site has its own model\nhint: train anew, without --from",
+        earlier.display()
+    );
+    let earlier = earlier.canonicalize()?;
+    ensure!(
+        !out.canonicalize().is_ok_and(|out| out == earlier),
+        "--from and --out are one folder\nhint: choose another --out"
+    );
+    let mut settings =
+        preset.map_or_else(|| run.settings(), |preset| Ok(Settings::preset(preset)))?;
+    (settings.weights, settings.pretrain.rounds) = (earlier.display().to_string(), 0);
+    Ok(settings)
+}
+
+fn catalog(settings: &Settings) -> Result<Catalog> {
+    let name_pattern = settings.data.name_pattern.as_deref().map(str::parse).transpose()?;
+    Ok(Catalog { flags: settings.data.form.clone(), name_pattern, ..Catalog::default() })
 }
 
 impl Recordings {
@@ -94,8 +141,7 @@ impl Recordings {
         own.holdout = self.holdout.unwrap_or(own.holdout);
         own.skip_unreadable |= self.skip_unreadable;
         own.form = self.form.over(&own.form);
-        let name_pattern = own.name_pattern.as_deref().map(str::parse).transpose()?;
-        let catalog = Catalog { flags: own.form.clone(), name_pattern, ..Catalog::default() };
+        let catalog = catalog(settings)?;
         let entries = catalog.scan(&self.data)?;
         let for_test = Catalog { training: SiteForms::of(&entries), name_pattern: None, ..catalog };
         let test = self.test.map(|test| for_test.scan(&test)).transpose()?;
@@ -128,6 +174,7 @@ impl Training {
             let value = value.trim().parse().unwrap_or_else(|_| toml::Value::from(value.trim()));
             settings = settings.with(&format!("{key} = {value}"))?;
         }
+        settings.verdict.max_miss = self.max_miss.unwrap_or(settings.verdict.max_miss);
         settings.seed = self.seed.unwrap_or(settings.seed);
         settings.backbone = self.backbone.unwrap_or(settings.backbone);
         settings.input = self.input.unwrap_or(settings.input);
@@ -143,7 +190,8 @@ impl Training {
         }
     }
 
-    /// `kept` says whether the folder outlives the command.
+    /// Trains, writes the report and prints the scores. `kept` says whether the folder outlives
+    /// the command.
     pub fn run(
         &self,
         device: &crate::device::Device,
@@ -155,7 +203,9 @@ impl Training {
     ) -> Result<()> {
         let (executor, start) = (&*crate::device::open(device)?, self.start());
         let result = watched(|watcher| {
-            Job { executor, settings, entries, test, folder, start, watcher }.run()
+            let outcome =
+                Job { executor, settings, entries, test, folder, start, watcher }.run()?;
+            ssafl::report::of_run(executor, folder, &outcome, watcher).map(|()| outcome)
         })?;
         let place = folder.path().display();
         if kept
@@ -172,7 +222,12 @@ impl Training {
             crate::evaluate::print(evaluation)?;
         }
         if kept {
-            writeln!(stdout(), "\nthe model is in {place}")?;
+            let report = folder.report_file();
+            writeln!(
+                stdout(),
+                "\nthe model is in {place}, and the report is {}",
+                report.display()
+            )?;
         }
         Ok(())
     }

@@ -81,6 +81,7 @@ impl Attempt<'_> {
         let mut settings = method.settings(self.recipe, self.fold.sites().len());
         // The fold is dealt and split already.
         (settings.data.deal_to, settings.data.holdout) = (None, 0.0);
+        settings.verdict.novelty = false;
         if self.standardised {
             settings.weights = self.write_backbone(&settings)?.display().to_string();
         }

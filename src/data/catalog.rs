@@ -114,13 +114,15 @@ impl Catalog {
         let mut file = |filed: &Filed| {
             let (path, site) = (absolute(&filed.path), filed.site.as_deref());
             let mut stated = self.flags.over(&datasets.form(&path, site)?);
+            let mut harmless = datasets.harmless(&path);
             if let Some(manifest) = &manifest {
                 stated = stated.over(&datasets.form(manifest, site)?);
+                harmless = harmless.or_else(|| datasets.harmless(manifest));
             }
             // Where a data folder has its site.
             let above = path.ancestors().nth(2).and_then(|folder| folder.file_name()?.to_str());
             let forms = self.training.under(&stated, [self.site.as_deref(), site.or(above)]);
-            let file = || Arc::new(File { path: filed.path.clone(), stated, forms });
+            let file = || Arc::new(File { path: filed.path.clone(), stated, forms, harmless });
             Ok(shared.entry((path, filed.site.clone())).or_insert_with(file).clone())
         };
         let files: Vec<_> = listed.iter().map(&mut file).collect::<Result<_>>()?;

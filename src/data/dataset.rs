@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Component, Path, PathBuf};
 
 use super::error::{Checked, Flaw};
+use super::folder::class_of;
 use super::{DataError, Form, Result, readers};
 
 const NAME: &str = "dataset.toml";
@@ -13,6 +14,7 @@ struct Dataset {
     form: Form,
     /// `[sites.NAME]`: how one site's files differ.
     sites: BTreeMap<String, Form>,
+    harmless: Option<Vec<String>>,
 }
 
 impl Dataset {
@@ -23,8 +25,14 @@ impl Dataset {
         let mut keys: toml::Table = readers::read_text(path)?.parse().map_err(invalid)?;
         // Keys that are not about reading files come out first.
         let sites = keys.remove("sites").map(toml::Value::try_into).transpose().map_err(invalid)?;
-        let dataset =
-            Self { form: keys.try_into().map_err(invalid)?, sites: sites.unwrap_or_default() };
+        let harmless: Option<Vec<String>> =
+            keys.remove("harmless").map(toml::Value::try_into).transpose().map_err(invalid)?;
+        let dataset = Self {
+            form: keys.try_into().map_err(invalid)?,
+            sites: sites.unwrap_or_default(),
+            harmless: harmless
+                .map(|names| names.iter().filter_map(|name| class_of(name)).collect()),
+        };
         dataset.sites.values().chain([&dataset.form]).try_for_each(Form::check)?;
         Ok(dataset)
     }
@@ -59,6 +67,11 @@ impl Datasets {
             below = folder.file_name().and_then(|name| name.to_str());
         }
         Ok(form)
+    }
+
+    /// The nearest list above a file whose [`Self::form`] has been read.
+    pub fn harmless(&self, file: &Path) -> Option<Vec<String>> {
+        file.ancestors().find_map(|folder| self.0.get(folder)?.as_ref()?.harmless.clone())
     }
 
     /// A misspelt `[sites.NAME]` would leave that site's files misread.

@@ -25,13 +25,16 @@ pub struct File {
     pub(super) stated: Form,
     /// `stated` over each way in which training read its files; never empty.
     pub(super) forms: Vec<Form>,
+    /// The harmless classes, if a `dataset.toml` names them.
+    pub(super) harmless: Option<Vec<String>>,
 }
 
 impl Source {
     /// A file of one recording, of which nothing is stated.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         let (stated, forms) = (Form::default(), vec![Form::default()]);
-        Self::File { file: Arc::new(File { path: path.into(), stated, forms }), part: None }
+        let file = Arc::new(File { path: path.into(), stated, forms, harmless: None });
+        Self::File { file, part: None }
     }
 
     pub fn read(&self) -> Result<Reading> {
@@ -53,6 +56,14 @@ impl Source {
         }
     }
 
+    /// Also if `ssafl synth` wrote it to a file.
+    pub fn is_simulated(&self) -> bool {
+        let named = |path: &Path| {
+            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"simulated-"))
+        };
+        self.path().is_none_or(named)
+    }
+
     pub fn path(&self) -> Option<&Path> {
         self.as_file().map(|file| file.path.as_path())
     }
@@ -60,6 +71,11 @@ impl Source {
     /// What the flags and the `dataset.toml` files state of it.
     pub fn stated(&self) -> Option<&Form> {
         self.as_file().map(|file| &file.stated)
+    }
+
+    /// The classes that its `dataset.toml` calls harmless.
+    pub fn harmless(&self) -> Option<&[String]> {
+        self.as_file()?.harmless.as_deref()
     }
 
     pub(super) fn as_file(&self) -> Option<&Arc<File>> {
@@ -93,6 +109,12 @@ pub(super) struct Filed {
     pub class: Option<String>,
     pub group: Option<String>,
     pub date: Option<String>,
+}
+
+/// At most so many of `all`, evenly from first to last.
+pub fn spread_over<T>(all: &[T], most: usize) -> impl Iterator<Item = &T> {
+    let count = all.len().min(most);
+    (0..count).map(move |at| &all[at * all.len() / count])
 }
 
 /// The name of a site that has no folder to name it, counting from 0.

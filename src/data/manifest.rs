@@ -13,8 +13,9 @@ use super::{Result, date};
 /// The manifest that stands for its folder.
 pub(super) const NAME: &str = "manifest.csv";
 
-const COLUMNS: [&str; 5] = ["file", "site", "class", "group", "date"];
+pub(super) const COLUMNS: [&str; 5] = ["file", "site", "class", "group", "date"];
 const HEADER: &str = "a manifest has the columns file, site and class, and perhaps group and date";
+const FORMULA: [char; 4] = ['=', '+', '-', '@'];
 /// The rows among which the header is sought, below any title.
 const TITLE_ROWS: usize = 32;
 
@@ -102,9 +103,15 @@ fn row(folder: &Path, header: Header, cells: &[String]) -> Checked<Filed> {
     })
 }
 
+/// A spreadsheet would run a cell that starts like a formula.
+pub fn guarded(text: &str) -> String {
+    let runs = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(FORMULA);
+    if runs { format!("'{text}") } else { text.to_owned() }
+}
+
 /// Without the `'` that keeps a spreadsheet from running a cell.
 fn unguarded(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(cell)
+    cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA)).unwrap_or(cell)
 }
 
 /// A manifest may come from Windows.

@@ -105,18 +105,26 @@ impl Recording {
         }
     }
 
-    /// Every cell or pulse is the same, as from a dead or saturated sensor.
+    /// Every cell or pulse is the same, or most are at full scale: a dead or saturated sensor.
     pub fn is_blank(&self) -> bool {
         fn alike<T: PartialEq>(cells: &[T]) -> bool {
             cells.iter().all(|cell| *cell == cells[0])
         }
         match self {
-            Self::Sequence(sequence) => alike(&sequence.levels),
+            Self::Sequence(Sequence { levels, .. }) => {
+                // A short block's count fits a byte, which the compiler sums many at a time.
+                let full = |block: &[u8]| block.iter().map(|&l| u8::from(l == u8::MAX)).sum::<u8>();
+                alike(levels)
+                    || 2 * levels.chunks(128).map(full).map(usize::from).sum::<usize>()
+                        > levels.len()
+            }
             Self::Pattern(pattern) => {
                 // A saturated sensor fills one row evenly.
                 let rows = || pattern.counts.chunks(pattern.phases);
+                let full: f32 = rows().next_back().into_iter().flatten().sum();
                 rows().all(alike) && rows().filter(|row| row[0] > 0.0).count() <= 1
                     || alike(&pattern.counts)
+                    || 2.0 * full > pattern.cycles as f32 * pattern.phases as f32
             }
             Self::Pulses(pulses) => Self::Pattern(pulses.by_level()).is_blank(),
             Self::Picture(picture) => alike(picture.ink()),

@@ -1,14 +1,16 @@
 //! Every site's recordings: read, encoded and split.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::data::{self, Entry, Kind, Loader, Part, SiteForms};
+use itertools::Itertools;
+
+use crate::data::{self, Entry, Kind, Loader, Part, Plan, SiteForms};
 use crate::error::{Error, Result};
 use crate::graph::Executor;
 use crate::random::Random;
 use crate::train::{
     Encoded, Encoder, Encoding, Event, Example, Input, InputKind, Listed, Origin, Samples,
-    Settings, Watcher, either,
+    Settings, VerdictSettings, Watcher, either, usual_harmless,
 };
 
 pub struct FleetData {
@@ -18,8 +20,13 @@ pub struct FleetData {
     pub kinds: Vec<Kind>,
     pub encoding: Encoding,
     pub classes: Vec<String>,
+    /// The names of the classes that are no defects; the data need not have them.
+    pub harmless: Vec<String>,
     /// Each site's training recordings.
     pub sites: BTreeMap<String, Vec<Example>>,
+    /// The same recordings, labelled or not.
+    pub training: Vec<Entry>,
+    pub validation: Vec<Entry>,
     pub test: Vec<Entry>,
     /// How `test` was kept from training.
     pub split: String,
@@ -27,8 +34,20 @@ pub struct FleetData {
 }
 
 impl FleetData {
-    /// With `separate` test recordings, nothing is held out of `entries`.
+    /// With `separate` test recordings, only validation data is held out of `entries`.
     pub fn load(
+        executor: &dyn Executor,
+        settings: &Settings,
+        entries: &[Entry],
+        separate: Option<&[Entry]>,
+        watcher: Watcher,
+    ) -> Result<Self> {
+        Self::load_after(HashMap::new(), executor, settings, entries, separate, watcher)
+    }
+
+    /// As [`Self::load`], where recordings keep their parts of an `earlier` run.
+    pub(super) fn load_after(
+        earlier: HashMap<u64, Part>,
         executor: &dyn Executor,
         settings: &Settings,
         entries: &[Entry],
@@ -56,18 +75,15 @@ impl FleetData {
             data::deal(&mut entries, sites, seed)?;
         }
         let fingerprints: Vec<_> = read.iter().map(|&(fingerprint, _)| fingerprint).collect();
-        let (split, parts) = if separate.is_some() || settings.data.holdout == 0.0 {
-            ("separate data".to_owned(), vec![Part::Train; entries.len()])
-        } else {
-            let held = data::split(
-                &entries,
-                &fingerprints,
-                settings.data.split,
-                settings.data.holdout as f32,
-                seed,
-            )?;
-            (held.how.to_string(), held.parts)
+        let plan = Plan {
+            how: settings.data.split,
+            test: if separate.is_some() { 0.0 } else { settings.data.holdout as f32 },
+            validation: VerdictSettings::of(settings).validation,
+            seed,
+            earlier,
         };
+        let (how, parts) = plan.parts(&entries, &fingerprints)?;
+        let split = how.map_or("separate data".to_owned(), |how| how.to_string());
         let all = &entries;
         let of_part = |part| {
             parts
@@ -97,8 +113,8 @@ impl FleetData {
         let origins = || read.iter().map(|(_, origin)| origin);
         let encoding = Encoding::new(SiteForms::of(&entries), origins());
         warn_of_mixed_scales(entries.iter().zip(origins()), watcher);
-        let held_out = || of_part(Part::Test).map(|(_, entry)| entry.clone()).collect();
-        let test: Vec<_> = separate.unwrap_or_else(held_out);
+        let entries_of = |part| of_part(part).map(|(_, entry)| entry.clone()).collect();
+        let test: Vec<_> = separate.unwrap_or_else(|| entries_of(Part::Test));
         let untested =
             |class: &&String| !test.iter().any(|entry| entry.class.as_ref() == Some(class));
         for class in classes.iter().filter(untested).filter(|_| !test.is_empty()) {
@@ -121,7 +137,10 @@ impl FleetData {
             kinds: kinds.into_iter().collect(),
             encoding,
             classes,
+            harmless: harmless(&entries),
             sites,
+            training: entries_of(Part::Train),
+            validation: entries_of(Part::Validation),
             test,
             split,
             listing,
@@ -136,6 +155,13 @@ impl FleetData {
         };
         self.listing.iter().fold(Random::new(0), digest).bits()
     }
+}
+
+/// Where several `dataset.toml` files differ, only what all of them call harmless is.
+fn harmless(entries: &[Entry]) -> Vec<String> {
+    let stated = entries.iter().filter_map(|entry| entry.source.harmless()).dedup().map(Vec::from);
+    let common = stated.reduce(|all, own| all.into_iter().filter(|c| own.contains(c)).collect());
+    common.unwrap_or_else(usual_harmless)
 }
 
 /// Raw input takes the shape of the first sequence.

@@ -7,7 +7,7 @@ use super::fleet_data::FleetData;
 use super::local_sites::LocalSites;
 use super::phase::{Phase, Update};
 use super::simulation::Simulation;
-use super::starting_weights::{starting_backbone, starting_heads};
+use super::starting_weights::{earlier_run, inherit_heads, starting_backbone, starting_heads};
 use crate::data::Entry;
 use crate::error::{Error, Result};
 use crate::graph::Executor;
@@ -47,6 +47,8 @@ pub struct Outcome {
     pub evaluation: Option<Evaluation>,
     /// How far apart the pretrained embeddings lie; see [`spread`].
     pub spread: Option<f32>,
+    /// The recordings that it trained on, labelled or not.
+    pub training: Vec<Entry>,
 }
 
 impl Job<'_> {
@@ -61,14 +63,22 @@ impl Job<'_> {
             _ => self.first_checkpoint(Phase::first(settings), starting_backbone(settings)?),
         };
         executor.reuse(&checkpoint.journal.choices);
-        let data = FleetData::load(executor, settings, self.entries, self.test, watcher)?;
+        let earlier_run = earlier_run(settings);
+        let earlier = earlier_run.as_ref().map(RunFolder::model).transpose()?;
+        let parts = earlier_run.map(|run| run.parts()).unwrap_or_default();
+        let data =
+            FleetData::load_after(parts, executor, settings, self.entries, self.test, watcher)?;
         check_classes(&data.classes)?;
         self.check_sites(&data)?;
         if self.start == Start::Resume {
             self.check_resumable(&checkpoint.journal, &data)?;
         } else {
             checkpoint.journal.data = data.fingerprint();
-            checkpoint.start.insert_all("", starting_heads(settings, data.classes.len()));
+            let mut heads = starting_heads(settings, data.classes.len());
+            if let Some(earlier) = &earlier {
+                inherit_heads(&mut heads, &data.classes, earlier)?;
+            }
+            checkpoint.start.insert_all("", heads);
         }
 
         if checkpoint.journal.phase == Phase::Pretrain {
@@ -79,7 +89,13 @@ impl Job<'_> {
         }
         let spread = checkpoint.journal.spread;
         self.warn_if_collapsed(spread);
-        self.conclude(&data, self.downstream(&mut checkpoint, &data)?, spread)
+        let mut model = self.downstream(&mut checkpoint, &data)?;
+        // A calibration says nothing of other classes.
+        if let Some(earlier) = earlier.filter(|earlier| earlier.description.classes == data.classes)
+        {
+            model.description.calibrations = earlier.description.calibrations;
+        }
+        self.conclude(&data, model, spread)
     }
 
     /// Step 4 alone, for a site of a fleet that pretrained the whole network `start` with the help
@@ -98,21 +114,33 @@ impl Job<'_> {
         self.downstream(&mut checkpoint, data)
     }
 
-    /// How every run ends where there are recordings: it stores the model and scores it.
+    /// How every run ends where there are recordings: it calibrates, stores and scores the model.
     pub fn conclude(
         &self,
         data: &FleetData,
-        model: TrainedModel,
+        mut model: TrainedModel,
         spread: Option<f32>,
     ) -> Result<Outcome> {
         let Self { executor, folder, watcher, .. } = *self;
+        // In a fleet, only the site knows these.
+        (model.description.encoding, model.description.harmless) =
+            (data.encoding.clone(), data.harmless.clone());
+        let unknown =
+            |class: &&String| !data.classes.contains(class) && !usual_harmless().contains(class);
+        for class in data.harmless.iter().filter(unknown) {
+            self.warn(format!("dataset.toml calls {class:?} harmless, but there is no such class"));
+        }
+        let (settings, training, validation) =
+            (VerdictSettings::of(self.settings), &data.training, &data.validation);
+        let model =
+            Calibrator { executor, settings, training, validation, watcher }.finish(model)?;
         folder.write_model(&model)?;
         let test = self.scorable(data, &model);
         let score =
             || evaluate(executor, &model, &test, None, &folder.trained_on(), &data.split, watcher);
         let evaluation = (!test.is_empty()).then(score).transpose()?;
         folder.finish(evaluation.as_ref())?;
-        Ok(Outcome { model, evaluation, spread })
+        Ok(Outcome { model, evaluation, spread, training: training.clone() })
     }
 
     pub fn warn_if_collapsed(&self, spread: Option<f32>) {
@@ -126,10 +154,9 @@ impl Job<'_> {
     }
 
     /// Of a model that all sites share.
-    pub fn describe(&self, data: &FleetData) -> Description {
+    fn describe(&self, data: &FleetData) -> Description {
         let (kinds, classes) = (data.kinds.clone(), data.classes.clone());
-        let (backbone, encoding) = (self.settings.backbone, data.encoding.clone());
-        Description { backbone, input: data.input, kinds, encoding, classes, sites: Vec::new() }
+        Description::new(self.settings, data.input, kinds, data.encoding.clone(), classes)
     }
 
     /// The labelled test recordings for which there is a model.
@@ -254,12 +281,7 @@ impl Job<'_> {
         Ok(simulation)
     }
 
-    fn inference(
-        &self,
-        data: &FleetData,
-        output: Output,
-        weights: &Weights,
-    ) -> Result<Inference<'_>> {
+    fn inference(&self, data: &FleetData, output: Output, weights: &Weights) -> Result<Inference> {
         Inference::new(
             self.executor,
             self.settings.backbone,

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::error::Result;
 use crate::model::{self, Head, Layout, Weights};
 use crate::random::Random;
-use crate::train::Settings;
+use crate::train::{RunFolder, Settings, TrainedModel};
 
 fn random(settings: &Settings) -> Random {
     Random::new(settings.seed.into()).named("weights")
@@ -13,6 +13,10 @@ fn random(settings: &Settings) -> Random {
 
 pub fn starting_backbone(settings: &Settings) -> Result<Weights> {
     let backbone = settings.backbone;
+    if let Some(run) = earlier_run(settings) {
+        let layout = Layout::new(backbone.parameters());
+        return Ok(layout.unpack(&layout.pack(&*run.model()?.weights_of(None)?)?));
+    }
     match settings.weights.as_str() {
         "none" => Ok(Layout::new(backbone.parameters()).initial(&random(settings))),
         "pretrained" => model::load_backbone(backbone, &model::pretrained_file(backbone)?),
@@ -23,4 +27,36 @@ pub fn starting_backbone(settings: &Settings) -> Result<Weights> {
 pub fn starting_heads(settings: &Settings, classes: usize) -> Weights {
     let heads = [Head::Projector(settings.backbone), Head::Predictor, Head::Classifier(classes)];
     Layout::new(heads.into_iter().flat_map(Head::parameters).collect()).initial(&random(settings))
+}
+
+/// The run that `settings.weights` names, if it names one.
+pub(super) fn earlier_run(settings: &Settings) -> Option<RunFolder> {
+    let path = Path::new(&settings.weights);
+    (!["none", "pretrained"].contains(&&*settings.weights) && path.is_dir())
+        .then(|| RunFolder::new(path))
+}
+
+/// Lays an earlier model's heads over new ones for `classes`. A new class keeps its fresh output.
+pub(super) fn inherit_heads(
+    heads: &mut Weights,
+    classes: &[String],
+    earlier: &TrainedModel,
+) -> Result<()> {
+    let (Weights(known), known_classes) =
+        (&*earlier.weights_of(None)?, &earlier.description.classes);
+    for (name, fresh) in &mut heads.0 {
+        let Some(old) = known.get(name) else { continue };
+        if !name.starts_with("mlp.output.") {
+            *fresh = old.clone();
+            continue;
+        }
+        let len = fresh.values.len() / classes.len();
+        for (row, class) in fresh.values.chunks_mut(len).zip(classes) {
+            let at = known_classes.binary_search(class).ok();
+            if let Some(old) = at.and_then(|at| old.values.chunks_exact(len).nth(at)) {
+                row.copy_from_slice(old);
+            }
+        }
+    }
+    Ok(())
 }

@@ -4,20 +4,19 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Event;
+use super::calibration::{Calibration, defect_probability};
 use super::encoder::{Encoded, Encoder};
+use super::familiarity::Familiarity;
 use super::inference::{Inference, Output};
 use super::samples::Samples;
 use super::trained_model::TrainedModel;
-use crate::data::Source;
-use crate::error::Result;
+use super::{Event, Watcher};
+use crate::data::{Entry, Source};
+use crate::error::{Error, Result};
 use crate::graph::Executor;
 
-const HARMLESS: [&str; 2] = ["noise", "normal"];
-/// A verdict needs this much probability; anything less is for review.
-const SURE: f32 = 0.9;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// The worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Defect,
@@ -26,6 +25,8 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub const ALL: [Self; 3] = [Self::Defect, Self::Review, Self::NoDefect];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Defect => "defect",
@@ -41,59 +42,43 @@ pub struct Diagnosis {
     pub confidence: f32,
     pub probabilities: BTreeMap<String, f32>,
     pub defect_probability: f32,
-    /// The recording is blank or saturated, so the class means nothing.
+    /// The recording is blank, saturated or unlike the training data, so the class means little.
     pub unfamiliar: bool,
+    /// Its distance from the training data, as a multiple of the most that is familiar.
+    pub novelty: Option<f32>,
     pub verdict: Verdict,
     /// How the recording's kind or unit differs from training.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
     #[serde(skip)]
+    pub evidence: Evidence,
+}
+
+/// What a diagnosis rests on. The network's outputs are means over the model's phase shifts.
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    pub logits: Vec<f32>,
+    pub features: Vec<f32>,
+    /// The mean of the network's input, which grows with the pulses' number and spread.
+    pub activity: f32,
+    pub blank: bool,
     pub fingerprint: u64,
 }
 
-pub(super) fn is_defect(class: &str) -> bool {
-    !HARMLESS.contains(&class)
-}
-
-impl Diagnosis {
-    fn new(
-        classes: &[String],
-        probabilities: Vec<f32>,
-        recording: &Encoded,
-        warning: Option<String>,
-    ) -> Self {
-        let probabilities: BTreeMap<_, _> = classes.iter().cloned().zip(probabilities).collect();
-        let (class, &confidence) =
-            probabilities.iter().max_by(|a, b| a.1.total_cmp(b.1)).expect("a model has classes");
-        let defects = probabilities.iter().filter(|(class, _)| is_defect(class));
-        let defect_probability =
-            defects.fold(0.0, |sum, (_, probability)| sum + probability).min(1.0);
-        let verdict = match defect_probability {
-            _ if recording.blank => Verdict::Review,
-            probability if probability >= SURE => Verdict::Defect,
-            probability if probability <= 1.0 - SURE => Verdict::NoDefect,
-            _ => Verdict::Review,
-        };
-        let (class, unfamiliar, fingerprint) =
-            (class.clone(), recording.blank, recording.fingerprint);
-        Self {
-            class,
-            confidence,
-            probabilities,
-            defect_probability,
-            unfamiliar,
-            verdict,
-            warning,
-            fingerprint,
-        }
-    }
+/// A recording and its diagnosis.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub entry: Entry,
+    pub diagnosis: Diagnosis,
 }
 
 pub struct Diagnoser<'a> {
     executor: &'a dyn Executor,
     model: &'a TrainedModel,
     encoder: Encoder,
-    inference: Inference<'a>,
+    inference: Inference,
+    calibration: Calibration,
+    familiarity: Option<Familiarity>,
 }
 
 impl<'a> Diagnoser<'a> {
@@ -102,22 +87,28 @@ impl<'a> Diagnoser<'a> {
         model: &'a TrainedModel,
         site: Option<&str>,
     ) -> Result<Self> {
-        let (input, output) =
-            (model.description.input, Output::Probabilities(model.description.classes.len()));
-        let (weights, capacity) = (model.weights_of(site)?, input.inference_batch());
-        let inference = Inference::new(
+        let (description, weights) = (&model.description, model.weights_of(site)?);
+        let (backbone, input) = (description.backbone, description.input);
+        let (output, capacity) =
+            (Output::Evidence(description.classes.len()), input.inference_batch());
+        Ok(Self {
             executor,
-            model.description.backbone,
-            input,
-            output,
-            &weights,
-            capacity,
-        )?;
-        Ok(Self { executor, model, encoder: Encoder::new(input), inference })
+            model,
+            encoder: Encoder::new(input),
+            inference: Inference::new(executor, backbone, input, output, &weights, capacity)?,
+            calibration: description.calibration_of(site)?,
+            familiarity: Familiarity::stored_in(&weights, backbone.features()),
+        })
     }
 
-    pub fn use_site(&mut self, site: Option<&str>) -> Result<()> {
-        self.inference.set_weights(&*self.model.weights_of(site)?)
+    /// What the model lacks for its verdicts to mean all that they should.
+    pub fn caution(&self) -> Option<Event> {
+        let lacks = [
+            (self.calibration.recordings == 0, "its confidence is not calibrated"),
+            (self.familiarity.is_none(), "only blank or saturated recordings count as unfamiliar"),
+        ];
+        let lacks: Vec<_> = lacks.into_iter().filter_map(|(is, text)| is.then_some(text)).collect();
+        (!lacks.is_empty()).then(|| Event::Note(format!("model: {}", lacks.join(", and "))))
     }
 
     /// Each source's diagnosis or its own error. Pass [`Encoder::CHUNK`] sources at a time.
@@ -129,18 +120,99 @@ impl<'a> Diagnoser<'a> {
         };
         let recordings: Vec<Result<_>> =
             self.encoder.encode(sources).into_iter().zip(sources).map(compared).collect();
-        let mut samples = Samples::new(description.input.shape().words(), 0);
-        recordings
-            .iter()
-            .flatten()
-            .try_for_each(|(_, good)| samples.extend(self.executor, &good.values))?;
-        let indices: Vec<_> = (0..recordings.iter().flatten().count()).collect();
-        let mut rows = self.inference.run(&samples, &indices)?.into_iter();
-        let mut diagnose = |(warning, good)| {
-            Diagnosis::new(&description.classes, rows.next().expect("a row each"), &good, warning)
+        let readable: Vec<_> = recordings.iter().flatten().map(|(_, read)| read).collect();
+        let mut rows = self.mean_outputs(&readable)?.into_iter();
+        let mut diagnose = |(warning, read): (_, Encoded)| {
+            let mut logits = rows.next().expect("a row each");
+            let features = logits.split_off(description.classes.len());
+            let (blank, fingerprint) = (read.blank, read.fingerprint);
+            let cells = read.unpacked(description.input);
+            let activity = cells.iter().sum::<f32>() / cells.len() as f32;
+            self.judge(Evidence { logits, features, activity, blank, fingerprint }, warning)
         };
         Ok(recordings.into_iter().map(|recording| recording.map(&mut diagnose)).collect())
     }
+
+    fn mean_outputs(&mut self, recordings: &[&Encoded]) -> Result<Vec<Vec<f32>>> {
+        let (input, shifts) = (self.model.description.input, &self.model.description.phase_shifts);
+        let mut samples = Samples::new(input.shape().words(), 0);
+        for (recording, &shift) in itertools::iproduct!(recordings, shifts) {
+            samples.extend(self.executor, &recording.shifted(input, shift))?;
+        }
+        let indices: Vec<_> = (0..recordings.len() * shifts.len()).collect();
+        let rows = self.inference.run(&samples, &indices)?;
+        if rows.iter().flatten().any(|value| !value.is_finite()) {
+            let hint = "the model may be damaged; copy it again, or use --precision f32";
+            return Err(Error::invalid("the network's output is not a finite number", hint));
+        }
+        let mean = |views: &[Vec<f32>]| {
+            let at = |at| views.iter().map(|view| view[at] / views.len() as f32).sum();
+            (0..views[0].len()).map(at).collect()
+        };
+        Ok(rows.chunks(shifts.len()).map(mean).collect())
+    }
+
+    fn judge(&self, evidence: Evidence, warning: Option<String>) -> Diagnosis {
+        let description = &self.model.description;
+        let probabilities = self.calibration.probabilities(&evidence.logits);
+        let defect_probability = defect_probability(&probabilities, &description.defects());
+        let novelty = self.familiarity.as_ref().map(|known| known.novelty(&evidence.features));
+        let unfamiliar = evidence.blank || !novelty.is_none_or(|novelty| novelty <= 1.0);
+        let verdict = match defect_probability {
+            _ if unfamiliar => Verdict::Review,
+            found if found >= self.calibration.defect_from => Verdict::Defect,
+            found if found < self.calibration.no_defect_below => Verdict::NoDefect,
+            _ => Verdict::Review,
+        };
+        let probabilities: BTreeMap<_, _> =
+            description.classes.iter().cloned().zip(probabilities).collect();
+        let (class, &confidence) =
+            probabilities.iter().max_by(|a, b| a.1.total_cmp(b.1)).expect("a model has classes");
+        Diagnosis {
+            class: class.clone(),
+            confidence,
+            probabilities,
+            defect_probability,
+            unfamiliar,
+            novelty,
+            verdict,
+            warning,
+            evidence,
+        }
+    }
+}
+
+/// Diagnoses all of `entries`, site by site, or names every unreadable one. Each has its own site's
+/// model unless `site` names one for all.
+pub fn examine<'a>(
+    executor: &dyn Executor,
+    model: &TrainedModel,
+    entries: impl IntoIterator<Item = &'a Entry>,
+    site: Option<&str>,
+    (stage, watcher): (&'static str, Watcher),
+) -> Result<Vec<Case>> {
+    let mut entries: Vec<_> = entries.into_iter().collect();
+    entries.sort_by_key(|entry| &entry.site);
+    if !entries.is_empty() {
+        (watcher.tell)(Event::Stage { name: stage, done: 0, total: entries.len() });
+    }
+    let one_model = site.is_some() || model.description.sites.is_empty();
+    let (mut cases, mut unreadable) = (Vec::new(), Vec::new());
+    for alike in entries.chunk_by(|a, b| one_model || a.site == b.site) {
+        let mut diagnoser = Diagnoser::new(executor, model, site.or(Some(&alike[0].site)))?;
+        for chunk in alike.chunks(Encoder::CHUNK) {
+            watcher.go_on()?;
+            let sources: Vec<_> = chunk.iter().map(|entry| &entry.source).collect();
+            for (&entry, result) in chunk.iter().zip(diagnoser.diagnose(&sources)?) {
+                match result {
+                    Ok(diagnosis) => cases.push(Case { entry: entry.clone(), diagnosis }),
+                    Err(error) => unreadable.push(error.to_string()),
+                }
+            }
+            (watcher.tell)(Event::Advance { steps: chunk.len(), loss: None });
+        }
+    }
+    if unreadable.is_empty() { Ok(cases) } else { Err(Error::Unreadable(unreadable)) }
 }
 
 /// Warnings about recordings, each with the first file and the number that it applies to.

@@ -15,7 +15,7 @@ pub struct Encoded {
     pub origin: Origin,
     /// A table whose kind is known only from the model's training files.
     pub presumed: bool,
-    /// Every cell is the same, as from a dead or saturated sensor.
+    /// From a dead or saturated sensor.
     pub blank: bool,
 }
 
@@ -51,6 +51,15 @@ impl Encoded {
             presumed: reading.ambiguous && source.stated().is_some_and(|form| form.kind.is_none()),
             blank: recording.is_blank(),
         })
+    }
+
+    /// The values with the phase turned on by so many columns.
+    pub(super) fn shifted(&self, input: Input, columns: usize) -> Vec<f32> {
+        let cell = if let Input::Raw { .. } = input { 1 } else { size_of::<f32>() };
+        let mut values = self.values.clone();
+        let bytes = &mut bytemuck::cast_slice_mut::<_, u8>(&mut values)[..input.cells() * cell];
+        bytes.chunks_mut(input.phases() * cell).for_each(|row| row.rotate_right(columns * cell));
+        values
     }
 
     /// The values as the network's first layer sees them.

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::input::{Entrance, Input};
 use super::samples::Samples;
 use crate::error::Result;
-use crate::graph::{Array, Draw, Executor, Graph, Mode, Program, Tensor};
+use crate::graph::{Draw, Executor, Graph, Mode, Program, Tensor};
 use crate::model::{Backbone, EMBEDDING, Head, Layout, Scope, Weights};
 
 /// So that the device never waits for the host to queue the next.
@@ -19,24 +19,22 @@ pub enum Output {
     Embedding,
     /// Of this many classes.
     Probabilities(usize),
+    /// The logits of this many classes, and then the features.
+    Evidence(usize),
 }
 
-pub struct Inference<'a> {
-    executor: &'a dyn Executor,
-    layout: Layout,
-    weights: Array,
+pub struct Inference {
     pub graph: Graph,
     pub program: Box<dyn Program>,
     entrance: Entrance,
-    output: Tensor,
+    /// Each with its floats for a sample, without the padding.
+    outputs: Vec<(Tensor, usize)>,
     capacity: usize,
-    /// Floats for each sample, without and with the padding.
-    lens: (usize, usize),
 }
 
-impl<'a> Inference<'a> {
+impl Inference {
     pub fn new(
-        executor: &'a dyn Executor,
+        executor: &dyn Executor,
         backbone: Backbone,
         input: Input,
         wanted: Output,
@@ -46,7 +44,7 @@ impl<'a> Inference<'a> {
         let (heads, len) = match wanted {
             Output::Features => (vec![], backbone.features()),
             Output::Embedding => (vec![Head::Projector(backbone)], EMBEDDING),
-            Output::Probabilities(classes) => {
+            Output::Probabilities(classes) | Output::Evidence(classes) => {
                 (vec![Head::Projector(backbone), Head::Classifier(classes)], classes)
             }
         };
@@ -61,22 +59,18 @@ impl<'a> Inference<'a> {
         let features = entrance.features(&mut graph, backbone, scope).tensor;
         let last =
             heads.iter().fold(features, |x, head| head.apply(&mut graph, scope, x.into(), None));
-        let output = match wanted {
-            Output::Features => last,
-            Output::Embedding => graph.normalize(last),
-            Output::Probabilities(classes) => graph.softmax(last, classes),
+        let mut outputs = match wanted {
+            Output::Features => vec![(last, len)],
+            Output::Embedding => vec![(graph.normalize(last), len)],
+            Output::Probabilities(classes) => vec![(graph.softmax(last, classes), len)],
+            Output::Evidence(_) => vec![(last, len), (features, backbone.features())],
         };
-        graph.expose(output);
+        outputs.iter_mut().for_each(|(tensor, _)| *tensor = graph.expose(*tensor));
         let mut program = executor.compile(&graph, &[&weights], capacity)?;
         if let Some(port) = entrance.draws {
             program.write(port, 0, bytemuck::cast_slice(&vec![Draw::NONE; capacity]))?;
         }
-        let lens = (len, graph.shape(output).words());
-        Ok(Self { executor, layout, weights, graph, program, entrance, output, capacity, lens })
-    }
-
-    pub fn set_weights(&mut self, weights: &Weights) -> Result<()> {
-        Ok(self.executor.write(&self.weights, 0, &self.layout.pack(weights)?)?)
+        Ok(Self { graph, program, entrance, outputs, capacity })
     }
 
     /// A row for each of the samples at `indices`.
@@ -87,10 +81,18 @@ impl<'a> Inference<'a> {
             for batch in batches.by_ref().take(BATCHES_AHEAD - queued.len()) {
                 samples.load(&mut *self.program, self.entrance.samples, batch)?;
                 self.program.run(batch.len())?;
-                queued.push_back(self.program.read_later(self.output, batch.len())?);
+                let read = |&(tensor, _): &_| self.program.read_later(tensor, batch.len());
+                queued.push_back(self.outputs.iter().map(read).collect::<Result<Vec<_>, _>>()?);
             }
-            let Some(values) = queued.pop_front() else { return Ok(rows) };
-            rows.extend(values()?.chunks(self.lens.1).map(|row| row[..self.lens.0].to_vec()));
+            let Some(parts) = queued.pop_front() else { return Ok(rows) };
+            let first = rows.len();
+            for (values, &(tensor, len)) in parts.into_iter().zip(&self.outputs) {
+                let (values, words) = (values()?, self.graph.shape(tensor).words());
+                rows.resize(first + values.len() / words, Vec::new());
+                for (row, found) in rows[first..].iter_mut().zip(values.chunks(words)) {
+                    row.extend_from_slice(&found[..len]);
+                }
+            }
         }
     }
 }

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::diagnosis::{Diagnoser, Remarks, Verdict, is_defect};
-use super::encoder::Encoder;
+use super::diagnosis::{Case, Remarks, Verdict, examine};
 use super::trained_model::TrainedModel;
 use super::{Event, Watcher};
 use crate::data::Entry;
 use crate::error::{Error, Result};
 use crate::graph::Executor;
+
+/// Ranges of confidence, in each of which it is compared with the accuracy.
+const CONFIDENCE_BINS: usize = 15;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Evaluation {
@@ -29,6 +31,67 @@ pub struct Evaluation {
     pub review_share: f64,
     /// Recordings that the model was trained on.
     pub seen_in_training: usize,
+    pub rates: Rates,
+    /// The expected calibration error.
+    pub calibration_error: f64,
+    #[serde(skip)]
+    pub cases: Vec<Case>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Rates {
+    pub missed_defects: Rate,
+    pub false_alarms: Rate,
+    pub review: Rate,
+    pub unfamiliar: Rate,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Rate {
+    pub count: usize,
+    pub of: usize,
+    /// Wilson's 95% interval of the share.
+    pub interval: [f64; 2],
+}
+
+impl Rate {
+    fn new(outcomes: impl Iterator<Item = bool>) -> Self {
+        const Z: f64 = 1.96;
+        let (count, of) =
+            outcomes.fold((0, 0), |(count, of), is| (count + usize::from(is), of + 1));
+        let (centre, total) = (count as f64 + Z * Z / 2.0, of as f64 + Z * Z);
+        let reach = Z * (ratio(count, of) * (of - count) as f64 + Z * Z / 4.0).sqrt();
+        Self {
+            count,
+            of,
+            interval: [-reach, reach].map(|by| ((centre + by) / total).clamp(0.0, 1.0)),
+        }
+    }
+
+    pub fn share(&self) -> f64 {
+        ratio(self.count, self.of)
+    }
+}
+
+impl Rates {
+    pub fn named(&self) -> [(&'static str, Rate); 4] {
+        [
+            ("missed defects", self.missed_defects),
+            ("false alarms", self.false_alarms),
+            ("for review", self.review),
+            ("unfamiliar", self.unfamiliar),
+        ]
+    }
+}
+
+/// The mean gap between confidence and accuracy, from each confidence and whether it was right.
+fn calibration_error(answers: impl ExactSizeIterator<Item = (f32, bool)>) -> f64 {
+    let (mut gaps, count) = ([0.0; CONFIDENCE_BINS], answers.len());
+    for (confidence, right) in answers {
+        let bin = ((confidence * CONFIDENCE_BINS as f32) as usize).min(CONFIDENCE_BINS - 1);
+        gaps[bin] += f64::from(confidence) - f64::from(right);
+    }
+    gaps.iter().map(|gap| gap.abs()).sum::<f64>() / count as f64
 }
 
 /// The means are over the classes that have recordings.
@@ -48,13 +111,6 @@ pub struct ClassScores {
     pub f1: f64,
 }
 
-struct Outcome<'a> {
-    site: &'a str,
-    truth: usize,
-    diagnosed: usize,
-    verdict: Verdict,
-}
-
 /// Rows are true classes and columns diagnosed ones.
 pub struct Confusion(pub Vec<Vec<usize>>);
 
@@ -63,9 +119,14 @@ fn ratio(part: usize, whole: usize) -> f64 {
 }
 
 impl Confusion {
-    fn new<'a>(classes: usize, outcomes: impl Iterator<Item = &'a Outcome<'a>>) -> Self {
-        let mut counts = vec![vec![0; classes]; classes];
-        outcomes.for_each(|outcome| counts[outcome.truth][outcome.diagnosed] += 1);
+    /// `classes` are sorted, and hold every true and diagnosed class of the labelled `cases`.
+    fn new(classes: &[&String], cases: &[Case]) -> Self {
+        let index = |class| classes.binary_search(&class).expect("every class is listed");
+        let mut counts = vec![vec![0; classes.len()]; classes.len()];
+        for Case { entry, diagnosis } in cases {
+            counts[index(entry.class.as_ref().expect("it is labelled"))]
+                [index(&diagnosis.class)] += 1;
+        }
         Self(counts)
     }
 
@@ -107,93 +168,68 @@ pub fn evaluate(
     split: &str,
     watcher: Watcher,
 ) -> Result<Evaluation> {
-    let mut labelled: Vec<_> =
-        entries.iter().filter_map(|entry| Some((entry, entry.class.as_ref()?))).collect();
-    labelled.sort_by_key(|(entry, _)| &entry.site);
-    let Some((first, _)) = labelled.first() else {
-        return Err(Error::invalid(
-            "no recording has a class",
-            "put them in class folders, or use `ssafl diagnose`",
-        ));
-    };
-    let known = &model.description.classes;
-    let classes: BTreeSet<_> = labelled.iter().map(|&(_, class)| class).chain(known).collect();
+    let labelled = || entries.iter().filter(|entry| entry.class.is_some());
+    if labelled().next().is_none() {
+        let hint = "put them in class folders, or use `ssafl diagnose`";
+        return Err(Error::invalid("no recording has a class", hint));
+    }
+    let (known, warn) = (&model.description.classes, |text| (watcher.tell)(Event::Warning(text)));
+    let classes: BTreeSet<_> = entries.iter().flat_map(|entry| &entry.class).chain(known).collect();
     let classes: Vec<_> = classes.into_iter().collect();
     for class in classes.iter().filter(|class| !known.contains(class)) {
-        (watcher.tell)(Event::Warning(format!(
-            "the model has no class {class:?}, so all of it counts as wrong"
-        )));
+        warn(format!("the model has no class {class:?}, so all of it counts as wrong"));
     }
-    let index = |class: &String| classes.binary_search(&class).expect("every class is listed");
 
-    (watcher.tell)(Event::Stage { name: "evaluating", done: 0, total: labelled.len() });
-    let mut diagnoser = Diagnoser::new(executor, model, site.or(Some(&first.site)))?;
-    let (mut outcomes, mut unreadable, mut seen_in_training) = (Vec::new(), Vec::new(), 0);
+    let cases = examine(executor, model, labelled(), site, ("evaluating", watcher))?;
     let mut remarks = Remarks::default();
-    for of_site in labelled.chunk_by(|a, b| a.0.site == b.0.site) {
-        let own = of_site[0].0.site.as_str();
-        diagnoser.use_site(site.or(Some(own)))?;
-        for chunk in of_site.chunks(Encoder::CHUNK) {
-            watcher.go_on()?;
-            let sources: Vec<_> = chunk.iter().map(|(entry, _)| &entry.source).collect();
-            for ((entry, class), result) in chunk.iter().zip(diagnoser.diagnose(&sources)?) {
-                match result {
-                    Ok(found) => {
-                        remarks.add(&entry.source.name(), found.warning.as_deref());
-                        seen_in_training += usize::from(trained_on.contains(&found.fingerprint));
-                        let (truth, diagnosed) = (index(class), index(&found.class));
-                        outcomes.push(Outcome {
-                            site: own,
-                            truth,
-                            diagnosed,
-                            verdict: found.verdict,
-                        });
-                    }
-                    Err(error) => unreadable.push(error.to_string()),
-                }
-            }
-            (watcher.tell)(Event::Advance { steps: chunk.len(), loss: None });
-        }
-    }
-    if !unreadable.is_empty() {
-        return Err(Error::Unreadable(unreadable));
+    for Case { entry, diagnosis } in &cases {
+        remarks.add(&entry.source.name(), diagnosis.warning.as_deref());
     }
     remarks.warnings().for_each(watcher.tell);
-    if seen_in_training > 0 {
-        let count = outcomes.len();
-        let text = format!(
-            "the model was trained on {seen_in_training} of these {count} recordings, which flatters it"
-        );
-        (watcher.tell)(Event::Warning(text));
+    let found = || cases.iter().map(|case| &case.diagnosis);
+    let seen = found().filter(|one| trained_on.contains(&one.evidence.fingerprint)).count();
+    if seen > 0 {
+        let count = cases.len();
+        warn(format!(
+            "the model was trained on {seen} of these {count} recordings, which flatters it"
+        ));
     }
 
-    let confusion = Confusion::new(classes.len(), outcomes.iter());
-    let by_site = |alike: &[Outcome]| {
-        (alike[0].site.to_owned(), Confusion::new(classes.len(), alike.iter()).scores())
+    let harmless = |case: &Case| {
+        case.entry.class.iter().any(|class| model.description.harmless.contains(class))
     };
-    let count = |verdict, defect| {
-        outcomes
-            .iter()
-            .filter(|o| o.verdict == verdict && is_defect(classes[o.truth]) == defect)
-            .count()
+    let among = |is_harmless: bool, verdict: Verdict| {
+        let alike = cases.iter().filter(|case| harmless(case) == is_harmless);
+        Rate::new(alike.map(|case| case.diagnosis.verdict == verdict))
+    };
+    let rates = Rates {
+        missed_defects: among(false, Verdict::NoDefect),
+        false_alarms: among(true, Verdict::Defect),
+        review: Rate::new(found().map(|one| one.verdict == Verdict::Review)),
+        unfamiliar: Rate::new(found().map(|one| one.unfamiliar)),
+    };
+    let confusion = Confusion::new(&classes, &cases);
+    let by_site =
+        |alike: &[Case]| (alike[0].entry.site.clone(), Confusion::new(&classes, alike).scores());
+    let answer = |Case { entry, diagnosis }: &Case| {
+        (diagnosis.confidence, entry.class.as_ref() == Some(&diagnosis.class))
     };
     Ok(Evaluation {
         split: split.to_owned(),
         overall: confusion.scores(),
-        classes: classes
-            .iter()
-            .enumerate()
+        classes: (0..)
+            .zip(&classes)
             .map(|(at, &name)| (name.clone(), confusion.class(at)))
             .collect(),
-        sites: outcomes.chunk_by(|a, b| a.site == b.site).map(by_site).collect(),
+        sites: cases.chunk_by(|a, b| a.entry.site == b.entry.site).map(by_site).collect(),
         confusion: confusion.0,
-        missed_defects: count(Verdict::NoDefect, true),
-        false_alarms: count(Verdict::Defect, false),
-        review_share: ratio(
-            count(Verdict::Review, true) + count(Verdict::Review, false),
-            outcomes.len(),
-        ),
-        seen_in_training,
+        missed_defects: rates.missed_defects.count,
+        false_alarms: rates.false_alarms.count,
+        review_share: rates.review.share(),
+        seen_in_training: seen,
+        rates,
+        calibration_error: calibration_error(cases.iter().map(answer)),
+        cases,
     })
 }
 
@@ -201,7 +237,21 @@ pub fn evaluate(
 mod tests {
     use approx::assert_relative_eq;
 
-    use super::Confusion;
+    use super::*;
+
+    #[test]
+    fn intervals_are_wilsons() {
+        let interval = |count, of| Rate::new((0..of).map(|at| at < count)).interval;
+        assert_relative_eq!(interval(81, 263)[..], [0.2553, 0.3662][..], epsilon = 1e-4);
+        assert_relative_eq!(interval(0, 20)[..], [0.0, 0.1611][..], epsilon = 1e-4);
+        assert_relative_eq!(interval(0, 0)[..], [0.0, 1.0][..], epsilon = 1e-9);
+    }
+
+    #[test]
+    fn too_much_and_too_little_confidence_do_not_cancel() {
+        let answers = [(1.0, true), (1.0, false), (0.5, true), (0.5, true)];
+        assert_relative_eq!(calibration_error(answers.into_iter()), 0.5);
+    }
 
     #[test]
     fn a_class_without_recordings_is_left_out_of_the_means() {

@@ -1,30 +1,38 @@
 //! Training and using one network on one device.
 
 mod batches;
+mod calibration;
+mod calibrator;
 mod diagnosis;
 mod encoder;
 mod encoding;
+mod familiarity;
 mod inference;
 mod input;
 mod learner;
 mod metrics;
 mod run_folder;
 mod samples;
+mod sensors;
 mod settings;
 mod trained_model;
 
 pub use batches::{Batch, Example, Sampling};
-pub use diagnosis::{Diagnoser, Diagnosis, Remarks, Verdict};
+pub use calibration::{Calibration, VerdictSettings};
+pub use calibrator::Calibrator;
+pub use diagnosis::{Case, Diagnoser, Diagnosis, Remarks, Verdict, examine};
 pub use encoder::{Encoded, Encoder};
 pub use encoding::{Encoding, Origin, either};
+pub use familiarity::dot;
 pub use inference::{Inference, Output, spread};
 pub use input::Input;
 pub use learner::{Learner, Recipe, State, Task};
-pub use metrics::{ClassScores, Confusion, Evaluation, evaluate};
+pub use metrics::{ClassScores, Confusion, Evaluation, Rate, evaluate};
 pub use run_folder::{Listed, RunFolder};
 pub use samples::Samples;
+pub use sensors::{Sensor, sensors};
 pub use settings::{Aggregation, InputKind, Preset, Schedule, Settings, SiteSettings, Work};
-pub use trained_model::{Description, TrainedModel};
+pub use trained_model::{Description, TrainedModel, usual_harmless};
 
 /// What a long job tells whoever waits for it.
 #[derive(Clone, Debug)]

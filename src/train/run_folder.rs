@@ -1,13 +1,16 @@
 //! The folder in which a run keeps everything.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::metrics::Evaluation;
 use super::settings::Settings;
 use super::trained_model::TrainedModel;
+use crate::data::Part;
 use crate::error::{Error, Result};
 use crate::files;
 
@@ -18,7 +21,10 @@ const RECORDINGS: &str = "recordings.jsonl";
 const METRICS: &str = "metrics.jsonl";
 const EVALUATION: &str = "evaluation.json";
 const FLEET: &str = "fleet-state";
-const ALL: [&str; 7] = [MODEL, CHECKPOINT, SETTINGS, RECORDINGS, METRICS, EVALUATION, FLEET];
+const EXAMPLES: &str = "examples.safetensors";
+const REPORT: &str = "report.html";
+const ALL: [&str; 9] =
+    [MODEL, CHECKPOINT, SETTINGS, RECORDINGS, METRICS, EVALUATION, FLEET, EXAMPLES, REPORT];
 
 /// What a run did with one recording.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,7 +32,7 @@ pub struct Listed {
     pub file: String,
     pub site: String,
     pub class: Option<String>,
-    /// `train`, `test` or `unused`.
+    /// `train`, `validation`, `test` or `unused`.
     pub part: String,
     /// Of the content, in hexadecimal.
     pub fingerprint: String,
@@ -92,6 +98,15 @@ impl RunFolder {
         self.0.join(METRICS)
     }
 
+    pub fn report_file(&self) -> PathBuf {
+        self.0.join(REPORT)
+    }
+
+    /// Labelled recordings that reports show beside doubtful ones.
+    pub fn examples_file(&self) -> PathBuf {
+        self.0.join(EXAMPLES)
+    }
+
     /// The folder in which a fleet's coordinator or site keeps what it needs to go on.
     pub fn fleet_state(&self) -> PathBuf {
         self.0.join(FLEET)
@@ -138,12 +153,31 @@ impl RunFolder {
         TrainedModel::load(&path)
     }
 
-    /// The fingerprints of the training recordings; none if the model was copied without its list.
+    /// Each recording's part, by its fingerprint; none if the model was copied without its list.
+    pub fn parts(&self) -> HashMap<u64, Part> {
+        let part = |Listed { fingerprint, part, .. }| {
+            Some((
+                u64::from_str_radix(&fingerprint, 16).ok()?,
+                serde_json::from_value(part.into()).ok()?,
+            ))
+        };
+        // A copy of a held-out recording is unused, and must not stand for it.
+        self.lines(RECORDINGS).into_iter().filter_map(part).into_grouping_map().min()
+    }
+
+    /// The fingerprints of the training recordings.
     pub fn trained_on(&self) -> HashSet<u64> {
-        let text = std::fs::read_to_string(self.0.join(RECORDINGS)).unwrap_or_default();
-        let listed = text.lines().filter_map(|line| serde_json::from_str::<Listed>(line).ok());
-        let trained = listed.filter(|listed| listed.part == "train");
-        trained.filter_map(|listed| u64::from_str_radix(&listed.fingerprint, 16).ok()).collect()
+        let trained = self.parts().into_iter().filter(|&(_, part)| part == Part::Train);
+        trained.map(|(fingerprint, _)| fingerprint).collect()
+    }
+
+    pub fn metrics<T: DeserializeOwned>(&self) -> Vec<T> {
+        self.lines(METRICS)
+    }
+
+    fn lines<T: DeserializeOwned>(&self, name: &str) -> Vec<T> {
+        let text = std::fs::read_to_string(self.0.join(name)).unwrap_or_default();
+        text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
     fn write_lines(&self, name: &str, lines: &[impl Serialize]) -> Result<()> {

@@ -43,6 +43,8 @@ pub struct Settings {
     pub pretrain: Schedule,
     pub downstream: Schedule,
     #[serde(default)]
+    pub verdict: super::VerdictSettings,
+    #[serde(default)]
     pub sites: BTreeMap<String, SiteSettings>,
 }
 
@@ -192,6 +194,7 @@ impl Settings {
                 self.pattern_size.iter().all(|side| (16..=512).contains(side)),
                 "pattern_size is 16 to 512 a side",
             ),
+            self.verdict.rule(),
             (share(self.weight_decay), "weight_decay is 0 to 1"),
             (share(self.distortion_share.into()), "distortion_share is 0 to 1"),
             ((0.0..1.0).contains(&self.data.holdout), "holdout is at least 0 and below 1"),

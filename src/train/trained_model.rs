@@ -5,14 +5,19 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::calibration::{Calibration, VerdictSettings};
 use super::encoder::Encoded;
 use super::encoding::{Encoding, either};
 use super::input::Input;
+use super::settings::Settings;
 use crate::data::{Kind, Source};
 use crate::error::{Error, Result};
 use crate::model::{Backbone, Weights};
 
 /// The model file's metadata.
+///
+/// A diagnosis's probabilities are `softmax(mean(logits) / temperature)`: the mean is over the input
+/// rolled by each of `phase_shifts`, and the temperature is [`Self::calibration_of`]'s.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Description {
     pub backbone: Backbone,
@@ -25,9 +30,75 @@ pub struct Description {
     pub classes: Vec<String>,
     /// The sites that ended with weights of their own; empty if all share one model.
     pub sites: Vec<String>,
+    /// Every other class is a defect.
+    #[serde(default = "usual_harmless")]
+    pub harmless: Vec<String>,
+    /// In columns of the input, as in `numpy.roll(input, shift, axis=-1)`.
+    #[serde(default = "unshifted")]
+    pub phase_shifts: Vec<usize>,
+    /// One for each of `sites`, or one for all; empty if no recordings were at hand.
+    #[serde(default)]
+    pub calibrations: Vec<Calibration>,
+}
+
+pub fn usual_harmless() -> Vec<String> {
+    vec!["noise".into(), "normal".into()]
+}
+
+fn unshifted() -> Vec<usize> {
+    vec![0]
 }
 
 impl Description {
+    /// Of a model that all sites share, before it is calibrated.
+    pub fn new(
+        settings: &Settings,
+        input: Input,
+        kinds: Vec<Kind>,
+        encoding: Encoding,
+        classes: Vec<String>,
+    ) -> Self {
+        // A network that never saw the phase turned may rely on it.
+        let count = if settings.downstream.augment { settings.verdict.phase_shifts } else { 1 };
+        // Each is a column past an even step, so that the network's strides meet every alignment.
+        let shift = |turn| (turn * input.phases() / count + turn) % input.phases();
+        Self {
+            backbone: settings.backbone,
+            input,
+            kinds,
+            encoding,
+            classes,
+            sites: Vec::new(),
+            harmless: usual_harmless(),
+            phase_shifts: (0..count).map(shift).collect(),
+            calibrations: Vec::new(),
+        }
+    }
+
+    /// Whether each class is a defect.
+    pub fn defects(&self) -> Vec<bool> {
+        self.classes.iter().map(|class| !self.harmless.contains(class)).collect()
+    }
+
+    /// Where all share one model, any name or none will do.
+    pub fn calibration_of(&self, site: Option<&str>) -> Result<Calibration> {
+        let own = self.calibrations.get(self.place_of(site)?.unwrap_or(0));
+        Ok(own.copied().unwrap_or(Calibration::unfitted(VerdictSettings::default())))
+    }
+
+    /// A site's place in `sites`, unless all share one model.
+    fn place_of(&self, site: Option<&str>) -> Result<Option<usize>> {
+        match self.sites.iter().position(|name| Some(name.as_str()) == site) {
+            None if self.sites.len() == 1 && site.is_none() => Ok(Some(0)),
+            None if !self.sites.is_empty() => {
+                let sites = self.sites.join(", ");
+                let cause = format!("each of these sites has its own model: {sites}");
+                Err(Error::invalid(cause, "choose one with --site"))
+            }
+            place => Ok(place),
+        }
+    }
+
     /// How a recording differs from the training recordings, or why it cannot be answered for.
     pub fn compare(&self, recording: &Encoded, source: &Source) -> Result<Option<String>> {
         let kind = recording.origin.kind;
@@ -74,6 +145,9 @@ impl Description {
             && sorted
             && !self.classes.is_empty()
             && self.encoding.forms.is_valid()
+            && (1..=64).contains(&self.phase_shifts.len())
+            && self.phase_shifts.iter().all(|&shift| shift < self.input.phases())
+            && self.calibrations.iter().all(Calibration::is_sound)
     }
 }
 
@@ -103,15 +177,8 @@ impl TrainedModel {
 
     /// The whole network of a site. Where all share one model, any name or none will do.
     pub fn weights_of(&self, site: Option<&str>) -> Result<Cow<'_, Weights>> {
-        let sites = &self.description.sites;
-        let own = match sites.iter().position(|name| Some(name.as_str()) == site) {
-            Some(index) => index,
-            None if sites.is_empty() => return Ok(Cow::Borrowed(&self.weights)),
-            None if sites.len() == 1 && site.is_none() => 0,
-            None => {
-                let cause = format!("each of these sites has its own model: {}", sites.join(", "));
-                return Err(Error::invalid(cause, "choose one with --site"));
-            }
+        let Some(own) = self.description.place_of(site)? else {
+            return Ok(Cow::Borrowed(&self.weights));
         };
         let mut weights = self.weights.clone();
         weights.insert_all("", self.weights.under(&Self::site_prefix(own)));

@@ -200,7 +200,8 @@ impl Yard {
         );
         assert!(self.run("fleet replay hub").starts_with(&format!("{} updates", records.len())));
         let model = |run: &str| {
-            let TrainedModel { description, weights } = self.model(run);
+            let TrainedModel { description, mut weights } = self.model(run);
+            weights.0.retain(|name, _| !name.starts_with("familiar."));
             (description.classes, weights)
         };
         assert!((1..=sites).all(|number| model(&format!("site-{number}")) == model("hub")));

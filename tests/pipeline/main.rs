@@ -5,6 +5,8 @@ mod failures;
 mod federation;
 mod files;
 mod instruments;
+mod reports;
+mod verdicts;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -44,10 +46,12 @@ fn settings(preset: Preset, changes: &str) -> Settings {
     Settings::preset(preset).with(SMALL).unwrap().with(changes).unwrap()
 }
 
-/// Noise is weak pulses at any phase; corona is strong ones in a quarter of the cycle.
+/// Noise is weak pulses at any phase; corona is strong ones in a quarter of the cycle; and
+/// floating is stronger ones in both half-cycles.
 fn write_recording(path: &Path, class: &str, random: &mut Random) {
     let level = |cell: usize| match class {
         "corona" if cell % 32 < 8 && random.unit() < 0.3 => random.between(100.0, 160.0) as u8,
+        "floating" if cell % 16 < 6 && random.unit() < 0.8 => random.between(40.0, 250.0) as u8,
         _ if random.unit() < 0.05 => random.between(1.0, 12.0) as u8,
         _ => 0,
     };
@@ -88,6 +92,18 @@ impl Place {
     fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
         std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    /// `count` recordings of a class, with their numbers in place of the `#` in `name`.
+    fn record(&self, name: &str, class: &str, count: usize) {
+        let mut random = Random::new(2).named(name);
+        for number in 10..10 + count {
+            write_recording(
+                &self.path(&name.replace('#', &number.to_string())),
+                class,
+                &mut random,
+            );
+        }
     }
 
     fn ssafl(&self, line: &str) -> Command {

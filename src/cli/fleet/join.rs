@@ -65,7 +65,11 @@ hint: leave it out"
     let (executor, folder) = (&*crate::device::open(device)?, &RunFolder::new(&args.out));
     let (test, overwrite) = (test.as_deref(), args.force);
     let result = watched(|watcher| {
-        Participant { executor, bundle, entries, test, adjust, folder, overwrite, watcher }.join()
+        let site =
+            Participant { executor, bundle, entries, test, adjust, folder, overwrite, watcher };
+        let report =
+            |outcome| ssafl::report::of_run(executor, folder, &outcome, watcher).map(|()| outcome);
+        site.join()?.map(report).transpose()
     })?;
     if let Err(Error::Stopped | Error::Device(_)) = result {
         eprintln!("the same command, without --force, goes on from here");

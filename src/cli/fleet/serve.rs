@@ -63,6 +63,7 @@ pub fn run(mut args: Args) -> anyhow::Result<()> {
         eprintln!("the same command with --resume goes on from here");
     }
     result?;
+    ssafl::report::of_coordinator(folder)?;
     Ok(match settings.downstream.federated {
         true => writeln!(stdout(), "the model is in {}", args.out.display()),
         false => writeln!(stdout(), "pretraining is done, and each site trains its own model"),

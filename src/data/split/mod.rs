@@ -3,6 +3,7 @@
 
 mod choose;
 mod ledger;
+mod plan;
 
 use std::fmt;
 use std::str::FromStr;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{DataError, Entry, Result};
 use crate::random::Random;
 use ledger::Ledger;
+pub use plan::Plan;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -63,11 +65,14 @@ impl FromStr for Split {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Part {
     Train,
     /// Always labelled.
     Test,
+    /// Always labelled; it calibrates the model.
+    Validation,
     /// Not tested, yet too close to the test data to train on.
     Unused,
 }
@@ -176,7 +181,7 @@ mod tests {
 
     /// `.` trains, `T` tests and `x` is unused.
     fn drawn(held: &Held) -> String {
-        held.parts.iter().map(|&part| ['.', 'T', 'x'][part as usize]).collect()
+        held.parts.iter().map(|&part| ['.', 'T', 'V', 'x'][part as usize]).collect()
     }
 
     fn held(words: &str, how: Option<Split>, share: f32, seed: u64) -> Result<Held> {

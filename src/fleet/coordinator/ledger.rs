@@ -101,8 +101,7 @@ impl Ledger {
     /// Of the final model.
     pub fn describe(&self, settings: &Settings) -> Description {
         let Offer { input, kinds, classes, scales } = self.model.clone().expect("a site is ready");
-        let (backbone, encoding) = (settings.backbone, Encoding::of_scales(scales));
-        Description { backbone, input, kinds, encoding, classes, sites: Vec::new() }
+        Description::new(settings, input, kinds, Encoding::of_scales(scales), classes)
     }
 
     /// Adds what a site has to what the model must take, or says why it does not fit.

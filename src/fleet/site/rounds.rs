@@ -193,13 +193,8 @@ impl<'a> Rounds<'a> {
     fn final_model(&mut self, data: &FleetData) -> Result<Option<TrainedModel>> {
         self.tell(Event::Stage { name: "fetching", done: 0, total: 0 });
         if self.job.settings.downstream.federated {
-            if !self.download(Published::Final)? {
-                return Ok(None);
-            }
-            let mut model = TrainedModel::load(&self.diary.download(Published::Final))?;
-            // Only this site knows how its files are read.
-            model.description.encoding = data.encoding.clone();
-            return Ok(Some(model));
+            let path = self.diary.download(Published::Final);
+            return self.download(Published::Final)?.then(|| TrainedModel::load(&path)).transpose();
         }
         let Some(start) = self.weights(Published::Start(Phase::Downstream))? else {
             return Ok(None);

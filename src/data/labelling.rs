@@ -1,0 +1,55 @@
+//! Recordings go out in a manifest to be labelled, and their labels come back in it.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::dataset::absolute;
+use super::manifest::{COLUMNS, guarded};
+use super::{Catalog, DataError, Entry, Result, Source};
+
+/// A manifest of the files among `wanted`, with no classes and with a remark on each.
+pub fn manifest_to_label<'a>(wanted: impl Iterator<Item = (&'a Entry, String)>) -> Vec<u8> {
+    // The mark makes Excel read it as UTF-8.
+    let mut writer = csv::Writer::from_writer(Vec::from("\u{feff}"));
+    let rows = wanted.filter(|(entry, _)| entry.source.path().is_some()).map(|(entry, remark)| {
+        let file = absolute(Path::new(&entry.source.name())).display().to_string();
+        let [group, date] = [&entry.group, &entry.date].map(|cell| cell.as_deref().unwrap_or(""));
+        [&file, &entry.site, "", group, date, &remark].map(guarded).to_vec()
+    });
+    let header = COLUMNS.into_iter().chain(["model says"]).map(String::from).collect();
+    for row in [header].into_iter().chain(rows) {
+        writer.write_record(row).expect("rows of one length in memory");
+    }
+    writer.into_inner().expect("memory takes every row")
+}
+
+/// The same for every path to a recording.
+fn identity(source: &Source) -> Option<(PathBuf, usize)> {
+    let Source::File { file, part } = source else { return None };
+    Some((file.path.canonicalize().unwrap_or_else(|_| absolute(&file.path)), part.unwrap_or(0)))
+}
+
+impl Catalog {
+    /// Gives `entries` the classes that `manifest` has for them, and adds its other labelled rows.
+    pub fn relabel(&self, entries: &mut Vec<Entry>, manifest: &Path) -> Result<()> {
+        let mut labelled = self.scan(manifest)?;
+        labelled.retain(|entry| entry.class.is_some());
+        if labelled.is_empty() {
+            return Err(DataError::at(manifest, "no row has a class", "fill in the class column"));
+        }
+        let places: HashMap<_, _> = entries.iter().map(|e| identity(&e.source)).zip(0..).collect();
+        let sites: HashSet<_> = entries.iter().map(|entry| entry.site.clone()).collect();
+        for entry in labelled {
+            match places.get(&identity(&entry.source)) {
+                Some(&at) => entries[at].class = entry.class,
+                None if sites.contains(&entry.site) => entries.push(entry),
+                None => {
+                    let (name, site) = (entry.source.name(), entry.site);
+                    let cause = format!("{name} is new, and the data has no site {site:?}");
+                    return Err(DataError::at(manifest, cause, "name its site in the site column"));
+                }
+            }
+        }
+        Ok(())
+    }
+}

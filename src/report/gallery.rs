@@ -1,0 +1,119 @@
+//! Labelled recordings with their pictures and features. A run keeps them beside its model, and
+//! not in it, so that a report needs no training files and a shared model shows no recording.
+
+use std::io::Cursor;
+
+use image::ImageFormat;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::page::{Block, Figure, Section, embedded};
+use crate::data::{Entry, Loader, Reading, plot, spread_over};
+use crate::error::{Error, Result};
+use crate::model::{Values, Weights};
+use crate::train::{Case, RunFolder, dot};
+
+const MOST_OF_A_CLASS: usize = 64;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Gallery {
+    examples: Vec<Example>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Example {
+    file: String,
+    site: String,
+    class: String,
+    picture: String,
+    /// Stored as a tensor.
+    #[serde(skip)]
+    features: Vec<f32>,
+}
+
+/// The cosine between two recordings' features.
+pub fn similarity(a: &[f32], b: &[f32]) -> f32 {
+    dot(a, b) / (dot(a, a) * dot(b, b)).sqrt().max(f32::MIN_POSITIVE)
+}
+
+/// Each case's PRPD as a `data:` address.
+pub fn pictures(cases: &[&Case]) -> Result<Vec<String>> {
+    let draw = |_: &_, Reading { recording, .. }| {
+        let mut png = Cursor::new(Vec::new());
+        plot::thumbnail(&recording).write_to(&mut png, ImageFormat::Png).expect("memory takes it");
+        Ok::<_, Error>(embedded("image/png", png.get_ref()))
+    };
+    let sources: Vec<_> = cases.iter().map(|case| &case.entry.source).collect();
+    Loader::default().map(&sources, draw).into_iter().collect()
+}
+
+impl Gallery {
+    /// Those of the labelled `entries` that a gallery has room for.
+    pub fn choose(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
+        let labelled = entries.iter().filter_map(|entry| Some((entry.class.as_ref()?, entry)));
+        let classes = labelled.into_group_map().into_iter().sorted_by_key(|&(class, _)| class);
+        classes.flat_map(|(_, all)| spread_over(&all, MOST_OF_A_CLASS).copied().collect_vec())
+    }
+
+    pub fn new(labelled: &[Case]) -> Result<Self> {
+        let example = |(Case { entry, diagnosis }, picture): (&Case, _)| Example {
+            file: entry.source.name(),
+            site: entry.site.clone(),
+            class: entry.class.clone().unwrap_or_default(),
+            picture,
+            features: diagnosis.evidence.features.clone(),
+        };
+        let pictures = pictures(&labelled.iter().collect_vec())?;
+        Ok(Self { examples: labelled.iter().zip(pictures).map(example).collect() })
+    }
+
+    pub fn save(&self, folder: &RunFolder) -> Result<()> {
+        let tensor = |(at, Example { features, .. }): (usize, &Example)| {
+            (at.to_string(), Values { shape: vec![features.len()], values: features.clone() })
+        };
+        Weights(self.examples.iter().enumerate().map(tensor).collect())
+            .save(&folder.examples_file(), self)
+    }
+
+    /// Empty if the model was copied without its examples.
+    pub fn load(folder: &RunFolder) -> Self {
+        let (Weights(mut tensors), mut gallery) =
+            Weights::load::<Self>(&folder.examples_file()).unwrap_or_default();
+        for (at, example) in gallery.examples.iter_mut().enumerate() {
+            example.features =
+                tensors.remove(&at.to_string()).map_or(Vec::new(), |found| found.values);
+        }
+        gallery
+    }
+
+    /// The most similar first.
+    pub fn resembling(&self, case: &Case) -> impl Iterator<Item = Figure> {
+        let features = &case.diagnosis.evidence.features;
+        let scored = self.examples.iter().map(|one| (similarity(&one.features, features), one));
+        let nearest = scored.sorted_by(|a, b| b.0.total_cmp(&a.0));
+        nearest.map(|(score, one)| one.figure(format!("labelled; similarity {score:.2}")))
+    }
+
+    pub fn typical(&self) -> Section {
+        let classes = self.examples.iter().into_group_map_by(|one| &one.class);
+        let central =
+            classes.into_iter().sorted_by_key(|&(class, _)| class).filter_map(|(_, all)| {
+                let total = |one: &Example| {
+                    all.iter().map(|other| similarity(&one.features, &other.features)).sum::<f32>()
+                };
+                let (_, one) =
+                    all.iter().map(|&one| (total(one), one)).max_by(|a, b| a.0.total_cmp(&b.0))?;
+                Some(one.figure(format!("labelled at {}", one.site)))
+            });
+        let note = "The labelled recording that most resembles the rest of its class. Amplitude runs \
+                    upwards, for counts as its square root; blue is few pulses and red many.";
+        Section::new("Typical recordings", note).with(Block::Pictures, central)
+    }
+}
+
+impl Example {
+    fn figure(&self, detail: String) -> Figure {
+        let (picture, title, file) = (self.picture.clone(), self.class.clone(), self.file.clone());
+        Figure { picture, verdict: None, title, detail, file }
+    }
+}

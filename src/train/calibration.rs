@@ -1,0 +1,159 @@
+//! What validation recordings decide: how far to trust the network, and where `no_defect` ends.
+
+use serde::{Deserialize, Serialize};
+
+use super::settings::Settings;
+
+/// The deviation of the temperature's logarithm that is believed before any recording is seen.
+/// Without it, a few recordings that are all named rightly would drive the temperature to 0.
+const PRIOR_SPREAD: f32 = 0.5;
+
+/// `[verdict]` in the settings; `presets/default.toml` says what each does.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct VerdictSettings {
+    pub validation: f32,
+    pub max_miss: f64,
+    pub sure: f32,
+    pub phase_shifts: usize,
+    pub novelty: bool,
+}
+
+/// Of a run whose settings have no such table.
+impl Default for VerdictSettings {
+    fn default() -> Self {
+        Self { validation: 0.0, max_miss: 0.05, sure: 0.9, phase_shifts: 1, novelty: false }
+    }
+}
+
+impl VerdictSettings {
+    /// As they take effect: a run that holds nothing out has no validation data either.
+    pub fn of(settings: &Settings) -> Self {
+        let validation =
+            if settings.data.holdout > 0.0 { settings.verdict.validation } else { 0.0 };
+        Self { validation, ..settings.verdict }
+    }
+
+    pub(super) fn rule(&self) -> (bool, &'static str) {
+        let rules = [
+            ((0.0..=0.5).contains(&self.validation), "verdict.validation is 0 to 0.5"),
+            ((0.0..1.0).contains(&self.max_miss), "max_miss is a share, at least 0 and below 1"),
+            (self.sure > 0.5 && self.sure < 1.0, "verdict.sure is above 0.5 and below 1"),
+            ((1..=64).contains(&self.phase_shifts), "verdict.phase_shifts is 1 to 64"),
+        ];
+        rules.into_iter().find(|(holds, _)| !holds).unwrap_or((true, ""))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Calibration {
+    /// Divides the logits before the softmax.
+    pub temperature: f32,
+    /// `no_defect` needs a defect probability below this.
+    pub no_defect_below: f32,
+    /// `defect` needs at least this.
+    pub defect_from: f32,
+    /// The validation recordings that it rests on, and the defects among them.
+    pub recordings: usize,
+    pub defects: usize,
+}
+
+/// A validation recording's logits, and its true class.
+pub(super) type Trial<'a> = (&'a [f32], usize);
+
+impl Calibration {
+    /// The network's own probabilities.
+    pub fn unfitted(VerdictSettings { sure, .. }: VerdictSettings) -> Self {
+        let (no_defect_below, defect_from) = (1.0 - sure, sure);
+        Self { temperature: 1.0, no_defect_below, defect_from, recordings: 0, defects: 0 }
+    }
+
+    /// `is_defect` has a value for each class.
+    pub(super) fn fit(trials: &[Trial], is_defect: &[bool], settings: VerdictSettings) -> Self {
+        let mut fitted = Self { temperature: temperature(trials), ..Self::unfitted(settings) };
+        let of_defects = trials.iter().filter(|&&(_, class)| is_defect[class]);
+        let mut found: Vec<_> = of_defects
+            .map(|(logits, _)| defect_probability(&fitted.probabilities(logits), is_defect))
+            .collect();
+        found.sort_by(f32::total_cmp);
+        // A new defect falls below the kth lowest of n with a chance of k / (n + 1).
+        let rank = (settings.max_miss * (found.len() + 1) as f64) as usize;
+        if let Some(&bound) = found.get(rank.saturating_sub(1)) {
+            fitted.no_defect_below = fitted.no_defect_below.min(bound);
+        }
+        Self { recordings: trials.len(), defects: found.len(), ..fitted }
+    }
+
+    /// The least share of missed defects that so many validation defects can vouch for.
+    pub fn least_miss(&self) -> f64 {
+        1.0 / (self.defects + 1) as f64
+    }
+
+    pub fn probabilities(&self, logits: &[f32]) -> Vec<f32> {
+        log_softmax(logits, self.temperature).map(f32::exp).collect()
+    }
+
+    pub(super) fn is_sound(&self) -> bool {
+        (0.01..=100.0).contains(&self.temperature)
+            && (0.0..=0.5).contains(&self.no_defect_below)
+            && (0.5..=1.0).contains(&self.defect_from)
+    }
+}
+
+pub(super) fn defect_probability(probabilities: &[f32], is_defect: &[bool]) -> f32 {
+    let defects = probabilities.iter().zip(is_defect).filter(|(_, is_defect)| **is_defect);
+    defects.fold(0.0, |sum, (probability, _)| sum + probability).min(1.0)
+}
+
+fn log_softmax(logits: &[f32], temperature: f32) -> impl Iterator<Item = f32> {
+    let most = logits.iter().copied().fold(f32::MIN, f32::max);
+    let scaled = logits.iter().map(move |logit| (logit - most) / temperature);
+    let total = scaled.clone().map(f32::exp).sum::<f32>().ln();
+    scaled.map(move |logit| logit - total)
+}
+
+/// The likeliest, from about 0.1 to 10.
+fn temperature(trials: &[Trial]) -> f32 {
+    let cost = |log: f32| {
+        let fit = |&(logits, class): &Trial| log_softmax(logits, log.exp()).nth(class);
+        0.5 * (log / PRIOR_SPREAD).powi(2) - trials.iter().filter_map(fit).sum::<f32>()
+    };
+    let costs = (-115..=115).map(|step| step as f32 / 50.0).map(|log| (cost(log), log));
+    costs.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(1.0, |(_, log)| log.exp())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fit(trials: &[([f32; 2], usize)], max_miss: f64) -> Calibration {
+        let trials: Vec<_> = trials.iter().map(|(logits, class)| (&logits[..], *class)).collect();
+        Calibration::fit(
+            &trials,
+            &[true, false],
+            VerdictSettings { max_miss, ..Default::default() },
+        )
+    }
+
+    #[test]
+    fn confidence_falls_to_the_share_that_is_right() {
+        let trials: Vec<_> = (0..1000).map(|n| ([6.0, 0.0], usize::from(n % 5 == 0))).collect();
+        let confidence = fit(&trials, 0.05).probabilities(&[6.0, 0.0])[0];
+        approx::assert_abs_diff_eq!(confidence, 0.8, epsilon = 0.01);
+        assert_eq!(fit(&[], 0.05), Calibration::unfitted(VerdictSettings::default()));
+    }
+
+    #[test]
+    fn the_threshold_lets_no_more_than_max_miss_through() {
+        // Ten of 99 defects look harmless, as do all the harmless recordings.
+        let defects = (0..99).map(|n| ([if n < 10 { n as f32 * 0.1 - 9.0 } else { 9.0 }, 0.0], 0));
+        let trials: Vec<_> = defects.chain([([-12.0, 0.0], 1); 400]).collect();
+        let missed = |max_miss| {
+            let fitted = fit(&trials, max_miss);
+            let passes = |logits: &[f32]| fitted.probabilities(logits)[0] < fitted.no_defect_below;
+            assert!(passes(&[-12.0, 0.0]));
+            trials[..99].iter().filter(|(logits, _)| passes(logits)).count()
+        };
+        assert_eq!([0.0, 0.01, 0.05, 0.5].map(missed), [0, 0, 4, 10]);
+    }
+}

@@ -1,0 +1,102 @@
+//! The reports in a real browser, and the labelling loop that starts from one.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use itertools::Itertools;
+
+use super::*;
+
+const HTML: &str = "<img src=x onerror=alert(1)>";
+const FORMULA: &str = "=cmd|'calc'!a1";
+
+/// Measures each frame once all have loaded.
+const PROBE: &str = "<script>onload = () => document.body.textContent = 'FOUND' + btoa(unescape(
+    encodeURIComponent(JSON.stringify(Array.from(frames, ({document: page}) => ({
+        overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+        pictures: Array.from(page.images, image => image.naturalWidth > 0 && image.width >= 90),
+        charts: Array.from(page.querySelectorAll('.chart path'), path => path.getTotalLength() > 0),
+        foreign: page.querySelectorAll('script, link, [onerror], [src]:not([src^=\"data:\"])').length,
+        sections: Array.from(page.querySelectorAll('h2'), heading => heading.textContent),
+        text: page.body.innerText,
+        manifest: page.querySelector('a[download]')?.href,
+    })))))) + 'FOUND'</script>";
+
+/// What Chromium makes of each page, at a phone's width and at a desktop's.
+fn browse(place: &Place, pages: &[&str]) -> Vec<Value> {
+    let frame = |(page, width)| format!("<iframe src='{page}' width={width} height=800></iframe>");
+    let frames = pages.iter().cartesian_product([360, 1280]).map(frame).join("");
+    place.write("probe.html", format!("<!doctype html><body>{frames}{PROBE}"));
+    let open = |program: String| {
+        Command::new(program)
+            .args(["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files"])
+            .args(["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"])
+            .arg(format!("--user-data-dir={}", place.path("browser").display()))
+            .arg("--dump-dom")
+            .arg(place.path("probe.html"))
+            .output()
+            .ok()
+    };
+    let mut programs =
+        std::env::var("CHROME").into_iter().chain(["chromium", "google-chrome"].map(String::from));
+    let output = programs.find_map(open).expect("install chromium, or name a browser in CHROME");
+    let dom = String::from_utf8_lossy(&output.stdout);
+    let found = dom.split("FOUND").nth(1).unwrap_or_else(|| panic!("{output:?}"));
+    let seen: Vec<Value> = serde_json::from_slice(&BASE64_STANDARD.decode(found).unwrap()).unwrap();
+    assert_eq!(seen.len(), 2 * pages.len());
+    for page in &seen {
+        assert_eq!([&page["overflow"], &page["foreign"]], [0, 0], "{}", page["sections"]);
+        let drawn =
+            ["pictures", "charts"].map(|key| page[key].as_array().unwrap().clone()).concat();
+        assert!(!drawn.is_empty() && drawn.iter().all(|drawn| drawn == true), "{drawn:?}");
+    }
+    seen.into_iter().step_by(2).collect()
+}
+
+fn shows(page: &Value, parts: &[&str]) {
+    let text = page["text"].as_str().unwrap();
+    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in {text}"));
+}
+
+#[cfg(unix)]
+#[test]
+fn reports_fit_any_screen_keep_names_as_text_and_lead_to_new_labels() {
+    let place = Place::with_sites(&["a"]);
+    place.record(&format!("data/{HTML}/{FORMULA}/{HTML}#.npy"), "corona", 8);
+    place.record(&format!("data/{FORMULA}/{HTML}/{FORMULA}#.npy"), "noise", 8);
+    place.record(&format!("data/{FORMULA}/unlabeled/{}#.npy", "long".repeat(30)), "floating", 4);
+    place.record(&format!("new/{FORMULA}_202401#.npy"), "corona", 4);
+    place.write(&format!("new/{HTML}_20240101.npy"), "cut");
+    let run = |line: &str| place.ssafl(&format!("{line} --device cpu")).assert();
+    run("train data --out run --config small.toml").success();
+    run("evaluate run data --report scores.html").success();
+    let line = "diagnose run new --report new.html --by group --name-pattern {group}_{date} --csv";
+    let sensors = run(line).failure();
+    let files = run("diagnose run data --csv").success();
+    for table in [&sensors, &files].map(|assert| &assert.get_output().stdout[..]) {
+        let rows = csv::Reader::from_reader(table).into_records().map(Result::unwrap).collect_vec();
+        assert!(!rows.is_empty() && rows.iter().flatten().all(|cell| !cell.starts_with('=')));
+    }
+    run("compare data --out compared --config small.toml --seeds 1 --methods default,alone")
+        .success();
+    says(run("diagnose run new --report new/a.npy").failure(), ".html");
+
+    let pages =
+        browse(&place, &["run/report.html", "scores.html", "new.html", "compared/report.html"]);
+    shows(&pages[0], &[HTML, FORMULA, "Loss in training", "Updates in training", "similarity"]);
+    shows(&pages[1], &[HTML, FORMULA, "missed defects", "flatters", "similarity"]);
+    shows(&pages[2], &[HTML, FORMULA, "Unreadable files", "Sensors", "similarity"]);
+    shows(&pages[3], &[HTML, FORMULA, "Table 4", "Table 6", "Loss in training", "alone"]);
+
+    let (_, encoded) = pages[0]["manifest"].as_str().unwrap().split_once(',').unwrap();
+    let manifest = String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
+    assert_eq!(manifest.lines().count(), 1 + 12);
+    let site = format!(",'{FORMULA},");
+    place.write("to-label.csv", manifest.replace(&format!("{site},"), &format!("{site}Floating,")));
+    run("train data --out next --from run --labels to-label.csv").success();
+    let [first, next] = ["run", "next"].map(|name| RunFolder::new(&place.path(name)));
+    assert_eq!(
+        next.model().unwrap().description.classes,
+        [HTML, FORMULA, "corona", "floating", "noise"]
+    );
+    assert_eq!(first.parts(), next.parts());
+}
