@@ -1,6 +1,7 @@
 //! Whole runs on small data, through the library and the command line.
 
 mod command_line;
+mod compare;
 mod failures;
 mod federation;
 mod files;
