@@ -75,7 +75,7 @@ fn both_routes_agree_for_phase_shift_scaling_and_cropping() {
         let halved = Draw { shift: draw.shift / 2, ..draw };
         let by_pattern =
             run((PATTERN, plain.clone()), halved, PATTERN, |[pattern, draws, output, _]| {
-                Op::AugmentPattern { pattern, draws, output }
+                Op::AugmentPattern { pattern, draws, background: None, output }
             });
         let (apart, moved) = (distance(&by_sequence, &by_pattern), distance(&by_sequence, &plain));
         assert!(

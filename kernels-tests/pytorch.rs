@@ -45,7 +45,15 @@ impl<'a> Fixture<'a> {
     }
 
     fn learner(&self, task: Task, frozen: bool) -> Learner<'a> {
-        let recipe = Recipe { backbone: self.backbone, frozen, input: INPUT, augment: false, task };
+        let recipe = Recipe {
+            backbone: self.backbone,
+            frozen,
+            input: INPUT,
+            augment: false,
+            layered: false,
+            offsets: false,
+            task,
+        };
         let mut weights = recipe.layout().initial(&Random::new(0));
         weights.insert_all("", self.pretrained());
         Learner::new(self.executor, recipe, &weights, BATCH).unwrap()
@@ -61,7 +69,11 @@ impl<'a> Fixture<'a> {
         let (first, rate) = if frozen { (step * BATCH, 3e-4) } else { (0, 6e-6) };
         let examples =
             (first..first + BATCH).map(|sample| Example { sample, class: Some(sample % 5) });
-        let batch = Batch { examples: examples.collect(), draws: vec![Draw::NONE; BATCH] };
+        let batch = Batch {
+            examples: examples.collect(),
+            draws: vec![Draw::NONE; BATCH],
+            ..Batch::default()
+        };
         learner
             .step(&self.samples, &batch, AdamStep::new(step as u64 + 1, rate, 5e-5, 0.9))
             .unwrap();

@@ -1,5 +1,8 @@
-// The paper's five augmentations, on a sequence and as they show in a pattern.
+// The paper's five augmentations, on a sequence and as they show in a pattern. A pattern may also
+// be mirrored, cut off below, and laid over a background.
 // A thread makes one cell (the grid's row) of one sample (its column). Overwrites y.
+
+const BACKGROUND = false;
 
 struct Params {
     height: i32,
@@ -16,6 +19,9 @@ struct Draw {
     crop_share: f32,
     noise: f32,
     seed: u32,
+    mirror: u32,
+    weight: f32,
+    lowest_row: i32,
 }
 
 @group(0) @binding(0) var<uniform> p: Params;
@@ -23,6 +29,7 @@ struct Draw {
 @group(0) @binding(2) var<storage> levels: array<u32>;
 @group(0) @binding(3) var<storage> patterns: array<f32>;
 @group(0) @binding(4) var<storage, read_write> y: array<f32>;
+@group(0) @binding(5) var<storage> background: array<f32>;
 
 // The row of a cell, and the column that it had before the phase shift.
 fn origin(cell: i32, shift: i32) -> vec2i {
@@ -78,10 +85,11 @@ fn pattern(thread: Thread) {
     if cell.x == p.height - 1 {
         span = vec2f(span.x, max(span.y, 1.0));
     }
+    let column = select(cell.y, p.width - 1 - cell.y, draw.mirror == 1u);
     let last = row_of(span.y + draw.noise, p.height);
     var pulses = 0.0;
     for (var row = row_of(span.x - draw.noise, p.height); row <= last; row++) {
-        let source = row * p.width + cell.y;
+        let source = row * p.width + column;
         let found = pulses_of(patterns[at.column * p.grid.rows + source]);
         let whole = max(floor(found + 0.45), 1.0);
         let kept = floor(whole * (1.0 - draw.crop_share) + dither(draw.seed, 3 * source));
@@ -92,6 +100,11 @@ fn pattern(thread: Thread) {
         let landed = landing(raised, held, span - draw.noise, offset)
             + landing(kept - raised, held, span + draw.noise, 1.0 - offset);
         pulses += found * landed / whole;
+    }
+    pulses *= select(draw.weight, 0.0, cell.x < draw.lowest_row);
+    if BACKGROUND {
+        let shaded = background[at.column * p.grid.rows + at.row];
+        pulses += select(pulses_of(shaded), 0.0, shaded == 0.0);
     }
     y[at.column * p.grid.rows + at.row] = shade(pulses);
 }

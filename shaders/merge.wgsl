@@ -10,6 +10,8 @@
 
 const TALLIES = false;
 const BACKWARD = false;
+// The norm uses its running statistics, which then are constants.
+const SETTLED = false;
 const TALLY_TEAM = 1;
 const SLICES = false;
 const SLICE_TEAM = 1;
@@ -139,23 +141,25 @@ fn conclude(at: i32, column: i32, pivot: vec4f, sum: vec4f, product: vec4f) {
         let scale = norms[at + SCALE];
         bank[gamma] = product * inverse;
         bank[beta] = sum;
-        norms[at + TILT] = -scale * inverse * inverse * product / p.count;
-        norms[at + OFFSET] = -scale * sum / p.count;
+        norms[at + TILT] = select(-scale * inverse * inverse * product / p.count, vec4f(), SETTLED);
+        norms[at + OFFSET] = select(-scale * sum / p.count, vec4f(), SETTLED);
     } else {
         let running = p.running + column;
         let kept = mat4x4f(bank[gamma], bank[beta], bank[running], bank[running + p.columns]);
         let drift = sum / p.count;
-        let mean = pivot + drift;
-        let variance = activate(RELU, product / p.count - drift * drift);
+        let mean = select(pivot + drift, kept[2], SETTLED);
+        let variance = select(activate(RELU, product / p.count - drift * drift), kept[3], SETTLED);
         let inverse = inverseSqrt(variance + p.epsilon);
         let scale = kept[0] * inverse;
         norms[at + SCALE] = scale;
         norms[at + SHIFT] = kept[1] - mean * scale;
         norms[at + MEAN] = mean;
         norms[at + INVERSE_DEVIATION] = inverse;
-        // PyTorch normalises by the biased variance but keeps the unbiased one.
-        let unbiased = variance * (p.count / max(p.count - 1.0, 1.0));
-        bank[running] = kept[2] + p.momentum * (mean - kept[2]);
-        bank[running + p.columns] = kept[3] + p.momentum * (unbiased - kept[3]);
+        if !SETTLED {
+            // PyTorch normalises by the biased variance but keeps the unbiased one.
+            let unbiased = variance * (p.count / max(p.count - 1.0, 1.0));
+            bank[running] = kept[2] + p.momentum * (mean - kept[2]);
+            bank[running + p.columns] = kept[3] + p.momentum * (unbiased - kept[3]);
+        }
     }
 }

@@ -72,15 +72,17 @@ impl Oracle<'_> {
                     }
                 })
             }
-            Op::AugmentPattern { pattern, draws, output } => {
+            Op::AugmentPattern { pattern, draws, background, output } => {
                 self.cells(output, |o, n, row, column| {
                     let (Shape { height, width, .. }, draw) = (o.shape(output), o.draw(draws, n));
                     let mut span = amplitudes(row, height).map(|edge| edge / f64::from(draw.scale));
                     if row == height - 1 {
                         span[1] = span[1].max(1.0);
                     }
+                    let unshifted = (column + width - draw.shift as usize) % width;
+                    let origin = [unshifted, width - 1 - unshifted][draw.mirror as usize];
                     let from = |source: usize| {
-                        let cell = source * width + (column + width - draw.shift as usize) % width;
+                        let cell = source * width + origin;
                         let [thinning, halving, offset] =
                             [0, 1, 2].map(|k| 0.01 + 0.98 * uniform(draw.seed, 3 * cell + k));
                         let found = 3601f64.powf(o.row(pattern, n)[cell]) - 1.0;
@@ -101,7 +103,9 @@ impl Oracle<'_> {
                             * (landing(raised, offset, draw.noise)
                                 + landing(kept - raised, 1.0 - offset, -draw.noise))
                     };
-                    shade((0..height).map(from).sum())
+                    let own = (0..height).filter(|_| row >= draw.lowest_row as usize).map(from);
+                    let under = |tensor| 3601f64.powf(o.row(tensor, n)[row * width + column]) - 1.0;
+                    shade(f64::from(draw.weight) * own.sum::<f64>() + background.map_or(0.0, under))
                 })
             }
             Op::EncodePattern { levels, cycles, counts, output } => {

@@ -93,7 +93,8 @@ impl Oracle<'_> {
         let through = |(at, z): (usize, f64)| {
             let c = at % moments.len();
             let gain = self.banks[norm.bank.0][norm.affine + c] / (moments[c].1 + EPSILON).sqrt();
-            gain * (g[at] - by_beta[c] / count - z * by_gamma[c] / count)
+            let through_statistics = by_beta[c] / count + z * by_gamma[c] / count;
+            gain * (g[at] - if self.case.graph.settled_norms { 0.0 } else { through_statistics })
         };
         self.standardised(z).into_iter().enumerate().map(through).collect()
     }
@@ -132,6 +133,12 @@ impl Oracle<'_> {
 
     fn statistics(&mut self, tensor: Tensor, norm: Norm, values: &[f64]) {
         let channels = self.shape(tensor).channels;
+        if self.case.graph.settled_norms {
+            let running = &self.banks[norm.bank.0][norm.running..];
+            let moments = (0..channels).map(|c| (running[c], running[channels + c])).collect();
+            self.moments.insert(tensor, (norm, moments));
+            return;
+        }
         let count = (values.len() / channels) as f64;
         let means = channel_sums(values.iter().map(|value| value / count), channels);
         let squares = values

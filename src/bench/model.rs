@@ -59,6 +59,8 @@ impl Workload {
                 Input::Pattern { height, width }
             },
             augment: pretrains,
+            layered: false,
+            offsets: false,
             task: if pretrains {
                 Task::Pretrain { predictor: false, normalize: false }
             } else {
@@ -105,16 +107,17 @@ impl Workload {
         let count = self.capacity(job);
         let example = |at| Example { sample: at * self.batch / count, class: Some(at % CLASSES) };
         let draw = |seed| Draw {
-            shift: 0,
             scale: 1.1,
             crop_start: 0.5,
             crop_share: 0.2,
             noise: 3e-3,
             seed,
+            ..Draw::NONE
         };
         Batch {
             examples: (0..count).map(example).collect(),
             draws: (0..count as u32).map(draw).collect(),
+            ..Batch::default()
         }
     }
 }

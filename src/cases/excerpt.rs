@@ -17,8 +17,8 @@ impl Case {
             Op::AugmentSequence { output, .. } => {
                 table::augment_sequence(graph.shape(output), samples)
             }
-            Op::AugmentPattern { output, .. } => {
-                table::augment_pattern(graph.shape(output), samples)
+            Op::AugmentPattern { background, output, .. } => {
+                table::augment_pattern(graph.shape(output), background.is_some(), samples)
             }
             Op::EncodePattern { cycles, counts, output, .. } => {
                 table::encode([cycles, graph.shape(counts).width], graph.shape(output), samples)

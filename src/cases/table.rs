@@ -21,6 +21,7 @@ pub fn table() -> Vec<Case> {
     for mode in MODES {
         cases.extend([stem(17, 30, mode), block(7, 9, mode), block(8, 8, mode), linear(mode)]);
     }
+    cases.extend([stem(17, 30, Mode::Train), block(7, 9, Mode::Train)].map(settled));
     cases.extend([separable(45, 38), separable(13, 16)]);
     cases.extend([1, 3, 257].map(classifier));
     cases.extend([
@@ -29,7 +30,8 @@ pub fn table() -> Vec<Case> {
         adam(4 * 1029, false),
         mix(4 * 1029),
         augment_sequence(Shape::new(61, 23, 1), 6),
-        augment_pattern(Shape::new(61, 23, 1), 6),
+        augment_pattern(Shape::new(61, 23, 1), false, 6),
+        augment_pattern(Shape::new(61, 23, 1), true, 6),
     ]);
     let pattern = Shape::new(32, 8, 1);
     cases.extend([encode([370, 15], pattern, 3), encode([90, 7], pattern, 3)]);
@@ -73,6 +75,11 @@ fn ended(mut case: Case, output: View, mode: Mode) -> Case {
         case.learn(output);
     }
     case
+}
+
+fn settled(mut case: Case) -> Case {
+    case.graph.settled_norms = true;
+    Case { name: format!("{} settled", case.name), ..case }
 }
 
 fn depthwise(shape: Shape, window: Window, mode: Mode) -> Case {
@@ -234,6 +241,9 @@ fn draws(case: &mut Case) -> Tensor {
             crop_share: 0.2,
             noise: 0.02,
             seed: u32::MAX - 1,
+            mirror: 1,
+            weight: 1.5,
+            lowest_row: 2,
         },
     ];
     let draws: Vec<_> = all.into_iter().rev().cycle().take(case.samples).collect();
@@ -248,15 +258,20 @@ pub(super) fn augment_sequence(shape: Shape, samples: usize) -> Case {
     case
 }
 
-pub(super) fn augment_pattern(shape: Shape, samples: usize) -> Case {
-    let mut case = Case::new("augment pattern", samples);
+pub(super) fn augment_pattern(shape: Shape, layered: bool, samples: usize) -> Case {
+    let name = if layered { "augment pattern over a background" } else { "augment pattern" };
+    let mut case = Case::new(name, samples);
     // Small counts, whole and in quarters, so that rounding them is never a close call.
     let shade =
         |pulses: &f32| ((4.0 * pulses).floor() / 4.0).max(0.0).ln_1p() / PATTERN_CYCLES.ln_1p();
-    let values = case.uniform(samples * shape.words(), -2.0, 9.0).iter().map(shade).collect();
-    let (pattern, draws) = (case.given(shape, values), draws(&mut case));
+    let mut patterns = || {
+        let values = case.uniform(samples * shape.words(), -2.0, 9.0).iter().map(shade).collect();
+        case.given(shape, values)
+    };
+    let (pattern, background) = (patterns(), layered.then(patterns));
+    let draws = draws(&mut case);
     let output = case.graph.like(pattern);
-    case.graph.ops.push(Op::AugmentPattern { pattern, draws, output });
+    case.graph.ops.push(Op::AugmentPattern { pattern, draws, background, output });
     case
 }
 

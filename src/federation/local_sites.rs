@@ -3,11 +3,15 @@
 use super::fleet_data::FleetData;
 use super::phase::Phase;
 use super::site::{Site, SiteProgress};
+use crate::data::Kind;
 use crate::error::Result;
 use crate::graph::{Array, Executor};
 use crate::model::Weights;
 use crate::random::Random;
-use crate::train::{Input, Learner, Samples, Sampling, Settings, State, Watcher};
+use crate::train::{
+    Augmenter, Example, Input, Learner, Lesson, Samples, Sampling, Settings, State, Teacher,
+    Watcher, sizes,
+};
 
 pub struct LocalSites<'a> {
     pub phase: Phase,
@@ -15,6 +19,10 @@ pub struct LocalSites<'a> {
     samples: &'a Samples,
     pub learner: Learner<'a>,
     pub sites: Vec<Site>,
+    /// Absent if no site will have pseudo-labels.
+    teacher: Option<Teacher<'a>>,
+    /// For each class.
+    harmless: Vec<bool>,
 }
 
 impl<'a> LocalSites<'a> {
@@ -31,6 +39,7 @@ impl<'a> LocalSites<'a> {
         let recipe = phase.recipe(settings, input, data.classes.len());
         let start = recipe.layout().pack(weights)?;
         let random = Random::new(settings.seed.into()).fork(phase as u64);
+        let augmenter = Augmenter::new(settings, input, data.kinds.contains(&Kind::Picture));
         let mut sites = Vec::new();
         for (name, all) in &data.sites {
             let examples: Vec<_> =
@@ -44,8 +53,7 @@ impl<'a> LocalSites<'a> {
                 batch: own.batch.unwrap_or(schedule.batch),
                 balanced: schedule.balanced,
                 views: if pretraining { 2 } else { 1 },
-                distortion: schedule.augment.then_some(settings.distortion_share),
-                phases: input.phases(),
+                augmenter: schedule.augment.then_some(augmenter),
             };
             let state =
                 State::new(executor, &start, pretraining && settings.self_supervision.keep_target)?;
@@ -54,6 +62,11 @@ impl<'a> LocalSites<'a> {
             sites.push(Site {
                 name: name.clone(),
                 examples,
+                unlabelled: all
+                    .iter()
+                    .filter(|one| one.class.is_none())
+                    .map(|one| one.sample)
+                    .collect(),
                 sampling,
                 speed,
                 random,
@@ -66,14 +79,61 @@ impl<'a> LocalSites<'a> {
         };
         let capacity = sites.iter().map(largest).max().expect("some site has labels");
         let learner = Learner::new(executor, recipe, weights, capacity)?;
-        Ok(Self { phase, settings, samples, learner, sites })
+        let own = phase.fine_tuning(settings);
+        let teaches =
+            own.pseudo_labels_from < 1.0 && sites.iter().any(|site| !site.unlabelled.is_empty());
+        let teacher =
+            teaches.then(|| Teacher::new(executor, recipe, data.classes.len(), own.confidence));
+        // Pretraining sees no labels.
+        let harmless = data
+            .classes
+            .iter()
+            .map(|class| !pretraining && data.harmless.contains(class))
+            .collect();
+        Ok(Self {
+            phase,
+            settings,
+            samples,
+            learner,
+            sites,
+            teacher: teacher.transpose()?,
+            harmless,
+        })
     }
 
     /// Step 2: one round of a site, from the model that it last received. Returns the mean loss.
     pub fn train(&mut self, index: usize, watcher: Watcher) -> Result<f32> {
-        let site = &mut self.sites[index];
-        let rates = self.phase.rates(self.settings, site.progress.base);
-        site.round(&mut self.learner, self.samples, rates, watcher)
+        let (Self { phase, settings, .. }, base) = (*self, self.sites[index].progress.base);
+        let lesson = self.lesson(index)?;
+        self.learner.settle_norms(phase.is_settled(settings, base))?;
+        self.learner.spare(&sizes(&lesson.examples, self.harmless.len()))?;
+        let rates = phase.rates(settings, base);
+        self.sites[index].round(&mut self.learner, self.samples, &lesson, rates, watcher)
+    }
+
+    /// Pseudo-labels come from the model that the site has received and last one round, so a
+    /// checkpoint need not hold them.
+    fn lesson(&mut self, index: usize) -> Result<Lesson> {
+        let (Self { phase, settings, samples, .. }, site) = (*self, &self.sites[index]);
+        let mut examples = site.examples.clone();
+        if let Some(teacher) = &mut self.teacher
+            && phase.done(settings, site.progress.base) >= settings.fine_tuning.pseudo_labels_from
+        {
+            let (mut chosen, random) =
+                (site.unlabelled.clone(), &mut site.round_random().named("teacher"));
+            random.shuffle(&mut chosen);
+            // Looking at a recording costs a quarter of training on one.
+            chosen.truncate(site.sampling.recordings(site.examples.len()));
+            examples.extend(teacher.label(
+                &site.state.weights,
+                samples,
+                (&site.examples, &chosen),
+                random,
+            )?);
+        }
+        let is_quiet = |one: &&Example| one.class.is_some_and(|class| self.harmless[class]);
+        let quiet = examples.iter().filter(is_quiet).map(|one| one.sample).collect();
+        Ok(Lesson { examples, quiet })
     }
 
     pub fn named(&self, array: &Array) -> Result<Weights> {

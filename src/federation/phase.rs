@@ -5,7 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::site::Rates;
 use crate::error::Result;
 use crate::model::{Layout, Weights};
-use crate::train::{Event, Input, Recipe, Schedule, Settings, Task};
+use crate::train::{Event, FineTuning, Input, Recipe, Schedule, Settings, Task};
+
+/// What settled batch norms leave of the learning rate. They no longer absorb a change in the scale
+/// of a layer, and at the full rate training diverges.
+const SETTLED_RATE: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,15 +39,35 @@ impl Phase {
             Self::Pretrain => Task::Pretrain { predictor: own.predictor, normalize: own.normalize },
             Self::Downstream => Task::Classify { classes, dropout },
         };
-        Recipe { backbone: settings.backbone, frozen, input, augment, task }
+        let noise = settings.augmentation.recorded_noise + settings.augmentation.made_up_noise;
+        let layered = augment && noise > 0.0 && matches!(input, Input::Pattern { .. });
+        let offsets = self.fine_tuning(settings).spare_absent_classes;
+        Recipe { backbone: settings.backbone, frozen, input, augment, layered, offsets, task }
+    }
+
+    /// What of the settings' fine-tuning applies to this phase.
+    pub(super) fn fine_tuning(self, settings: &Settings) -> FineTuning {
+        let applies = self == Self::Downstream && !settings.downstream.frozen;
+        if applies { settings.fine_tuning } else { FineTuning::default() }
+    }
+
+    /// The share of the phase that is over at version `base`.
+    pub(super) fn done(self, settings: &Settings, base: usize) -> f64 {
+        base as f64 / self.schedule(settings).rounds as f64
+    }
+
+    pub(super) fn is_settled(self, settings: &Settings, base: usize) -> bool {
+        self.done(settings, base) >= self.fine_tuning(settings).settled_from
     }
 
     /// The optimiser's settings for a round that starts from version `base`.
     pub fn rates(self, settings: &Settings, base: usize) -> Rates {
         let Schedule { cosine, rounds, learning_rate, .. } = self.schedule(settings);
         let fall = if cosine { std::f64::consts::PI * base as f64 / rounds as f64 } else { 0.0 };
+        let rise = (self.done(settings, base + 1) / self.fine_tuning(settings).warm_up).min(1.0);
+        let settled = if self.is_settled(settings, base) { SETTLED_RATE } else { 1.0 };
         Rates {
-            learning: learning_rate * (1.0 + fall.cos()) / 2.0,
+            learning: learning_rate * rise * settled * (1.0 + fall.cos()) / 2.0,
             weight_decay: settings.weight_decay,
             tau: settings.self_supervision.tau,
         }

@@ -5,11 +5,13 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::graph::AdamStep;
 use crate::random::Random;
-use crate::train::{Example, Learner, Samples, Sampling, State, Watcher};
+use crate::train::{Example, Learner, Lesson, Samples, Sampling, State, Watcher};
 
 pub struct Site {
     pub name: String,
     pub examples: Vec<Example>,
+    /// The samples that may get pseudo-labels.
+    pub unlabelled: Vec<usize>,
     pub sampling: Sampling,
     pub speed: f64,
     pub random: Random,
@@ -41,12 +43,18 @@ impl Site {
         (rounds * self.sampling.recordings(self.examples.len())) as f64 / self.speed
     }
 
+    /// The random numbers of its next round.
+    pub fn round_random(&self) -> Random {
+        self.random.fork(self.progress.rounds as u64)
+    }
+
     /// Trains one round and returns its mean loss. The update is the learner's weights, and the
     /// site's too. A round that fails or is stopped leaves the site as it was.
     pub fn round(
         &mut self,
         learner: &mut Learner,
         samples: &Samples,
+        lesson: &Lesson,
         rates: Rates,
         watcher: Watcher,
     ) -> Result<f32> {
@@ -56,9 +64,7 @@ impl Site {
             executor.copy(&self.state.weights, target)?;
         }
         let mut steps = self.progress.steps;
-        for batch in
-            self.sampling.round(&self.examples, self.random.fork(self.progress.rounds as u64))
-        {
+        for batch in self.sampling.round(self.examples.len(), lesson, self.round_random()) {
             watcher.go_on()?;
             steps += 1;
             learner.step(

@@ -77,6 +77,8 @@ pub struct Graph {
     pub ports: Vec<Tensor>,
     /// Where gradients go, at their parameters' offsets.
     pub gradients: Option<Bank>,
+    /// Whether layers that learn normalise by their running statistics, and leave those as they are.
+    pub settled_norms: bool,
     /// The layer that some weights, or their gradient, belong to. For people.
     pub names: Vec<(Param, String)>,
 }

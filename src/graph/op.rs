@@ -132,7 +132,7 @@ pub struct Dropout {
     pub seeds: Tensor,
 }
 
-/// One sample's draw of the paper's five augmentations, as the augmentation ops read it.
+/// One sample's draw of the augmentations, as the augmentation ops read it.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Draw {
@@ -146,12 +146,27 @@ pub struct Draw {
     /// σ of both the added and the multiplied Gaussian noise, on amplitudes of 0..1.
     pub noise: f32,
     pub seed: u32,
+    /// 1 reverses the phase before the shift. This and the rest apply to patterns alone.
+    pub mirror: u32,
+    /// What each pulse counts for.
+    pub weight: f32,
+    /// The rows below this one end up empty, as under a detector's threshold.
+    pub lowest_row: u32,
 }
 
 impl Draw {
     pub const WORDS: usize = size_of::<Self>() / 4;
-    pub const NONE: Self =
-        Self { shift: 0, scale: 1.0, crop_start: 0.0, crop_share: 0.0, noise: 0.0, seed: 0 };
+    pub const NONE: Self = Self {
+        shift: 0,
+        scale: 1.0,
+        crop_start: 0.0,
+        crop_share: 0.0,
+        noise: 0.0,
+        seed: 0,
+        mirror: 0,
+        weight: 1.0,
+        lowest_row: 0,
+    };
 }
 
 /// Adam's numbers for one step, computed on the host.
@@ -296,10 +311,12 @@ pub enum Op {
         draws: Tensor,
         output: Tensor,
     },
-    /// The same augmentations, as they show in a pattern.
+    /// The same augmentations, as they show in a pattern. The pulses of `background` are added
+    /// as they are.
     AugmentPattern {
         pattern: Tensor,
         draws: Tensor,
+        background: Option<Tensor>,
         output: Tensor,
     },
     /// Packed bytes of a sequence to its pattern. `counts`, levels × phases, is working space.

@@ -98,8 +98,10 @@ impl Op {
             | Self::CrossedMse { online: input, target, losses, gradient } => {
                 plain(&[input, target, losses, gradient])
             }
-            Self::AugmentSequence { levels: input, draws, .. }
-            | Self::AugmentPattern { pattern: input, draws, .. } => plain(&[input, draws]),
+            Self::AugmentSequence { levels, draws, .. } => plain(&[levels, draws]),
+            Self::AugmentPattern { pattern, draws, background, .. } => {
+                vec![Some(pattern), Some(draws), background]
+            }
             Self::Adam { .. } | Self::Mix { .. } => Vec::new(),
         };
         let stored =

@@ -52,9 +52,21 @@ impl Head {
         input: View,
         dropout: Option<Dropout>,
     ) -> Tensor {
+        self.apply_with_offsets(graph, scope, input, dropout, None)
+    }
+
+    /// Adds `offsets` to the output.
+    pub fn apply_with_offsets(
+        self,
+        graph: &mut Graph,
+        scope: Scope,
+        input: View,
+        dropout: Option<Dropout>,
+        offsets: Option<Tensor>,
+    ) -> Tensor {
         let [hidden, output] = self.layers();
         let x = hidden.apply(graph, scope, input, None);
         let x = dropout.map_or(x, |dropout| graph.dropout(x, dropout).into());
-        output.apply(graph, scope, x, None).tensor
+        output.apply(graph, scope, x, offsets.map(View::from)).tensor
     }
 }

@@ -1,15 +1,11 @@
-//! Which recordings a round trains on, and how each is augmented.
+//! Which recordings a round trains on.
 
 use std::collections::BTreeMap;
 
+use super::augmentation::{Augmenter, Background};
 use super::settings::Work;
 use crate::graph::Draw;
 use crate::random::Random;
-
-/// The paper's σ² = 1e-5.
-const NOISE: f32 = 0.003_162_277_6;
-const CROP_SHARE: f32 = 0.2;
-const SCALES: (f32, f32) = (0.8, 1.2);
 
 /// A recording, by its place among the samples.
 #[derive(Clone, Copy, Debug)]
@@ -19,10 +15,21 @@ pub struct Example {
 }
 
 /// One step's views. In pretraining, neighbours are two views of one recording.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub examples: Vec<Example>,
     pub draws: Vec<Draw>,
+    /// What each view is laid over, where the recipe is layered.
+    pub backgrounds: Vec<(Background, Draw)>,
+}
+
+/// What a round draws on.
+#[derive(Clone, Debug, Default)]
+pub struct Lesson {
+    /// The site's own, and those with pseudo-labels.
+    pub examples: Vec<Example>,
+    /// The samples among them that have no defect.
+    pub quiet: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -33,10 +40,8 @@ pub struct Sampling {
     pub balanced: bool,
     /// Views of each recording.
     pub views: usize,
-    /// The share of views that are cropped, and the share that get noise; `None` augments nothing.
-    pub distortion: Option<f32>,
-    /// The columns over which a phase shift turns.
-    pub phases: usize,
+    /// `None` augments nothing.
+    pub augmenter: Option<Augmenter>,
 }
 
 impl Sampling {
@@ -54,15 +59,26 @@ impl Sampling {
         passes * len
     }
 
-    pub fn round(self, examples: &[Example], random: Random) -> impl Iterator<Item = Batch> {
-        let (passes, len) = self.passes(examples.len());
+    /// A round whose epochs have `count` recordings each.
+    pub fn round(
+        self,
+        count: usize,
+        lesson: &Lesson,
+        random: Random,
+    ) -> impl Iterator<Item = Batch> {
+        let (passes, len) = self.passes(count);
         (0..passes).flat_map(move |pass| {
             let mut random = random.fork(pass as u64);
-            let order = self.order(examples, len, &mut random);
+            let order = self.order(&lesson.examples, len, &mut random);
             let batch = |chosen: &[Example]| {
                 let examples: Vec<_> =
                     chosen.iter().flat_map(|&one| std::iter::repeat_n(one, self.views)).collect();
-                Batch { draws: examples.iter().map(|_| self.draw(&mut random)).collect(), examples }
+                let view = |_| match self.augmenter {
+                    Some(augmenter) => augmenter.view(&lesson.quiet, &mut random),
+                    None => Augmenter::plain(&mut random),
+                };
+                let (draws, backgrounds) = examples.iter().map(view).unzip();
+                Batch { examples, draws, backgrounds }
             };
             order.chunks(self.batch).map(batch).collect::<Vec<_>>()
         })
@@ -88,19 +104,6 @@ impl Sampling {
         };
         (0..len).map(deal).collect()
     }
-
-    fn draw(&self, random: &mut Random) -> Draw {
-        let seed = random.bits() as u32;
-        let Some(share) = self.distortion else { return Draw { seed, ..Draw::NONE } };
-        Draw {
-            shift: random.below(self.phases) as u32,
-            scale: random.between(SCALES.0, SCALES.1),
-            crop_start: random.between(0.0, 1.0 - CROP_SHARE),
-            crop_share: if random.unit() < share { CROP_SHARE } else { 0.0 },
-            noise: if random.unit() < share { NOISE } else { 0.0 },
-            seed,
-        }
-    }
 }
 
 #[cfg(test)]
@@ -110,9 +113,10 @@ mod tests {
     fn drawn(work: Work, balanced: bool) -> Vec<Vec<usize>> {
         let examples: Vec<_> =
             (0..10).map(|sample| Example { sample, class: Some(sample / 9) }).collect();
-        let sampling = Sampling { work, batch: 4, balanced, views: 1, distortion: None, phases: 1 };
+        let sampling = Sampling { work, batch: 4, balanced, views: 1, augmenter: None };
         let samples = |batch: Batch| batch.examples.iter().map(|example| example.sample).collect();
-        sampling.round(&examples, Random::new(1)).map(samples).collect()
+        let lesson = Lesson { examples, quiet: Vec::new() };
+        sampling.round(10, &lesson, Random::new(1)).map(samples).collect()
     }
 
     #[test]

@@ -22,6 +22,8 @@ pub(super) struct Entrance {
     pub samples: Tensor,
     /// Absent if nothing reads them.
     pub draws: Option<Tensor>,
+    /// Where the samples' backgrounds enter, with their own draws.
+    pub backgrounds: Option<(Tensor, Tensor)>,
     input: Input,
     prepared: Tensor,
 }
@@ -58,8 +60,20 @@ impl Input {
     }
 
     pub(super) fn enter(self, graph: &mut Graph, augment: bool) -> Entrance {
+        self.enter_over(graph, augment, None)
+    }
+
+    /// With each augmented pattern laid over an augmented background.
+    pub(super) fn enter_layered(self, graph: &mut Graph) -> Entrance {
+        let under = self.enter(graph, true);
+        let backgrounds = under.draws.map(|draws| (under.samples, draws));
+        Entrance { backgrounds, ..self.enter_over(graph, true, Some(under.prepared)) }
+    }
+
+    fn enter_over(self, graph: &mut Graph, augment: bool, background: Option<Tensor>) -> Entrance {
         let samples = graph.port(self.shape());
-        let mut entrance = Entrance { samples, draws: None, input: self, prepared: samples };
+        let mut entrance =
+            Entrance { samples, draws: None, backgrounds: None, input: self, prepared: samples };
         let shape = match self {
             // Augmenting is also what unpacks the bytes.
             Self::Raw { cycles, phases } => Shape::new(cycles, phases, 1),
@@ -69,7 +83,7 @@ impl Input {
         let (draws, output) = (graph.port(Shape::vector(Draw::WORDS)), graph.tensor(shape));
         graph.ops.push(match self {
             Self::Raw { .. } => Op::AugmentSequence { levels: samples, draws, output },
-            _ => Op::AugmentPattern { pattern: samples, draws, output },
+            _ => Op::AugmentPattern { pattern: samples, draws, background, output },
         });
         (entrance.draws, entrance.prepared) = (Some(draws), output);
         entrance

@@ -1,12 +1,17 @@
 //! A training step on the device: augmentation, forward, loss, backward, Adam and the target's
 //! moving average, as one program.
 
+use super::augmentation::Background;
 use super::batches::Batch;
 use super::input::Input;
 use super::samples::Samples;
+use crate::cpu::Cpu;
 use crate::error::Result;
 use crate::graph::{AdamStep, Array, Dropout, Executor, Graph, Mode, Op, Program, Shape, Tensor};
 use crate::model::{Backbone, Head, Layout, Scope, Weights};
+
+/// What is taken off the logit of a class that a site lacks.
+const SPARED: f32 = 4.0;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Task {
@@ -22,6 +27,10 @@ pub struct Recipe {
     pub frozen: bool,
     pub input: Input,
     pub augment: bool,
+    /// Whether augmented patterns are laid over backgrounds.
+    pub layered: bool,
+    /// Whether a classifier's logits get the offsets of [`Learner::spare`].
+    pub offsets: bool,
     pub task: Task,
 }
 
@@ -85,11 +94,17 @@ pub struct Learner<'a> {
     /// The sum and the count of the losses that nobody has read yet.
     totals: Array,
     ports: Ports,
+    /// What the graph is compiled with.
+    banks: Vec<Array>,
+    capacity: usize,
 }
 
 struct Ports {
     samples: Tensor,
     draws: Option<Tensor>,
+    /// With their draws.
+    backgrounds: Option<(Tensor, Tensor)>,
+    offsets: Option<Tensor>,
     seeds: Option<Tensor>,
     /// With the length of a row.
     targets: Option<(Tensor, usize)>,
@@ -138,7 +153,42 @@ impl<'a> Learner<'a> {
             step,
         });
         let program = executor.compile(&graph, &arrays, capacity)?;
-        Ok(Self { executor, layout, state, gradients, graph, program, numbers, totals, ports })
+        let banks = arrays.into_iter().cloned().collect();
+        Ok(Self {
+            executor,
+            layout,
+            state,
+            gradients,
+            graph,
+            program,
+            numbers,
+            totals,
+            ports,
+            banks,
+            capacity,
+        })
+    }
+
+    /// From now on, batch norm uses its running statistics if `settled`, and else each batch's.
+    pub fn settle_norms(&mut self, settled: bool) -> Result<()> {
+        if self.graph.settled_norms != settled {
+            let graph = Graph { settled_norms: settled, ..self.graph.clone() };
+            // An empty program stands in, since two whole ones might not fit the device.
+            self.program = Cpu.compile(&Graph::default(), &[], 1)?;
+            let banks: Vec<_> = self.banks.iter().collect();
+            self.program = self.executor.compile(&graph, &banks, self.capacity)?;
+            self.graph = graph;
+        }
+        Ok(())
+    }
+
+    /// Lowers the logits of the classes whose size is 0, if the recipe has offsets. The loss then
+    /// hardly pushes them down, so the site does not unlearn what the others have taught.
+    pub fn spare(&mut self, sizes: &[usize]) -> Result<()> {
+        let Some(port) = self.ports.offsets else { return Ok(()) };
+        let offset = |class| if sizes.get(class) == Some(&0) { -SPARED } else { 0.0 };
+        let row: Vec<_> = (0..self.graph.shape(port).words()).map(offset).collect();
+        Ok(self.program.write(port, 0, &row.repeat(self.capacity))?)
     }
 
     /// Queues one step; it does not wait for the device.
@@ -147,6 +197,23 @@ impl<'a> Learner<'a> {
         samples.load(&mut *self.program, self.ports.samples, &indices)?;
         if let Some(port) = self.ports.draws {
             self.program.write(port, 0, bytemuck::cast_slice(&batch.draws))?;
+        }
+        if let Some((port, draws_port)) = self.ports.backgrounds {
+            let (Shape { height, width, .. }, program) =
+                (self.graph.shape(port), &mut *self.program);
+            for (slot, (background, _)) in batch.backgrounds.iter().enumerate() {
+                match background {
+                    Background::Silence => program.write(port, slot, &vec![0.0; height * width])?,
+                    Background::MadeUp(noise) => {
+                        program.write(port, slot, &noise.pattern(height, width))?
+                    }
+                    Background::Recording(index) => {
+                        samples.load_one(program, port, slot, *index)?
+                    }
+                }
+            }
+            let draws: Vec<_> = batch.backgrounds.iter().map(|&(_, draw)| draw).collect();
+            program.write(draws_port, 0, bytemuck::cast_slice(&draws))?;
         }
         if let Some(port) = self.ports.seeds {
             // Rotated, so that dropout and the input's noise do not share a stream.
@@ -182,16 +249,33 @@ fn forward(
     target: Option<Scope>,
 ) -> (Ports, Tensor) {
     let Recipe { backbone, .. } = recipe;
-    let entrance = recipe.input.enter(graph, recipe.augment);
-    let mut ports =
-        Ports { samples: entrance.samples, draws: entrance.draws, seeds: None, targets: None };
+    let entrance = match recipe.layered {
+        true => recipe.input.enter_layered(graph),
+        false => recipe.input.enter(graph, recipe.augment),
+    };
+    let mut ports = Ports {
+        samples: entrance.samples,
+        draws: entrance.draws,
+        backgrounds: entrance.backgrounds,
+        offsets: None,
+        seeds: None,
+        targets: None,
+    };
     let features = entrance.features(graph, backbone, if recipe.frozen { frozen } else { online });
     let mut output = Head::Projector(backbone).apply(graph, online, features, None);
     let losses = match recipe.task {
         Task::Classify { classes, dropout: rate } => {
             ports.seeds = (rate > 0.0).then(|| graph.port(Shape::vector(1)));
             let dropout = ports.seeds.map(|seeds| Dropout { rate, seeds });
-            let logits = Head::Classifier(classes).apply(graph, online, output.into(), dropout);
+            ports.offsets =
+                recipe.offsets.then(|| graph.port(Shape::vector(classes.next_multiple_of(4))));
+            let logits = Head::Classifier(classes).apply_with_offsets(
+                graph,
+                online,
+                output.into(),
+                dropout,
+                ports.offsets,
+            );
             let targets = graph.port(graph.shape(logits));
             ports.targets = Some((targets, graph.shape(targets).words()));
             graph.cross_entropy(logits, classes, targets)

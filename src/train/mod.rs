@@ -1,5 +1,6 @@
 //! Training and using one network on one device.
 
+mod augmentation;
 mod batches;
 mod calibration;
 mod calibrator;
@@ -11,13 +12,16 @@ mod inference;
 mod input;
 mod learner;
 mod metrics;
+mod noise;
 mod run_folder;
 mod samples;
 mod sensors;
 mod settings;
+mod teacher;
 mod trained_model;
 
-pub use batches::{Batch, Example, Sampling};
+pub use augmentation::Augmenter;
+pub use batches::{Batch, Example, Lesson, Sampling};
 pub use calibration::{Calibration, VerdictSettings};
 pub use calibrator::Calibrator;
 pub use diagnosis::{Case, Diagnoser, Diagnosis, Remarks, Verdict, examine};
@@ -31,7 +35,8 @@ pub use metrics::{ClassScores, Confusion, Evaluation, Rate, evaluate};
 pub use run_folder::{Listed, RunFolder};
 pub use samples::Samples;
 pub use sensors::{Sensor, sensors};
-pub use settings::{Aggregation, InputKind, Preset, Schedule, Settings, SiteSettings, Work};
+pub use settings::{Aggregation, FineTuning, InputKind, Preset, Schedule, Settings, SiteSettings, Work};
+pub use teacher::{Teacher, sizes};
 pub use trained_model::{Description, TrainedModel, usual_harmless};
 
 /// What a long job tells whoever waits for it.

@@ -66,15 +66,21 @@ impl Samples {
         port: Tensor,
         indices: &[usize],
     ) -> Result<(), DeviceError> {
+        (0..).zip(indices).try_for_each(|(slot, &index)| self.load_one(program, port, slot, index))
+    }
+
+    pub(super) fn load_one(
+        &self,
+        program: &mut dyn Program,
+        port: Tensor,
+        slot: usize,
+        index: usize,
+    ) -> Result<(), DeviceError> {
         let resident = self.resident.iter().map(|shard| shard.len).sum::<usize>() / self.words;
-        for (slot, &index) in indices.iter().enumerate() {
-            if let Some(index) = index.checked_sub(resident) {
-                program.write(port, slot, &self.streamed[index * self.words..][..self.words])?;
-            } else {
-                let (shard, within) = (index / self.per_shard(), index % self.per_shard());
-                program.gather(port, slot, &self.resident[shard], within * self.words)?;
-            }
+        if let Some(index) = index.checked_sub(resident) {
+            return program.write(port, slot, &self.streamed[index * self.words..][..self.words]);
         }
-        Ok(())
+        let (shard, within) = (index / self.per_shard(), index % self.per_shard());
+        program.gather(port, slot, &self.resident[shard], within * self.words)
     }
 }

@@ -38,10 +38,14 @@ pub struct Settings {
     pub weight_decay: f64,
     pub distortion_share: f32,
     pub data: Data,
+    #[serde(default)]
+    pub augmentation: Augmentation,
     pub aggregation: Aggregation,
     pub self_supervision: SelfSupervision,
     pub pretrain: Schedule,
     pub downstream: Schedule,
+    #[serde(default)]
+    pub fine_tuning: FineTuning,
     #[serde(default)]
     pub verdict: super::VerdictSettings,
     #[serde(default)]
@@ -60,6 +64,40 @@ pub struct Data {
     /// What the flags state about the files.
     #[serde(default)]
     pub form: Form,
+}
+
+/// Shares of the augmented patterns. A run that stores none had none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Augmentation {
+    pub mirrored: f32,
+    pub shortened: f32,
+    pub recorded_noise: f32,
+    pub made_up_noise: f32,
+}
+
+/// For the downstream phase, where the whole network trains. The stages are shares of its rounds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FineTuning {
+    pub warm_up: f64,
+    pub pseudo_labels_from: f64,
+    pub confidence: f32,
+    pub settled_from: f64,
+    pub spare_absent_classes: bool,
+}
+
+/// None of it, as in a run that stores none.
+impl Default for FineTuning {
+    fn default() -> Self {
+        Self {
+            warm_up: 0.0,
+            pseudo_labels_from: 1.0,
+            confidence: 0.9,
+            settled_from: 1.0,
+            spare_absent_classes: false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -189,7 +227,22 @@ impl Settings {
         let positive = |value: f64| value > 0.0 && value.is_finite();
         let mut batches =
             both.iter().map(|phase| phase.batch).chain(sites().filter_map(|site| site.batch));
+        let Augmentation { mirrored, shortened, recorded_noise, made_up_noise } = self.augmentation;
+        let views =
+            [mirrored, shortened, recorded_noise, made_up_noise, recorded_noise + made_up_noise];
+        let FineTuning { warm_up, pseudo_labels_from, confidence, settled_from, .. } =
+            self.fine_tuning;
         let rules = [
+            (
+                views.map(f64::from).into_iter().all(share),
+                "augmentation's shares are 0 to 1, and so are both noises together",
+            ),
+            (
+                [warm_up, pseudo_labels_from, confidence.into(), settled_from]
+                    .into_iter()
+                    .all(share),
+                "fine_tuning's numbers are 0 to 1",
+            ),
             (
                 self.pattern_size.iter().all(|side| (16..=512).contains(side)),
                 "pattern_size is 16 to 512 a side",
@@ -233,10 +286,24 @@ mod tests {
     }
 
     #[test]
+    fn stored_settings_without_the_later_tables_train_as_they_did() {
+        let mut table: toml::Table = Settings::preset(Preset::Default).to_toml().parse().unwrap();
+        table.retain(|key, _| !["augmentation", "fine_tuning"].contains(&key));
+        let (stored, paper) =
+            (Settings::from_toml(&table.to_string()).unwrap(), Settings::preset(Preset::Paper));
+        assert_eq!(
+            (stored.augmentation, stored.fine_tuning),
+            (paper.augmentation, paper.fine_tuning)
+        );
+    }
+
+    #[test]
     fn mistakes_are_named() {
         for (text, named) in [
             ("pretrain.round = 3", "round"),
             ("aggregation.alpha = 1.5", "alpha"),
+            ("augmentation.made_up_noise = 0.9", "noises together"),
+            ("fine_tuning.settled_from = -1", "fine_tuning"),
             ("downstream.work = '0 steps'", "0 steps"),
             ("downstream.learning_rate = nan", "learning_rate"),
         ] {

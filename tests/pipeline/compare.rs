@@ -54,7 +54,10 @@ fn the_command_compares_nine_methods_at_equal_work() {
 
     let text = run("--seeds 2 --methods nearest-neighbours").success().get_output().stdout.clone();
     let text = String::from_utf8(text).unwrap();
-    assert!(text.contains("nearest-neighbours  1.000 ± 0.000") && text.contains("Figure 7"), "{text}");
+    assert!(
+        text.contains("nearest-neighbours  1.000 ± 0.000") && text.contains("Figure 7"),
+        "{text}"
+    );
     for (flags, named) in [("--labeled 0", "--labeled"), ("--labeled 0.3", "other settings")] {
         let said = run(flags).failure().get_output().stderr.clone();
         assert!(String::from_utf8(said).unwrap().contains(named));

@@ -116,9 +116,16 @@ impl Step<'_> {
         });
     }
 
-    pub(super) fn augment_pattern(&mut self, pattern: Tensor, draws: Tensor, output: Tensor) {
+    pub(super) fn augment_pattern(
+        &mut self,
+        pattern: Tensor,
+        draws: Tensor,
+        background: Option<Tensor>,
+        output: Tensor,
+    ) {
         let Shape { height, width, .. } = self.shape(output);
         let full = (1.0 + PATTERN_CYCLES).ln();
+        let pulses_of = |shaded: f32| if shaded == 0.0 { 0.0 } else { (shaded * full).exp() - 1.0 };
         self.per_sample(output, |step, n, output| {
             let draw = step.draw(draws, n);
             output.fill(0.0);
@@ -143,7 +150,7 @@ impl Step<'_> {
                     let [thinning, halving, offset] = [0, 1, 2].map(|k| {
                         0.01 + 0.98 * uniform_at(draw.seed, 3 * (row * width + column) + k)
                     });
-                    let found = (shaded * full).exp() - 1.0;
+                    let found = pulses_of(shaded);
                     let whole = ((found + 0.45) as i32).max(1) as f32;
                     let kept = (whole * (1.0 - draw.crop_share) + thinning) as i32;
                     let raised = (0.5 * kept as f32 + halving) as i32;
@@ -151,6 +158,7 @@ impl Step<'_> {
                         (raised as f32 * up + offset) as i32
                             + ((kept - raised) as f32 * down + (1.0 - offset)) as i32
                     };
+                    let column = if draw.mirror == 1 { width - 1 - column } else { column };
                     let column = (column + draw.shift as usize) % width;
                     for (to, pair) in (first..).zip(edges.windows(2)) {
                         output[to * width + column] +=
@@ -158,6 +166,11 @@ impl Step<'_> {
                     }
                 }
             }
+            let (cut, kept) = output.split_at_mut(height.min(draw.lowest_row as usize) * width);
+            cut.fill(0.0);
+            kept.iter_mut().for_each(|pulses| *pulses *= draw.weight);
+            let under = background.iter().flat_map(|&background| step.sample(background, n));
+            output.iter_mut().zip(under).for_each(|(pulses, &more)| *pulses += pulses_of(more));
             shade(output);
         });
     }

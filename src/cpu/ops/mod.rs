@@ -111,8 +111,8 @@ impl Step<'_> {
             Op::AugmentSequence { levels, draws, output } => {
                 self.augment_sequence(levels, draws, output)
             }
-            Op::AugmentPattern { pattern, draws, output } => {
-                self.augment_pattern(pattern, draws, output)
+            Op::AugmentPattern { pattern, draws, background, output } => {
+                self.augment_pattern(pattern, draws, background, output)
             }
             Op::EncodePattern { levels, cycles, counts, output } => {
                 self.encode(levels, cycles, counts, output)

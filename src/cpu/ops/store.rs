@@ -205,6 +205,13 @@ impl Step<'_> {
     }
 
     fn merge_statistics(&mut self, tensor: Tensor, norm: Norm, tallies: &[Tally]) -> Written {
+        if self.graph.settled_norms {
+            let channels = self.shape(tensor).channels;
+            let (mean, variance) =
+                self.weights(norm.bank.at(norm.running), 2 * channels).split_at(channels);
+            self.normalise(tensor, norm, mean.to_vec(), inverse_deviations(variance));
+            return Written::new();
+        }
         let (count, pivot) =
             (tallies.iter().map(|tally| tally.rows as f64).sum::<f64>(), &tallies[0].pivot);
         let mut totals = vec![(0.0, 0.0); pivot.len()];
@@ -228,19 +235,29 @@ impl Step<'_> {
         let running =
             self.weights(at, 2 * mean.len()).iter().zip(mean.iter().copied().chain(unbiased));
         let running = running.map(|(old, new)| old + NORM_MOMENTUM * (new - old)).collect();
+        self.normalise(tensor, norm, mean, inverse_deviations(&variance));
+        vec![(at, running)]
+    }
 
-        let inverse_deviation = inverse_deviations(&variance);
+    fn normalise(
+        &mut self,
+        tensor: Tensor,
+        norm: Norm,
+        mean: Vec<f32>,
+        inverse_deviation: Vec<f32>,
+    ) {
         let mut scale = self.scale_and_shift(norm, &mean, &inverse_deviation);
         let shift = scale.split_off(mean.len());
         self.workspace.norms.insert(
             tensor,
             Normalised { scale, shift, mean, inverse_deviation, ..Default::default() },
         );
-        vec![(at, running)]
     }
 
     fn merge_gradients(&mut self, tensor: Tensor, norm: Norm, tallies: &[Tally]) -> Written {
         let count = tallies.iter().map(|tally| tally.rows as f32).sum::<f32>();
+        // No sample moves settled statistics, as if they came from an endless batch.
+        let count = if self.graph.settled_norms { f32::INFINITY } else { count };
         let entry = self.workspace.norms.get_mut(&tensor).expect("the forward pass came first");
         let total =
             |of: fn(&Tally) -> &[f32]| sum_in_order(tallies.iter().map(of), entry.mean.len());

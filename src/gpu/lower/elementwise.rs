@@ -127,12 +127,16 @@ impl Lowering<'_> {
         entry: &'static str,
         input: (&'static str, Tensor),
         draws: Tensor,
+        background: Option<Tensor>,
         output: Tensor,
     ) {
         let shape = self.graph.shape(output);
         let mut dispatch = Dispatch::entry(AUGMENT, entry);
         dispatch.bind(input.0, self.tensor(input.1)).bind("draws", self.tensor(draws));
         dispatch.bind("y", self.tensor(output)).param("words", self.graph.shape(input.1).words());
+        if let Some(background) = background {
+            dispatch.flag("BACKGROUND", true).bind("background", self.tensor(background));
+        }
         dispatch.size("height", shape.height).size("width", shape.width);
         dispatch.loops = if entry == "pattern" { shape.height } else { 0 };
         self.push_flat(dispatch, shape.pixels(), self.piece.samples);

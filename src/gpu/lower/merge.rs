@@ -107,6 +107,7 @@ impl Lowering<'_> {
         dispatch.bind("bank", Resource::Bank(if backward { gradients() } else { norm.bank }));
         self.reserve_partials(len);
         dispatch.flag("TALLIES", true).flag("BACKWARD", backward);
+        dispatch.flag("SETTLED", self.graph.settled_norms);
         dispatch.bind("norms", Resource::Norms).param("norm", self.norm_start(tensor));
         dispatch.param("affine", norm.affine / 4).param("running", norm.running / 4);
         dispatch.param("columns", self.columns(tensor)).param("slots", slots.count);

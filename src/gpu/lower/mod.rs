@@ -141,10 +141,10 @@ impl<'a> Lowering<'a> {
             }
             Op::Mix { global, update, alpha } => self.mix(global, update, alpha),
             Op::AugmentSequence { levels, draws, output } => {
-                self.augment("sequence", ("levels", levels), draws, output);
+                self.augment("sequence", ("levels", levels), draws, None, output);
             }
-            Op::AugmentPattern { pattern, draws, output } => {
-                self.augment("pattern", ("patterns", pattern), draws, output);
+            Op::AugmentPattern { pattern, draws, background, output } => {
+                self.augment("pattern", ("patterns", pattern), draws, background, output);
             }
             Op::EncodePattern { levels, cycles, counts, output } => {
                 self.encode(levels, cycles, counts, output);
