@@ -34,9 +34,13 @@ pub mod data;
 pub mod error;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
+pub mod export;
+#[cfg(feature = "pipeline")]
+#[doc(hidden)]
 pub mod federation;
 #[cfg(feature = "pipeline")]
-mod files;
+#[doc(hidden)]
+pub mod files;
 #[cfg(feature = "fleet")]
 #[doc(hidden)]
 pub mod fleet;

@@ -89,52 +89,31 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
 }
 
 fn print(comparison: &Comparison) -> io::Result<()> {
-    let Comparison { seeds, labeled, split, device, speeds, classes, methods } = comparison;
-    let speeds =
-        speeds.iter().map(|(site, speed)| format!("{} {speed}", one_line(site))).join(", ");
-    writeln!(stdout(), "mean ± standard deviation over seeds {}", seeds.iter().join(", "))?;
-    writeln!(stdout(), "split: {split}; labelled share: {labeled}; speeds: {speeds}; on {device}")?;
-
-    let header = "method|train|test|balanced|macro F1|simulated time|seconds";
-    table("Methods (the paper's Table 4)", header, methods, |one| {
-        let (all, times) = (&one.overall, [one.simulated_time, one.real_seconds]);
-        let scores = [all.train_accuracy, all.accuracy, all.balanced_accuracy, all.macro_f1];
-        vec![texts(scores).chain(times.map(|time| format!("{time:.0}"))).collect()]
-    })?;
-    table("Sites (Table 5)", "method|site|train|test|balanced", methods, |one| {
-        let sites = one.sites.iter();
-        sites
-            .map(|(name, of)| row(name, [of.train_accuracy, of.accuracy, of.balanced_accuracy]))
-            .collect()
-    })?;
-    table("Classes (Table 6)", "method|class|precision|recall|F1", methods, |one| {
-        let classes = one.overall.classes.iter();
-        classes.map(|(name, of)| row(name, [of.precision, of.recall, of.f1])).collect()
-    })?;
+    for line in comparison.conditions() {
+        writeln!(stdout(), "{}", one_line(&line))?;
+    }
+    for one in comparison.tables() {
+        table(one.title, one.head, one.rows)?;
+    }
+    let phases = [Phase::Pretrain, Phase::Downstream];
+    let curves =
+        comparison.by_method(|one| phases.iter().filter_map(|&it| losses(one, it)).collect());
     table(
         "Mean loss, from the first to the last fifth of a phase (Figure 6)",
         "method|phase",
-        methods,
-        |one| {
-            [Phase::Pretrain, Phase::Downstream]
-                .into_iter()
-                .filter_map(|phase| losses(one, phase))
-                .collect()
-        },
+        curves,
     )?;
-    let names = classes.iter().map(|class| one_line(class).replace('|', "/")).join("|");
-    let header = format!("method|class, diagnosed as|{names}");
-    table("Confusion, summed over the seeds (Figure 7)", &header, methods, |one| {
+    let classes = &comparison.classes;
+    let names = classes.iter().map(|class| class.replace('|', "/")).join("|");
+    let counts = comparison.by_method(|one| {
         classes.iter().zip(&one.overall.confusion).map(|(name, counts)| row(name, counts)).collect()
-    })
-}
-
-fn texts(values: impl IntoIterator<Item: ToString>) -> impl Iterator<Item = String> {
-    values.into_iter().map(|value| value.to_string())
+    });
+    let head = format!("method|class, diagnosed as|{names}");
+    table("Confusion, summed over the seeds (Figure 7)", &head, counts)
 }
 
 fn row(name: &str, values: impl IntoIterator<Item: ToString>) -> Vec<String> {
-    std::iter::once(one_line(name)).chain(texts(values)).collect()
+    std::iter::once(name.into()).chain(values.into_iter().map(|value| value.to_string())).collect()
 }
 
 fn losses(summary: &Summary, phase: Phase) -> Option<Vec<String>> {
@@ -145,26 +124,16 @@ fn losses(summary: &Summary, phase: Phase) -> Option<Vec<String>> {
         .then(|| row(phase.name(), all.chunks(all.len().div_ceil(LOSS_COLUMNS)).map(mean)))
 }
 
-/// Each method's `rows`, with its name before the first.
-fn table(
-    title: &str,
-    header: &str,
-    methods: &[Summary],
-    rows: impl Fn(&Summary) -> Vec<Vec<String>>,
-) -> io::Result<()> {
-    let mut lines = vec![texts(header.split('|')).collect_vec()];
-    for summary in methods {
-        let mut name = summary.method.name();
-        lines.extend(rows(summary).iter().map(|cells| row(&std::mem::take(&mut name), cells)));
-    }
+fn table(title: &str, head: &str, rows: Vec<Vec<String>>) -> io::Result<()> {
+    let lines = [vec![head.split('|').map(String::from).collect()], rows].concat();
     let width = |column: usize| {
         lines.iter().filter_map(|line| Some(line.get(column)?.chars().count())).fold(0, usize::max)
     };
     let mut out = stdout().lock();
     writeln!(out, "\n{title}")?;
     for line in &lines {
-        let cells = line.iter().enumerate().map(|(at, cell)| format!("{cell:0$}", width(at)));
-        writeln!(out, "{}", cells.format("  ").to_string().trim_end())?;
+        let padded = |(at, cell): (usize, &String)| format!("{:1$}", one_line(cell), width(at));
+        writeln!(out, "{}", line.iter().enumerate().map(padded).join("  ").trim_end())?;
     }
     Ok(())
 }

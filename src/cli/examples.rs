@@ -9,6 +9,8 @@ const EXAMPLES: &[&str] = &[
     "train data --out run",
     "evaluate run other-data --json",
     "diagnose run new-recordings --csv",
+    "compare data --out compared --labeled 0.1",
+    "export run --onnx model.onnx",
     "inspect recording.csv --png recording.png",
     "weights --out small.safetensors",
     "devices",

@@ -9,9 +9,11 @@ mod devices;
 mod diagnose;
 mod evaluate;
 mod examples;
+mod export;
 #[cfg(feature = "fleet")]
 mod fleet;
 mod inspect;
+mod output;
 mod selftest;
 mod synth;
 mod train;
@@ -51,6 +53,8 @@ enum Command {
     Diagnose(diagnose::Args),
     /// Compares the paper's six methods, the default and two baselines.
     Compare(compare::Args),
+    /// Writes a run's model as an ONNX file.
+    Export(export::Args),
     /// Shows what is read from recordings, and how.
     Inspect(inspect::Args),
     /// Federates between machines.
@@ -79,6 +83,7 @@ fn run(Cli { command, device, threads }: Cli) -> anyhow::Result<()> {
         Command::Evaluate(args) => evaluate::run(args, &device),
         Command::Diagnose(args) => diagnose::run(args, &device),
         Command::Compare(args) => compare::run(args, &device),
+        Command::Export(args) => export::run(args),
         Command::Inspect(args) => inspect::run(args),
         #[cfg(feature = "fleet")]
         Command::Fleet(command) => fleet::run(command, &device),

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
 use ssafl::model::{Backbone, pretrained_file};
+
+use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,14 +13,10 @@ pub struct Args {
     out: PathBuf,
     #[arg(long, default_value = "small")]
     backbone: Backbone,
-    /// Replaces an existing file.
-    #[arg(long)]
-    force: bool,
+    #[command(flatten)]
+    output: Output,
 }
 
-pub fn run(Args { out, backbone, force }: Args) -> Result<()> {
-    ensure!(force || !out.exists(), "{} exists\nhint: pass --force to replace it", out.display());
-    // Read first: `out` may be the cached file itself.
-    let bytes = std::fs::read(pretrained_file(backbone)?)?;
-    std::fs::write(&out, bytes).with_context(|| format!("cannot write {}", out.display()))
+pub fn run(Args { out, backbone, output }: Args) -> anyhow::Result<()> {
+    output.write(&out, || Ok(std::fs::read(pretrained_file(backbone)?)?))
 }

@@ -8,6 +8,7 @@ mod neighbours;
 mod standardise;
 pub mod stored;
 mod summary;
+mod tables;
 mod tally;
 mod trial;
 

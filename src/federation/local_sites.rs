@@ -103,7 +103,8 @@ impl<'a> LocalSites<'a> {
 
     /// Step 2: one round of a site, from the model that it last received. Returns the mean loss.
     pub fn train(&mut self, index: usize, watcher: Watcher) -> Result<f32> {
-        let (Self { phase, settings, .. }, base) = (*self, self.sites[index].progress.base);
+        let Self { phase, settings, .. } = *self;
+        let base = self.sites[index].progress.base;
         let lesson = self.lesson(index)?;
         self.learner.settle_norms(phase.is_settled(settings, base))?;
         self.learner.spare(&sizes(&lesson.examples, self.harmless.len()))?;
@@ -114,7 +115,8 @@ impl<'a> LocalSites<'a> {
     /// Pseudo-labels come from the model that the site has received and last one round, so a
     /// checkpoint need not hold them.
     fn lesson(&mut self, index: usize) -> Result<Lesson> {
-        let (Self { phase, settings, samples, .. }, site) = (*self, &self.sites[index]);
+        let Self { phase, settings, samples, .. } = *self;
+        let site = &self.sites[index];
         let mut examples = site.examples.clone();
         if let Some(teacher) = &mut self.teacher
             && phase.done(settings, site.progress.base) >= settings.fine_tuning.pseudo_labels_from

@@ -23,24 +23,17 @@ pub enum Output {
     Evidence(usize),
 }
 
-pub struct Inference {
+/// The network as a graph with one bank, before any executor has it.
+pub struct Forward {
     pub graph: Graph,
-    pub program: Box<dyn Program>,
+    pub layout: Layout,
     entrance: Entrance,
     /// Each with its floats for a sample, without the padding.
-    outputs: Vec<(Tensor, usize)>,
-    capacity: usize,
+    pub outputs: Vec<(Tensor, usize)>,
 }
 
-impl Inference {
-    pub fn new(
-        executor: &dyn Executor,
-        backbone: Backbone,
-        input: Input,
-        wanted: Output,
-        weights: &Weights,
-        capacity: usize,
-    ) -> Result<Self> {
+impl Forward {
+    pub fn new(backbone: Backbone, input: Input, wanted: Output) -> Self {
         let (heads, len) = match wanted {
             Output::Features => (vec![], backbone.features()),
             Output::Embedding => (vec![Head::Projector(backbone)], EMBEDDING),
@@ -51,7 +44,6 @@ impl Inference {
         let mut parameters = backbone.parameters();
         parameters.extend(heads.iter().flat_map(|head| head.parameters()));
         let layout = Layout::new(parameters);
-        let weights = executor.upload(&layout.pack(weights)?)?;
 
         let mut graph = Graph::default();
         let scope = Scope { layout: &layout, bank: graph.bank(layout.len), mode: Mode::Fixed };
@@ -66,6 +58,29 @@ impl Inference {
             Output::Evidence(_) => vec![(last, len), (features, backbone.features())],
         };
         outputs.iter_mut().for_each(|(tensor, _)| *tensor = graph.expose(*tensor));
+        Self { graph, layout, entrance, outputs }
+    }
+}
+
+pub struct Inference {
+    pub graph: Graph,
+    pub program: Box<dyn Program>,
+    entrance: Entrance,
+    outputs: Vec<(Tensor, usize)>,
+    capacity: usize,
+}
+
+impl Inference {
+    pub fn new(
+        executor: &dyn Executor,
+        backbone: Backbone,
+        input: Input,
+        wanted: Output,
+        weights: &Weights,
+        capacity: usize,
+    ) -> Result<Self> {
+        let Forward { graph, layout, entrance, outputs } = Forward::new(backbone, input, wanted);
+        let weights = executor.upload(&layout.pack(weights)?)?;
         let mut program = executor.compile(&graph, &[&weights], capacity)?;
         if let Some(port) = entrance.draws {
             program.write(port, 0, bytemuck::cast_slice(&vec![Draw::NONE; capacity]))?;

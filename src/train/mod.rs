@@ -28,14 +28,16 @@ pub use diagnosis::{Case, Diagnoser, Diagnosis, Remarks, Verdict, examine};
 pub use encoder::{Encoded, Encoder};
 pub use encoding::{Encoding, Origin, either};
 pub use familiarity::dot;
-pub use inference::{Inference, Output, spread};
+pub use inference::{Forward, Inference, Output, spread};
 pub use input::Input;
 pub use learner::{Learner, Recipe, State, Task};
 pub use metrics::{ClassScores, Confusion, Evaluation, Rate, evaluate};
 pub use run_folder::{Listed, RunFolder};
 pub use samples::Samples;
 pub use sensors::{Sensor, sensors};
-pub use settings::{Aggregation, FineTuning, InputKind, Preset, Schedule, Settings, SiteSettings, Work};
+pub use settings::{
+    Aggregation, FineTuning, InputKind, Preset, Schedule, Settings, SiteSettings, Work,
+};
 pub use teacher::{Teacher, sizes};
 pub use trained_model::{Description, TrainedModel, usual_harmless};
 
