@@ -6,6 +6,7 @@ mod failures;
 mod federation;
 mod files;
 mod instruments;
+#[cfg(unix)]
 mod reports;
 mod verdicts;
 

@@ -1,5 +1,7 @@
 //! The reports in a real browser, and the labelling loop that starts from one.
 
+use std::os::unix::fs::MetadataExt;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
@@ -26,9 +28,12 @@ fn browse(place: &Place, pages: &[&str]) -> Vec<Value> {
     let frame = |(page, width)| format!("<iframe src='{page}' width={width} height=800></iframe>");
     let frames = pages.iter().cartesian_product([360, 1280]).map(frame).join("");
     place.write("probe.html", format!("<!doctype html><body>{frames}{PROBE}"));
+    // Chromium's sandbox refuses to start as root.
+    let is_root = place.path("probe.html").metadata().unwrap().uid() == 0;
     let open = |program: String| {
         Command::new(program)
-            .args(["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files"])
+            .args(["--headless", "--disable-gpu", "--allow-file-access-from-files"])
+            .args(is_root.then_some("--no-sandbox"))
             .args(["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"])
             .arg(format!("--user-data-dir={}", place.path("browser").display()))
             .arg("--dump-dom")
@@ -57,7 +62,6 @@ fn shows(page: &Value, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in {text}"));
 }
 
-#[cfg(unix)]
 #[test]
 fn reports_fit_any_screen_keep_names_as_text_and_lead_to_new_labels() {
     let place = Place::with_sites(&["a"]);
