@@ -1,6 +1,7 @@
 //! Augmenting a pattern must give what augmenting its sequence gives.
 
 use ssafl::cases::Case;
+use ssafl::cpu::{count_levels, gather_pattern};
 use ssafl::graph::*;
 use ssafl::random::Random;
 
@@ -9,19 +10,18 @@ use crate::GPUS;
 const SEQUENCE: Shape = Shape::new(3600, 128, 1);
 const PATTERN: Shape = Shape::new(64, 64, 1);
 
-/// Runs the op that `make` builds from (input, draws, output, counts).
+/// Runs the op that `make` builds from (input, draws, output).
 fn run(
     input: (Shape, Vec<f32>),
     draw: Draw,
     shape: Shape,
-    make: fn([Tensor; 4]) -> Op,
+    make: fn([Tensor; 3]) -> Op,
 ) -> Vec<f32> {
     let mut case = Case::new("route", 1);
     let input = case.given(input.0, input.1);
     let draws = case.given(Shape::vector(Draw::WORDS), bytemuck::cast_slice(&[draw]).to_vec());
-    let [output, counts] =
-        [shape, Shape::new(LEVELS, 128, 1)].map(|shape| case.graph.tensor(shape));
-    case.graph.ops.push(make([input, draws, output, counts]));
+    let output = case.graph.tensor(shape);
+    case.graph.ops.push(make([input, draws, output]));
     case.run(&GPUS[1]).unwrap().tensors[output.0][..shape.words()].to_vec()
 }
 
@@ -30,16 +30,18 @@ fn packed(levels: &[u8]) -> (Shape, Vec<f32>) {
 }
 
 fn encode(levels: &[u8]) -> Vec<f32> {
-    run(packed(levels), Draw::NONE, PATTERN, |[levels, _, output, counts]| Op::EncodePattern {
-        levels,
-        cycles: 3600,
-        counts,
-        output,
-    })
+    let mut pattern = vec![0.0; PATTERN.words()];
+    gather_pattern(
+        &count_levels(levels, SEQUENCE.width),
+        SEQUENCE.height,
+        PATTERN.width,
+        &mut pattern,
+    );
+    pattern
 }
 
 fn augment(levels: &[u8], draw: Draw) -> Vec<f32> {
-    run(packed(levels), draw, SEQUENCE, |[levels, draws, output, _]| Op::AugmentSequence {
+    run(packed(levels), draw, SEQUENCE, |[levels, draws, output]| Op::AugmentSequence {
         levels,
         draws,
         output,
@@ -74,7 +76,7 @@ fn both_routes_agree_for_phase_shift_scaling_and_cropping() {
         let by_sequence = encode(&augmented);
         let halved = Draw { shift: draw.shift / 2, ..draw };
         let by_pattern =
-            run((PATTERN, plain.clone()), halved, PATTERN, |[pattern, draws, output, _]| {
+            run((PATTERN, plain.clone()), halved, PATTERN, |[pattern, draws, output]| {
                 Op::AugmentPattern { pattern, draws, background: None, output }
             });
         let (apart, moved) = (distance(&by_sequence, &by_pattern), distance(&by_sequence, &plain));

@@ -185,7 +185,8 @@ fn no_thread_returns_before_a_barrier() {
     for Parsed { name, source, module, .. } in SHADERS.iter() {
         let whole_workgroup = |condition: &str| match condition {
             "at.outside" => source.contains("const MERGED = true;"),
-            _ => ["group >= p.groups", "group < p.tally_groups", "sample >= p.samples"].contains(&condition),
+            _ => ["group >= p.groups", "group < p.tally_groups", "sample >= p.samples"]
+                .contains(&condition),
         };
         for function in functions(module) {
             let all = statements(&function.body);

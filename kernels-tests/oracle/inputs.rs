@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use ssafl::cpu::{count_levels, gather_pattern};
 use ssafl::graph::*;
 
 use super::Oracle;
@@ -108,22 +109,28 @@ impl Oracle<'_> {
                     shade(f64::from(draw.weight) * own.sum::<f64>() + background.map_or(0.0, under))
                 })
             }
-            Op::EncodePattern { levels, cycles, counts, output } => {
-                let phases = self.shape(counts).width;
-                self.cells(output, |o, n, row, column| {
-                    let Shape { height, width, .. } = o.shape(output);
-                    let pulses = o.bytes(levels, n)[..cycles * phases]
-                        .iter()
-                        .enumerate()
-                        .filter(|(_, level)| **level > 0);
-                    let inside = |(at, &level): (usize, &u8)| {
-                        share(bin(level.into(), 256), amplitudes(row, height))
-                            * share(bin(at % phases, phases), bin(column, width))
-                    };
-                    shade(pulses.map(inside).sum::<f64>() * 3600.0 / cycles as f64)
-                });
-            }
             _ => {}
         }
+    }
+}
+
+#[test]
+fn a_pattern_holds_each_pulses_share_of_each_cell() {
+    let (height, width) = (32, 8);
+    for (cycles, phases) in [(370, 15), (90, 7)] {
+        let level = |at| (400.0 * uniform(7, at) - 144.0) as u8;
+        let levels: Vec<_> = (0..cycles * phases).map(level).collect();
+        let cell = |(row, column)| {
+            let inside = |(at, &level): (usize, &u8)| {
+                share(bin(level.into(), 256), amplitudes(row, height))
+                    * share(bin(at % phases, phases), bin(column, width))
+            };
+            let pulses = levels.iter().enumerate().filter(|(_, level)| **level > 0);
+            shade(pulses.map(inside).sum::<f64>() * 3600.0 / cycles as f64)
+        };
+        let expected: Vec<_> = itertools::iproduct!(0..height, 0..width).map(cell).collect();
+        let mut found = vec![f32::NAN; height * width];
+        gather_pattern(&count_levels(&levels, phases), cycles, width, &mut found);
+        assert!(crate::relative_error(&found, &expected) <= 1e-4);
     }
 }

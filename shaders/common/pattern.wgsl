@@ -21,8 +21,3 @@ fn row_edge(row: i32, rows: i32) -> f32 {
 fn row_of(amplitude: f32, rows: i32) -> i32 {
     return min(i32(sqrt(max(amplitude, 0.0)) * f32(rows)), rows - 1);
 }
-
-// The length that two intervals share.
-fn overlap(a: vec2f, b: vec2f) -> f32 {
-    return max(min(a.y, b.y) - max(a.x, b.x), 0.0);
-}

@@ -7,7 +7,7 @@ use super::model::{Job, Workload};
 use crate::cases;
 use crate::error::Result;
 use crate::gpu::{Ceilings, Choices, Gpu, Menu, Plan, Variant};
-use crate::graph::{DeviceError, Graph, Shape};
+use crate::graph::{DeviceError, Graph};
 use crate::tuner::{Step, Trial, tolerance};
 
 const WINDOW_MICROS: f64 = 500.0;
@@ -43,7 +43,6 @@ pub fn kernels(
         [Job::Train, Job::Infer, Job::Pretrain].map(|job| workload.graph(job));
     let (train, infer, pretrain, batch) = (train?, infer?, pretrain?, workload.batch);
     let mix = cases::mix(train.banks[train.gradients.map_or(0, |bank| bank.0)]).graph;
-    let encode = cases::encode([3600, 128], Shape::new(64, 64, 1), 0).graph;
     let mut steps = Vec::new();
     for graph in [&train, &infer] {
         steps.extend(match breadth {
@@ -51,9 +50,7 @@ pub fn kernels(
             Some(breadth) => offered(gpu, graph, batch, breadth)?,
         });
     }
-    for (graph, samples) in
-        [(&pretrain, workload.capacity(Job::Pretrain)), (&mix, 1), (&encode, batch)]
-    {
+    for (graph, samples) in [(&pretrain, workload.capacity(Job::Pretrain)), (&mix, 1)] {
         let others = chosen(&Plan::new(graph, samples, *gpu.target(), &Choices::new())?, graph);
         steps.extend(others.into_iter().filter(|(step, _)| !graph.ops[step.ops.start].is_layer()));
     }

@@ -20,9 +20,6 @@ impl Case {
             Op::AugmentPattern { background, output, .. } => {
                 table::augment_pattern(graph.shape(output), background.is_some(), samples)
             }
-            Op::EncodePattern { cycles, counts, output, .. } => {
-                table::encode([cycles, graph.shape(counts).width], graph.shape(output), samples)
-            }
             _ => Cutter::new(graph, samples).cut(ops.clone()),
         };
         Self { name: format!("{} {}", graph.kernel(ops.clone()), graph.shapes_of(ops)), ..case }

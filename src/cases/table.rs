@@ -33,8 +33,6 @@ pub fn table() -> Vec<Case> {
         augment_pattern(Shape::new(61, 23, 1), false, 6),
         augment_pattern(Shape::new(61, 23, 1), true, 6),
     ]);
-    let pattern = Shape::new(32, 8, 1);
-    cases.extend([encode([370, 15], pattern, 3), encode([90, 7], pattern, 3)]);
     cases
 }
 
@@ -272,15 +270,5 @@ pub(super) fn augment_pattern(shape: Shape, layered: bool, samples: usize) -> Ca
     let draws = draws(&mut case);
     let output = case.graph.like(pattern);
     case.graph.ops.push(Op::AugmentPattern { pattern, draws, background, output });
-    case
-}
-
-pub fn encode([cycles, phases]: [usize; 2], pattern: Shape, samples: usize) -> Case {
-    let mut case = Case::new(format!("encode {cycles}x{phases}"), samples);
-    let levels = levels(&mut case, cycles * phases);
-    let [counts, output] =
-        [Shape::new(LEVELS, phases, 1), pattern].map(|shape| case.graph.tensor(shape));
-    case.graph.ops.push(Op::EncodePattern { levels, cycles, counts, output });
-    case.hidden.push(counts);
     case
 }

@@ -45,7 +45,6 @@ pub const LOSS: Family = family!("loss": "grid"; "loss");
 pub const ADAM: Family = family!("adam": "grid"; "adam");
 pub const MIX: Family = family!("mix": "grid"; "mix");
 pub const AUGMENT: Family = family!("augment": "grid" "random" "pattern"; "augment");
-pub const ENCODE: Family = family!("encode": "grid" "pattern"; "encode");
 pub const GATHER: Family = family!("gather": "grid"; "gather");
 pub const ROOFLINE: Family = family!("roofline": "grid"; "roofline");
 pub const TICK: Family = family!("tick": ; "tick");

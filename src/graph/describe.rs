@@ -47,7 +47,6 @@ impl Graph {
             Op::Mix { .. } => "mix",
             Op::AugmentSequence { .. } => "augment_sequence",
             Op::AugmentPattern { .. } => "augment_pattern",
-            Op::EncodePattern { .. } => "encode_pattern",
         };
         name.into()
     }

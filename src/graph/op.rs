@@ -319,11 +319,4 @@ pub enum Op {
         background: Option<Tensor>,
         output: Tensor,
     },
-    /// Packed bytes of a sequence to its pattern. `counts`, levels × phases, is working space.
-    EncodePattern {
-        levels: Tensor,
-        cycles: usize,
-        counts: Tensor,
-        output: Tensor,
-    },
 }

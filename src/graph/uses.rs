@@ -60,8 +60,7 @@ impl Op {
             | Self::Normalize { output, .. }
             | Self::Softmax { output, .. }
             | Self::AugmentSequence { output, .. }
-            | Self::AugmentPattern { output, .. }
-            | Self::EncodePattern { output, .. } => Some(output),
+            | Self::AugmentPattern { output, .. } => Some(output),
             _ => None,
         }
     }
@@ -89,8 +88,7 @@ impl Op {
             }
             Self::Normalize { input, .. }
             | Self::Softmax { logits: input, .. }
-            | Self::Accumulate { input, .. }
-            | Self::EncodePattern { levels: input, .. } => plain(&[input]),
+            | Self::Accumulate { input, .. } => plain(&[input]),
             Self::NormalizeGradient { input, gradient, output } => {
                 plain(&[input, gradient, output])
             }

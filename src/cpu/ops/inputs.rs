@@ -1,4 +1,4 @@
-//! Augmentation and the pattern; `shaders/augment.wgsl` and `encode.wgsl` explain them.
+//! Augmentation and the pattern; `shaders/augment.wgsl` and `common/pattern.wgsl` explain them.
 
 use std::f32::consts::TAU;
 
@@ -172,14 +172,6 @@ impl Step<'_> {
             let under = background.iter().flat_map(|&background| step.sample(background, n));
             output.iter_mut().zip(under).for_each(|(pulses, &more)| *pulses += pulses_of(more));
             shade(output);
-        });
-    }
-
-    pub(super) fn encode(&mut self, levels: Tensor, cycles: usize, counts: Tensor, output: Tensor) {
-        let (width, phases) = (self.shape(output).width, self.shape(counts).width);
-        self.per_sample(output, |step, n, output| {
-            let levels = &bytemuck::cast_slice(step.sample(levels, n))[..cycles * phases];
-            gather_pattern(&count_levels(levels, phases), cycles, width, output);
         });
     }
 }

@@ -114,9 +114,6 @@ impl Step<'_> {
             Op::AugmentPattern { pattern, draws, background, output } => {
                 self.augment_pattern(pattern, draws, background, output)
             }
-            Op::EncodePattern { levels, cycles, counts, output } => {
-                self.encode(levels, cycles, counts, output)
-            }
             Op::Adam { .. }
             | Op::Mix { .. }
             | Op::Accumulate { .. }

@@ -3,11 +3,11 @@
 use super::merge::Parts;
 use super::{Lowering, SOFTWARE_WORKGROUP, TALLIED_PIXELS, software_slots};
 use crate::gpu::dispatch::{Dispatch, Resource, Threads};
-use crate::gpu::shader::{ADAM, AUGMENT, ENCODE, LOSS, MAP, MIX};
+use crate::gpu::shader::{ADAM, AUGMENT, LOSS, MAP, MIX};
 use crate::gpu::variants::Variant;
 use crate::gpu::variants::sums::Run;
 use crate::gpu::variants::window::lanes;
-use crate::graph::{ADAM_BETAS, ADAM_EPSILON, Bank, Dropout, LEVELS, Op, Store, Tensor, View};
+use crate::graph::{ADAM_BETAS, ADAM_EPSILON, Bank, Dropout, Op, Store, Tensor, View};
 
 /// The workgroup of kernels that walk flat memory.
 const FLAT: usize = 256;
@@ -140,27 +140,6 @@ impl Lowering<'_> {
         dispatch.size("height", shape.height).size("width", shape.width);
         dispatch.loops = if entry == "pattern" { shape.height } else { 0 };
         self.push_flat(dispatch, shape.pixels(), self.piece.samples);
-    }
-
-    pub(super) fn encode(&mut self, levels: Tensor, cycles: usize, counts: Tensor, output: Tensor) {
-        let (shape, phases) = (self.graph.shape(output), self.graph.shape(counts).width);
-        let words = self.graph.shape(levels).words();
-        let cell = (2 * LEVELS / shape.height + 2) * (phases / shape.width + 3);
-        for (entry, binding, threads, loops) in [
-            ("clear", None, LEVELS * phases, 0),
-            ("count", Some(("levels", levels)), words, 4),
-            ("gather", Some(("y", output)), shape.pixels(), cell),
-        ] {
-            let mut dispatch = Dispatch::entry(ENCODE, entry);
-            dispatch.bind("counts", self.tensor(counts));
-            if let Some((name, tensor)) = binding {
-                dispatch.bind(name, self.tensor(tensor));
-            }
-            dispatch.param("cycles", cycles).param("phases", phases).param("words", words);
-            dispatch.param("height", shape.height).param("width", shape.width);
-            dispatch.loops = loops;
-            self.push_flat(dispatch, threads, self.piece.samples);
-        }
     }
 
     fn push_flat(&mut self, mut dispatch: Dispatch, threads: usize, samples: usize) {

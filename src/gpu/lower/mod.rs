@@ -146,9 +146,6 @@ impl<'a> Lowering<'a> {
             Op::AugmentPattern { pattern, draws, background, output } => {
                 self.augment("pattern", ("patterns", pattern), draws, background, output);
             }
-            Op::EncodePattern { levels, cycles, counts, output } => {
-                self.encode(levels, cycles, counts, output);
-            }
         }
     }
 
