@@ -67,8 +67,8 @@ fn rows() -> Vec<Row> {
     let half = |name, settings| row(name, Method::Default, 0.5, settings);
     let tenth = |name, settings| row(name, Method::Default, 0.1, settings);
     let ablation = |name, settings| Row { ablation: true, ..tenth(name, settings) };
-    // The sites' 15 updates in the time of the slowest one's round, for under half of 30 rounds.
-    let half_the_time = format!("{UNEQUAL}\ndownstream.rounds = 210");
+    // The sites' 15 updates in the time of the slowest one's round, for under half of 50 rounds.
+    let half_the_time = format!("{UNEQUAL}\ndownstream.rounds = 350");
     let unspared = half("lacking-unspared", "fine_tuning.spare_absent_classes = false");
     vec![
         half("half", ""),
@@ -83,7 +83,6 @@ fn rows() -> Vec<Row> {
         row("unequal-synchronous", Method::DefaultSynchronous, 0.5, UNEQUAL),
         half("unequal-asynchronous", &half_the_time),
         ablation("no-pretraining", "pretrain.rounds = 0"),
-        ablation("no-pseudo-labels", "fine_tuning.pseudo_labels_from = 1"),
         ablation("no-other-noise", "augmentation = { recorded_noise = 0, made_up_noise = 0 }"),
         ablation("no-settling", "fine_tuning.settled_from = 1"),
         Row { ablation: true, ..row("no-federation", Method::Alone, 0.1, "") },

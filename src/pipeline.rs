@@ -96,10 +96,7 @@ pub struct Dataset(Vec<Entry>);
 impl Dataset {
     /// Lists a data folder or a manifest, as `ssafl train` does.
     pub fn load(path: impl AsRef<Path>, settings: &Settings) -> Result<Self> {
-        let data = &settings.0.data;
-        let name_pattern = data.name_pattern.as_deref().map(str::parse).transpose()?;
-        let catalog = Catalog { flags: data.form.clone(), name_pattern, ..Catalog::default() };
-        Ok(Self(catalog.scan(path.as_ref())?))
+        Ok(Self(settings.0.catalog()?.scan(path.as_ref())?))
     }
 
     /// Four simulated sites, at which a share `labelled` of the recordings has its class.
@@ -108,8 +105,8 @@ impl Dataset {
     }
 }
 
-/// Trains with all sites in this process, and stores the run in the folder `out`, which must not
-/// hold one yet. Returns the scores on the held-out recordings, if there are any.
+/// Trains with all sites in this process, and stores the run and its report in the folder `out`,
+/// which must not hold one yet. Returns the scores on the held-out recordings, if there are any.
 pub fn train(
     device: &Device,
     data: &Dataset,
@@ -126,7 +123,9 @@ pub fn train(
         start: Start::New,
         watcher: Watcher { tell: &progress, ..Watcher::NONE },
     };
-    Ok(job.run()?.evaluation)
+    let outcome = job.run()?;
+    crate::report::of_run(job.executor, job.folder, &outcome, job.watcher)?;
+    Ok(outcome.evaluation)
 }
 
 /// A trained model.

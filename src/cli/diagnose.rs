@@ -69,8 +69,7 @@ pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
     let (flags, site, name_pattern) =
         (args.form.clone(), args.site.clone(), args.name_pattern.clone());
     let entries = args.entries(Catalog { flags, training, site, name_pattern }, &folder)?;
-    let executor =
-        crate::device::open_for(device, entries.len() * model.description.input.cells())?;
+    let executor = crate::device::open_for(device, entries.len() * model.description.cells())?;
     let console = Console::default();
     let mut diagnoser = Diagnoser::new(&*executor, &model, args.site.as_deref())?;
     diagnoser.caution().into_iter().for_each(|event| console.show(event));

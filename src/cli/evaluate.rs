@@ -38,8 +38,7 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     let (training, site) = (model.description.encoding.forms.clone(), args.site.clone());
     let entries =
         Catalog { flags: args.form, training, site, name_pattern: None }.scan(&args.data)?;
-    let executor =
-        crate::device::open_for(device, entries.len() * model.description.input.cells())?;
+    let executor = crate::device::open_for(device, entries.len() * model.description.cells())?;
     let console = Console::default();
     let watcher = Watcher { tell: &|event| console.show(event), ..Watcher::NONE };
     let evaluation = evaluate(

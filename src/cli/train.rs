@@ -101,7 +101,7 @@ pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
         settings.data.holdout = 0.0;
     }
     let (mut entries, test) = args.recordings.scan(&mut settings)?;
-    let labels = Catalog { training: SiteForms::of(&entries), ..catalog(&settings)? };
+    let labels = Catalog { training: SiteForms::of(&entries), ..settings.catalog()? };
     args.labels.iter().try_for_each(|manifest| labels.relabel(&mut entries, manifest))?;
     args.training.run(device, &settings, &entries, test.as_deref(), &folder, true)
 }
@@ -126,11 +126,6 @@ fn going_on_from(earlier: &Path, out: &Path, preset: Option<Preset>) -> Result<S
     Ok(settings)
 }
 
-fn catalog(settings: &Settings) -> Result<Catalog> {
-    let name_pattern = settings.data.name_pattern.as_deref().map(str::parse).transpose()?;
-    Ok(Catalog { flags: settings.data.form.clone(), name_pattern, ..Catalog::default() })
-}
-
 impl Recordings {
     /// Lays the flags over `settings`, and lists the data and the separate test data.
     pub fn scan(self, settings: &mut Settings) -> Result<(Vec<Entry>, Option<Vec<Entry>>)> {
@@ -141,7 +136,7 @@ impl Recordings {
         own.holdout = self.holdout.unwrap_or(own.holdout);
         own.skip_unreadable |= self.skip_unreadable;
         own.form = self.form.over(&own.form);
-        let catalog = catalog(settings)?;
+        let catalog = settings.catalog()?;
         let entries = catalog.scan(&self.data)?;
         let for_test = Catalog { training: SiteForms::of(&entries), name_pattern: None, ..catalog };
         let test = self.test.map(|test| for_test.scan(&test)).transpose()?;

@@ -67,7 +67,7 @@ impl Method {
     /// Its settings for so many sites, from the paper's recipe or ours. Methods that start from
     /// the same recipe train on equally many recordings.
     pub fn settings(self, recipe: &Settings, sites: usize) -> Settings {
-        let mut settings = recipe.clone();
+        let mut settings = recipe.for_sites(sites);
         let Settings { pretrain, downstream, aggregation, .. } = &mut settings;
         if self.is_supervised() || self == Self::Alone {
             pretrain.rounds = 0;

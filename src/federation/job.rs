@@ -1,5 +1,6 @@
 //! The whole job: read, pretrain, train downstream, store and score.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::checkpoint::{Checkpoint, Journal};
@@ -53,6 +54,12 @@ pub struct Outcome {
 
 impl Job<'_> {
     pub fn run(&self) -> Result<Outcome> {
+        let named: HashSet<_> = self.entries.iter().map(|entry| &entry.site).collect();
+        let settings = &self.settings.for_sites(self.settings.data.deal_to.unwrap_or(named.len()));
+        Job { settings, ..*self }.run_as_stated()
+    }
+
+    fn run_as_stated(&self) -> Result<Outcome> {
         let Self { executor, settings, folder, watcher, .. } = *self;
         settings.check()?;
         if self.start == Start::New && folder.holds_a_run() {

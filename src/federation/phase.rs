@@ -9,7 +9,7 @@ use crate::train::{Event, FineTuning, Input, Recipe, Schedule, Settings, Task};
 
 /// What settled batch norms leave of the learning rate. They no longer absorb a change in the scale
 /// of a layer, and at the full rate training diverges.
-const SETTLED_RATE: f64 = 0.25;
+const SETTLED_RATE: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

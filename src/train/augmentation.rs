@@ -18,7 +18,7 @@ const PICTURE_FLOOR: (f32, f32) = (0.05, 0.22);
 /// The least that shortening leaves of a recording.
 const SHORTEST: f32 = 0.4;
 /// The least share of its pulses that a recording keeps over a background.
-const THINNEST: f32 = 0.5;
+const THINNEST: f32 = 0.3;
 /// How far the background gives way, at most, to the pulses that the recording keeps.
 const GIVING_WAY: f32 = 0.7;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Form, Split};
+use crate::data::{Catalog, Form, Split};
 use crate::error::{Error, Result};
 use crate::model::Backbone;
 
@@ -93,7 +93,7 @@ impl Default for FineTuning {
         Self {
             warm_up: 0.0,
             pseudo_labels_from: 1.0,
-            confidence: 0.9,
+            confidence: 0.7,
             settled_from: 1.0,
             spare_absent_classes: false,
         }
@@ -123,6 +123,8 @@ pub struct SelfSupervision {
 #[serde(deny_unknown_fields)]
 pub struct Schedule {
     pub rounds: usize,
+    /// See [`Settings::for_sites`].
+    pub rounds_a_site: Option<usize>,
     pub work: Work,
     pub batch: usize,
     pub learning_rate: f64,
@@ -180,6 +182,10 @@ fn invalid(cause: impl std::fmt::Display) -> Error {
 }
 
 fn merge(base: &mut toml::Table, over: toml::Table) {
+    // Stated rounds stand, however many sites there are.
+    if over.contains_key("rounds") {
+        base.remove("rounds_a_site");
+    }
     for (key, value) in over {
         match (base.get_mut(&key), value) {
             (Some(toml::Value::Table(inner)), toml::Value::Table(over)) => merge(inner, over),
@@ -218,6 +224,23 @@ impl Settings {
         let mut table: toml::Table = self.to_toml().parse().map_err(invalid)?;
         merge(&mut table, text.parse().map_err(invalid)?);
         table.try_into().map_err(invalid)
+    }
+
+    /// With enough rounds for so many sites. Each update is the staler the more sites there are,
+    /// so a fixed number of them would train less and less.
+    pub fn for_sites(&self, sites: usize) -> Self {
+        let mut settings = self.clone();
+        for phase in [&mut settings.pretrain, &mut settings.downstream] {
+            let each = phase.rounds_a_site.take().filter(|_| phase.federated).unwrap_or(0);
+            phase.rounds = phase.rounds.max(each.saturating_mul(sites));
+        }
+        settings
+    }
+
+    /// How to list the recordings that these settings are for.
+    pub fn catalog(&self) -> Result<Catalog> {
+        let name_pattern = self.data.name_pattern.as_deref().map(str::parse).transpose()?;
+        Ok(Catalog { flags: self.data.form.clone(), name_pattern, ..Catalog::default() })
     }
 
     pub fn check(&self) -> Result<()> {
@@ -295,6 +318,17 @@ mod tests {
             (stored.augmentation, stored.fine_tuning),
             (paper.augmentation, paper.fine_tuning)
         );
+    }
+
+    #[test]
+    fn rounds_grow_with_the_sites_unless_they_are_stated() {
+        let usual = Settings::preset(Preset::Default);
+        let rounds =
+            |changes, sites| usual.with(changes).unwrap().for_sites(sites).downstream.rounds;
+        assert_eq!([rounds("", 1), rounds("", 40)], [1, 10].map(|n| n * rounds("", 4)));
+        assert_eq!(rounds("downstream.rounds = 7", 40), 7);
+        let grown = usual.for_sites(40);
+        assert_eq!(usual.with(&grown.to_toml()).unwrap().for_sites(90), grown);
     }
 
     #[test]

@@ -75,6 +75,11 @@ impl Description {
         }
     }
 
+    /// The values that the network sees in diagnosing one recording.
+    pub fn cells(&self) -> usize {
+        self.input.cells() * self.phase_shifts.len()
+    }
+
     /// Whether each class is a defect.
     pub fn defects(&self) -> Vec<bool> {
         self.classes.iter().map(|class| !self.harmless.contains(class)).collect()

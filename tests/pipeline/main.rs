@@ -8,6 +8,7 @@ mod files;
 mod instruments;
 #[cfg(unix)]
 mod reports;
+mod stored_models;
 mod verdicts;
 
 use std::path::{Path, PathBuf};

@@ -64,7 +64,8 @@ impl Coordinator<'_> {
         let own_server = self.servers.is_empty() && fleet.hosts.len() == 1;
         let mut server = own_server.then(|| LocalServer::start(&fleet)).transpose()?;
         let bundle = fleet.coordinator_bundle().dialling(self.servers);
-        let mut run = Run::open(self, fleet)?;
+        let settings = &self.settings.for_sites(fleet.sites.len());
+        let mut run = Run::open(Coordinator { settings, ..self }, fleet)?;
         let mut desk = Desk::open(bundle, run.store.clone(), run.ledger.run.clone());
         desk.admit(&run.fleet);
         let result = self.attend(&mut run, &mut desk, &mut server);
