@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::f32::consts::TAU;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::moments::moments;
 use super::tally::Tally;
 use crate::data::Entry;
 use crate::error::Result;
-use crate::train::{Encoder, Input, Watcher};
+use crate::train::{Encoder, Input, Watcher, dot};
 
 const NEIGHBOURS: usize = 5;
 const BANDS: usize = 16;
@@ -24,20 +25,22 @@ pub(super) fn nearest_neighbours(
     test: &[Entry],
     watcher: Watcher,
 ) -> Result<[Tally; 2]> {
-    let (known, asked) = (features(train, watcher)?, features(test, watcher)?);
+    let (mut known, mut asked) = (features(train, watcher)?, features(test, watcher)?);
     let (_, deviations) = moments(&known, LEAST_DEVIATION);
+    for row in known.iter_mut().chain(&mut asked) {
+        row.iter_mut().zip(&deviations).for_each(|(value, deviation)| *value /= deviation);
+    }
+    let squares: Vec<_> = known.iter().map(|row| dot(row, row)).collect();
     let mut sizes = BTreeMap::<_, f32>::new();
     train.iter().for_each(|entry| *sizes.entry(class(entry)).or_default() += 1.0);
     let diagnose = |row: &Vec<f32>| {
-        let distance = |other: &Vec<f32>| -> f32 {
-            let gaps = row.iter().zip(other).zip(&deviations);
-            gaps.map(|((a, b), deviation)| ((a - b) / deviation).powi(2)).sum()
-        };
-        let mut near: Vec<_> = known.iter().map(distance).zip(train).collect();
-        near.sort_by(|a, b| a.0.total_cmp(&b.0));
+        // Squared, less the row's own square, which changes no order.
+        let distances =
+            known.iter().zip(&squares).map(|(other, square)| square - 2.0 * dot(row, other));
+        let near = distances.zip(train).k_smallest_by(NEIGHBOURS, |a, b| a.0.total_cmp(&b.0));
         // A rare class's votes count for more, as its recordings are drawn more often in training.
         let mut votes = BTreeMap::<_, f32>::new();
-        for (_, entry) in near.into_iter().take(NEIGHBOURS) {
+        for (_, entry) in near {
             *votes.entry(class(entry)).or_default() += sizes[class(entry)].sqrt().recip();
         }
         votes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).expect("there are labels").0

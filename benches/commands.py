@@ -1,0 +1,66 @@
+"""Times every command and both library levels, on 200 and on 18,500 simulated recordings.
+
+    cargo build --release --bins --examples
+    python benches/commands.py target/release
+
+Needs 9 GB of temporary space. Prints a table of seconds, each with its peak memory.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+# Recordings of each site and class.
+SIZES = [10, 925]
+# The schedule does not depend on the data, and `bench model` times its steps.
+SHORT = "--set=pretrain.rounds=4 --set=downstream.rounds=4"
+COMPARED = "--seeds=1 --methods=default,nearest-neighbours"
+ONCE = [
+    "ssafl synth data --balanced={size}",
+    "ssafl inspect data",
+    "ssafl weights --out=small.safetensors",
+    "ssafl devices",
+    "ssafl completions bash",
+    "ssafl fleet init fleet --host=127.0.0.1 --sites={sites}",
+    "ssafl fleet add fleet late",
+    "ssafl fleet revoke fleet late",
+]
+ON_EACH_DEVICE = [
+    f"ssafl train data --out=run --force {SHORT}",
+    "ssafl evaluate run data",
+    "ssafl diagnose run data",
+    "ssafl diagnose run data --report",
+    f"ssafl compare data --out=compared --force {COMPARED} {SHORT}",
+]
+AFTERWARDS = ["ssafl export run --onnx=model.onnx", "examples/diagnose run data"]
+
+
+def measure(programs: Path, line: str, work: str) -> str:
+    program, *words = line.split()
+    began, quiet = time.monotonic(), subprocess.DEVNULL
+    child = subprocess.Popen([programs / program, *words], cwd=work, stdout=quiet, stderr=quiet)
+    _, status, usage = os.wait4(child.pid, 0)
+    figures = f"{time.monotonic() - began:.2f} s, {usage.ru_maxrss // 1024:,} MiB"
+    print(line, figures, file=sys.stderr)
+    return "failed" if status else figures
+
+
+def main(programs: Path) -> None:
+    on = [f"{line} --device={device}" for device in ["cpu", "gpu"] for line in ON_EACH_DEVICE]
+    lines, columns = ONCE + on + AFTERWARDS, []
+    for size in SIZES:
+        sites = ",".join(f"site-{number}" for number in range(max(4, size // 5)))
+        with tempfile.TemporaryDirectory() as work:
+            filled = [line.format(size=size, sites=sites) for line in lines]
+            columns.append([measure(programs, line, work) for line in filled])
+    print("| Command |", *(f"{20 * size:,} recordings |" for size in SIZES))
+    print("|---" * (1 + len(SIZES)) + "|")
+    for line, *cells in zip(lines, *columns, strict=True):
+        print(f"| `{line}` |", *(f"{cell} |" for cell in cells))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())
