@@ -30,8 +30,8 @@ const UNEQUAL: &str = "sites = { site-2.speed = 2, site-3.speed = 4, site-4.spee
 struct Args {
     /// [default: all]
     rows: Vec<String>,
-    /// The simulator's. An ablation takes those below 3, or from 100 on.
-    #[arg(long, value_delimiter = ',', default_value = "0,1,2,3,4")]
+    /// The simulator's. An ablation takes the first three.
+    #[arg(long, value_delimiter = ',', default_value = "5,6,7,8,9")]
     seeds: Vec<u32>,
     /// Where results are kept; those already there are not run again.
     #[arg(long, default_value = "target/accuracy")]
@@ -149,7 +149,7 @@ fn main() -> anyhow::Result<()> {
     let (mut folds, watcher) = (HashMap::new(), Watcher::NONE);
     for row in rows {
         let mut trials = Vec::new();
-        for &seed in args.seeds.iter().filter(|seed| !(row.ablation && (3..100).contains(*seed))) {
+        for &seed in args.seeds.iter().take(if row.ablation { 3 } else { usize::MAX }) {
             let folder = &args.out.join(format!("{}-{seed}", row.name));
             let (file, recipe) = (folder.with_extension("json"), &row.recipe(seed, &args.set)?);
             if !args.show && !file.exists() {

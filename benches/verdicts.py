@@ -1,7 +1,7 @@
 """How far the default's answers can be trusted, through the command line. See docs/accuracy.md.
 
     pip install numpy scikit-learn pillow
-    python benches/verdicts.py target/release/ssafl steady|novel [--seeds 0 1 2 3 4]
+    python benches/verdicts.py target/release/ssafl steady|novel [--seeds 5 6 7 8 9]
     python benches/verdicts.py target/release/ssafl field --pictures FOLDER
 
 steady: calibration, and answers after turning the phase or halving the length (simulated).
@@ -150,7 +150,7 @@ def main() -> None:
     )
     parser.add_argument("binary", help="a release build of ssafl")
     parser.add_argument("study", choices=studies)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(5, 10))
     parser.add_argument("--pictures", type=Path, help="CLASS/DEVICE_DATE_CHANNEL.png")
     parser.add_argument("--set", action="append", default=[], help="as for ssafl train")
     args, found = parser.parse_args(), []

@@ -93,7 +93,7 @@ impl Default for FineTuning {
         Self {
             warm_up: 0.0,
             pseudo_labels_from: 1.0,
-            confidence: 0.7,
+            confidence: 0.8,
             settled_from: 1.0,
             spare_absent_classes: false,
         }

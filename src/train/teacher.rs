@@ -16,6 +16,11 @@ const PRIOR_POWER: f32 = 0.75;
 /// Each class gets an equal share of a round, so a few mistakes must not pass for a class of which
 /// the site has no labels. It needs this many recordings, and this share of those looked at.
 const NEW_CLASS: (usize, f32) = (5, 0.03);
+/// The site's labelled recordings on which the teacher is examined each round, and the share of its
+/// answers for a class that may be wrong. Mistakes that fill a rare class would outvote the labels
+/// and confirm themselves.
+const EXAMINED: usize = 64;
+const MOST_WRONG: f32 = 0.15;
 
 pub struct Teacher<'a> {
     executor: &'a dyn Executor,
@@ -68,8 +73,11 @@ impl<'a> Teacher<'a> {
         random: &mut Random,
     ) -> Result<Vec<Example>> {
         self.executor.copy(weights, &self.weights)?;
-        let (input, mut queued) = (self.recipe.input, Vec::new());
-        for batch in unlabelled.chunks(input.inference_batch()) {
+        let (input, mut queued, mut known) = (self.recipe.input, Vec::new(), labelled.to_vec());
+        random.shuffle(&mut known);
+        known.truncate(EXAMINED);
+        let all: Vec<_> = known.iter().map(|one| one.sample).chain(unlabelled.to_vec()).collect();
+        for batch in all.chunks(input.inference_batch()) {
             samples.load(&mut *self.program, self.entrance.samples, batch)?;
             // Turned anew each round, so that a chance mistake does not last.
             let turned = |_| Draw { shift: random.below(input.phases()) as u32, ..Draw::NONE };
@@ -80,12 +88,13 @@ impl<'a> Teacher<'a> {
             queued.push(self.program.read_later(self.probabilities, batch.len())?);
         }
         let values = queued.into_iter().map(|read| read()).collect::<Result<Vec<_>, _>>()?.concat();
-        let rows = values.chunks(self.classes.next_multiple_of(4));
-        Ok(sure(
-            unlabelled.iter().copied().zip(rows),
-            &sizes(labelled, self.classes),
-            self.confidence,
-        ))
+        let (rows, labels) =
+            (values.chunks(self.classes.next_multiple_of(4)), sizes(labelled, self.classes));
+        let found: Vec<_> = all.into_iter().zip(rows).collect();
+        let (examination, found) = found.split_at(known.len());
+        let trusted = trusted(&known, &sure(examination, &labels, self.confidence), self.classes);
+        let needed = NEW_CLASS.0.max((NEW_CLASS.1 * found.len() as f32) as usize);
+        Ok(keep(sure(found, &labels, self.confidence), &labels, &trusted, needed))
     }
 }
 
@@ -97,24 +106,39 @@ pub fn sizes(examples: &[Example], classes: usize) -> Vec<usize> {
 }
 
 /// `found` are samples with their probabilities, at a site with so many `labels` of each class.
-fn sure<'a>(
-    found: impl ExactSizeIterator<Item = (usize, &'a [f32])>,
-    labels: &[usize],
-    confidence: f32,
-) -> Vec<Example> {
+fn sure(found: &[(usize, &[f32])], labels: &[usize], confidence: f32) -> Vec<Example> {
     let usual = labels.iter().sum::<usize>() as f32 / labels.len() as f32;
     let prior =
         |&count: &usize| if count > 0 { count as f32 + 1.0 } else { usual }.powf(PRIOR_POWER);
     let priors: Vec<_> = labels.iter().map(prior).collect();
-    let needed = NEW_CLASS.0.max((NEW_CLASS.1 * found.len() as f32) as usize);
-    let label = |(sample, row): (usize, &[f32])| {
+    let label = |&(sample, row): &(usize, &[f32])| {
         let odds = || row.iter().zip(&priors).map(|(probability, prior)| probability * prior);
         let (class, best) = odds().enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
         (best >= confidence * odds().sum::<f32>()).then_some(Example { sample, class: Some(class) })
     };
-    let mut examples: Vec<_> = found.filter_map(label).collect();
+    found.iter().filter_map(label).collect()
+}
+
+/// For each class, whether few enough of the `answers` that name it contradict the `known` labels.
+fn trusted(known: &[Example], answers: &[Example], classes: usize) -> Vec<bool> {
+    let is_wrong = |one: &Example| {
+        known.iter().any(|label| label.sample == one.sample && label.class != one.class)
+    };
+    let wrong: Vec<_> = answers.iter().copied().filter(is_wrong).collect();
+    let counts = sizes(&wrong, classes).into_iter().zip(sizes(answers, classes));
+    counts.map(|(wrong, all)| wrong as f32 <= MOST_WRONG * all as f32).collect()
+}
+
+/// Those of a trusted class, which without labels at the site has `needed` of them.
+fn keep(
+    mut examples: Vec<Example>,
+    labels: &[usize],
+    trusted: &[bool],
+    needed: usize,
+) -> Vec<Example> {
     let found = sizes(&examples, labels.len());
-    examples.retain(|one| one.class.is_some_and(|c| labels[c] > 0 || found[c] >= needed));
+    let stands = |class: usize| trusted[class] && (labels[class] > 0 || found[class] >= needed);
+    examples.retain(|one| one.class.is_some_and(stands));
     examples
 }
 
@@ -122,21 +146,28 @@ fn sure<'a>(
 mod tests {
     use super::*;
 
-    fn classes(rows: &[[f32; 3]], labels: [usize; 3]) -> Vec<usize> {
-        let found = rows.iter().map(|row| &row[..]).enumerate();
-        sure(found, &labels, 0.9).iter().filter_map(|example| example.class).collect()
+    fn examples(classes: &[usize]) -> Vec<Example> {
+        let example = |(sample, &class)| Example { sample, class: Some(class) };
+        classes.iter().enumerate().map(example).collect()
     }
 
     #[test]
     fn a_rare_class_needs_more_evidence_than_a_common_one() {
         let rows = [[0.8, 0.2, 0.0], [0.05, 0.95, 0.0], [0.001, 0.999, 0.0], [f32::NAN; 3]];
-        assert_eq!(classes(&rows, [10, 10, 10]), [1, 1]);
-        assert_eq!(classes(&rows, [100, 5, 10]), [0, 1]);
+        let found: Vec<_> = rows.iter().map(|row| &row[..]).enumerate().collect();
+        assert_eq!(sizes(&sure(&found, &[10, 10, 10], 0.9), 3), [0, 2, 0]);
+        assert_eq!(sizes(&sure(&found, &[100, 5, 10], 0.9), 3), [1, 1, 0]);
     }
 
     #[test]
     fn a_class_without_labels_needs_several_recordings() {
-        assert!(classes(&[[0.0, 0.0, 1.0]; 4], [10, 10, 0]).is_empty());
-        assert_eq!(classes(&[[0.0, 0.0, 1.0]; 5], [10, 10, 0]), [2; 5]);
+        let kept = |count| keep(examples(&vec![1; count]), &[10, 0], &[true; 2], 5).len();
+        assert_eq!([kept(4), kept(5)], [0, 5]);
+    }
+
+    #[test]
+    fn a_class_that_takes_in_labelled_recordings_of_another_gets_no_pseudo_labels() {
+        let trusted = trusted(&examples(&[0, 0, 0, 1, 1]), &examples(&[0, 0, 1, 1, 1]), 2);
+        assert_eq!(sizes(&keep(examples(&[0, 1, 1]), &[3, 2], &trusted, 5), 2), [1, 0]);
     }
 }
