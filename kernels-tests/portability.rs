@@ -178,6 +178,14 @@ fn waits(module: &Module, statement: &Statement) -> bool {
     }
 }
 
+/// Conditions on nothing but the workgroup's index and the parameters.
+const SAME_IN_A_WORKGROUP: [&str; 4] = [
+    "group >= p.groups",
+    "group < p.tally_groups",
+    "sample >= p.samples",
+    "(group + 1) * p.weight_groups > earlier * p.groups",
+];
+
 /// naga lets a thread leave before a barrier, which hangs or races on a GPU. Only a whole
 /// workgroup may.
 #[test]
@@ -185,8 +193,7 @@ fn no_thread_returns_before_a_barrier() {
     for Parsed { name, source, module, .. } in SHADERS.iter() {
         let whole_workgroup = |condition: &str| match condition {
             "at.outside" => source.contains("const MERGED = true;"),
-            _ => ["group >= p.groups", "group < p.tally_groups", "sample >= p.samples"]
-                .contains(&condition),
+            _ => SAME_IN_A_WORKGROUP.contains(&condition),
         };
         for function in functions(module) {
             let all = statements(&function.body);
