@@ -45,18 +45,16 @@ fn covered(low: f32, high: f32, cells: usize) -> impl Iterator<Item = (usize, f3
 
 /// How often each level stands in each phase bin. The counts of level 0 mean nothing.
 pub fn count_levels(levels: &[u8], phases: usize) -> Vec<f32> {
-    let mut counts = vec![0u32; LEVELS * phases];
+    // The padding keeps the phases' low levels, which most cells have, in different cache sets.
+    let mut by_phase = vec![[0u32; LEVELS + 16]; phases];
     for cycle in levels.chunks(phases) {
-        // Most stretches are empty. Within one, counting level 0 too is faster than a branch.
-        for (first, stretch) in (0..).step_by(8).zip(cycle.chunks(8)) {
-            if stretch != [0; 8] {
-                (first..)
-                    .zip(stretch)
-                    .for_each(|(phase, &level)| counts[usize::from(level) * phases + phase] += 1);
-            }
-        }
+        by_phase.iter_mut().zip(cycle).for_each(|(counts, &level)| counts[usize::from(level)] += 1);
     }
-    counts.into_iter().map(|count| count as f32).collect()
+    let mut by_level = Vec::with_capacity(LEVELS * phases);
+    for level in 0..LEVELS {
+        by_level.extend(by_phase.iter().map(|counts| counts[level] as f32));
+    }
+    by_level
 }
 
 /// The pattern of the pulses counted by level and phase over so many cycles.

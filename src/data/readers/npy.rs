@@ -1,7 +1,7 @@
 //! NumPy's `.npy` files, and `.npz` archives of them.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -127,19 +127,14 @@ fn number(dtype: &DType) -> Option<Number> {
 
 /// Writes cycles x phases of `uint8`, replacing any file at `path`.
 pub fn write_npy(path: &Path, sequence: &Sequence) -> Result<()> {
-    let encode = || {
-        let mut bytes = Vec::new();
-        let mut writer = npyz::WriteOptions::new()
+    let write = || {
+        let mut file = npyz::WriteOptions::<u8>::new()
             .default_dtype()
             .shape(&[sequence.cycles as u64, sequence.phases as u64])
-            .writer(&mut bytes)
-            .begin_nd()?;
-        writer.extend(sequence.levels.iter().copied())?;
-        writer.finish()?;
-        Ok(bytes)
+            .writer(BufWriter::new(File::create(path)?))
+            .write_header_only()?;
+        file.write_all(&sequence.levels)?;
+        file.flush()
     };
-    let bytes = encode().map_err(|error: io::Error| {
-        DataError::at(path, error.to_string(), "a sequence needs cycles x phases levels")
-    })?;
-    fs::write(path, bytes).map_err(|error| DataError::io(path, &error))
+    write().map_err(|error| DataError::io(path, &error))
 }
