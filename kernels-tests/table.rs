@@ -76,11 +76,14 @@ fn software_variants() {
 #[test]
 fn cpu() {
     whole(&Cpu);
+    for case in cases::cpu_paths() {
+        check(&case, &Cpu);
+    }
 }
 
 #[test]
 fn cpu_results_do_not_depend_on_the_threads() {
-    for case in cases::table().iter().chain(&cases::long_sums()) {
+    for case in cases::table().iter().chain(&cases::long_sums()).chain(&cases::cpu_paths()) {
         let [one, five] = [1, 5].map(|threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
             let Contents { banks, tensors } = pool.install(|| case.run(&Cpu).unwrap());

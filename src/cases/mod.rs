@@ -6,7 +6,7 @@ mod table;
 use std::collections::HashMap;
 use std::ops::Range;
 
-pub use table::{long_sums, mix, table};
+pub use table::{cpu_paths, long_sums, mix, table};
 
 use crate::graph::*;
 use crate::random::Random;

@@ -57,6 +57,25 @@ pub fn long_sums() -> Vec<Case> {
     cases
 }
 
+/// What the CPU executor does only at these sizes: chains of layers over several bands of a large
+/// map, and a layer with many more channels than rows.
+pub fn cpu_paths() -> Vec<Case> {
+    let windows = [(3, 1), (3, 2), (5, 2)].map(|(size, stride)| Window { size, stride });
+    let expanded = windows.map(|it| depthwise(Shape::new(61, 19, 72), it, Mode::Fixed));
+    let mut cases = vec![separable(203, 190), stem(131, 70, Mode::Fixed)];
+    cases.extend(expanded);
+    for case in &mut cases {
+        let outputs = case.graph.ops.iter().flat_map(Op::output);
+        case.hidden = outputs.filter(|&tensor| case.graph.is_private(tensor)).collect();
+    }
+    let mut wide = Case::new("few rows", 8);
+    let input = wide.input(Shape::vector(20)).into();
+    let x = apply(&mut wide, input, (Pointwise, 100, true, Relu), Mode::Train);
+    let x = apply(&mut wide, x, (Pointwise, 36, true, HardSwish), Mode::Train);
+    cases.push(ended(wide, x, Mode::Train));
+    cases
+}
+
 /// The layer is (filter, channels, normed, activation).
 fn apply(
     case: &mut Case,

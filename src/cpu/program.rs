@@ -25,6 +25,8 @@ pub struct CpuProgram {
     banks: Vec<Array>,
     /// How many ops run piece by piece.
     leading: usize,
+    /// Those ops, as they run together.
+    chains: Vec<Vec<Op>>,
     piece: usize,
     /// What the leading ops take from the whole batch, and what they give to it.
     imports: Vec<Tensor>,
@@ -53,9 +55,14 @@ impl CpuProgram {
         let threads = rayon::current_num_threads();
         let piece = (PIECE_FLOATS / widest.unwrap_or(1))
             .clamp(1, MOST_IN_A_PIECE.min(capacity.div_ceil(threads)));
-        let piece_plan = Workspace::plan(graph, first, &shared, piece);
-        let whole_plan =
-            Workspace::plan(graph, later, &[&shared[..], &graph.ports].concat(), capacity);
+        let chains = || first.chunk_by(|a, b| ops::linked(graph, a, b));
+        let piece_plan = Workspace::plan(graph, chains(), &shared, piece);
+        let whole_plan = Workspace::plan(
+            graph,
+            later.chunks(1),
+            &[&shared[..], &graph.ports].concat(),
+            capacity,
+        );
         let bytes = 4 * (whole_plan.total() + piece_plan.total() * threads.min(capacity));
         afford_on_host(bytes, None)?;
         Ok(Self {
@@ -64,6 +71,7 @@ impl CpuProgram {
             idle: Mutex::default(),
             whole: Workspace::new(whole_plan),
             leading,
+            chains: chains().map(<[Op]>::to_vec).collect(),
             piece,
             imports,
             exports,
@@ -99,8 +107,13 @@ impl CpuProgram {
                     [..samples * self.words(tensor)];
                 own.get_mut(tensor)[..values.len()].copy_from_slice(values);
             }
-            for op in &self.graph.ops[..self.leading] {
-                Step { graph: &self.graph, banks, workspace: &mut own, samples, parallel }.run(op);
+            for chain in &self.chains {
+                let mut step =
+                    Step { graph: &self.graph, banks, workspace: &mut own, samples, parallel };
+                match &chain[..] {
+                    [op] => step.run(op),
+                    _ => step.chain(chain),
+                };
             }
             for (part, &tensor) in parts.into_iter().zip(&self.exports) {
                 part.copy_from_slice(&own.get(tensor)[..part.len()]);

@@ -12,6 +12,12 @@ pub fn name() -> String {
     format!("{:?}", Level::new()).split('(').next().unwrap_or_default().to_uppercase()
 }
 
+/// The floats in one register.
+#[inline(always)]
+pub fn register<S: Simd>(_: S) -> usize {
+    S::f32s::LEN
+}
+
 /// Calls `kernel::<S, V>(simd, arguments…)` with the widest `V` that divides `channels`.
 macro_rules! widest {
     ($channels:expr, $kernel:ident($($argument:expr),*)) => {
@@ -74,6 +80,13 @@ pub unsafe fn get_unchecked<S: Simd, V: Vector<S>>(simd: S, values: &[f32], at: 
 #[inline(always)]
 pub fn put<S: Simd, V: Vector<S>>(vector: V, values: &mut [f32], at: usize) {
     vector.store_slice(&mut values[at..at + V::LEN]);
+}
+
+/// # Safety
+/// `at + V::LEN` is at most `values.len()`.
+#[inline(always)]
+pub unsafe fn put_unchecked<S: Simd, V: Vector<S>>(vector: V, values: &mut [f32], at: usize) {
+    vector.store_slice(unsafe { values.get_unchecked_mut(at..at + V::LEN) });
 }
 
 #[inline(always)]

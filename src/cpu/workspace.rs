@@ -23,9 +23,19 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Plans for `ops` on up to `samples`. The `kept` tensors live from before them until after.
-    pub fn plan(graph: &Graph, ops: &[Op], kept: &[Tensor], samples: usize) -> Shelves<Tensor> {
-        let steps: Vec<_> = ops.iter().map(Op::tensors).collect();
+    /// Plans for `chains` of ops on up to `samples`. The `kept` tensors live from before them until
+    /// after.
+    pub fn plan<'a>(
+        graph: &Graph,
+        chains: impl Iterator<Item = &'a [Op]>,
+        kept: &[Tensor],
+        samples: usize,
+    ) -> Shelves<Tensor> {
+        let stored = |chain: &[Op]| {
+            let passed: Vec<_> = chain[..chain.len() - 1].iter().flat_map(Op::output).collect();
+            chain.iter().flat_map(Op::tensors).filter(|tensor| !passed.contains(tensor)).collect()
+        };
+        let steps: Vec<_> = chains.map(stored).collect();
         Shelves::new(kept, &steps, |tensor| graph.shape(tensor).words() * samples)
     }
 

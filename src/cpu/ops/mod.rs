@@ -1,15 +1,19 @@
 //! The ops. Each takes a block of rows at a time through its loads, its arithmetic and its store,
 //! so the options cost no trip to memory.
 
+mod bands;
 mod banks;
-mod depthwise;
+mod chain;
+mod depthwise_gradients;
 mod inputs;
 mod load;
 mod loss;
 mod map;
 mod pointwise;
 mod store;
+mod window;
 
+pub use chain::linked;
 pub use inputs::{count_levels, gather_pattern};
 
 use rayon::prelude::*;
@@ -84,9 +88,7 @@ impl Step<'_> {
             Op::PointwiseInputGradient { gradient, weights, store } => {
                 return self.pointwise_input_gradient(gradient, weights, store);
             }
-            Op::Depthwise { input, weights, window, store } => {
-                return self.depthwise(input, weights, window, store);
-            }
+            Op::Depthwise { .. } => return self.chain(std::slice::from_ref(op)),
             Op::DepthwiseGradients { input, gradient, weights, window, output, store } => {
                 return self.depthwise_gradients(input, gradient, weights, window, output, store);
             }

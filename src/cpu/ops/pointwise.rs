@@ -32,12 +32,39 @@ impl Step<'_> {
     ) -> Written {
         let (inputs, outputs) =
             (self.shape(store.output).channels, self.shape(gradient.tensor).channels);
+        let rows = self.samples * self.shape(gradient.tensor).pixels();
+        if 2 * rows <= inputs.min(outputs) && rows.is_multiple_of(4) {
+            return self.input_gradient_of_few_rows(gradient, weights, store);
+        }
         with_scratch([inputs * outputs], |[transposed]| {
             let weights = self.weights(weights, inputs * outputs);
             self.each(transposed.chunks_mut(16 * inputs).enumerate().collect(), |(band, rows)| {
                 transpose(&weights[16 * band..], outputs, rows, inputs);
             });
             self.multiply(|step| step.load_gradient(gradient), transposed, store)
+        })
+    }
+
+    /// Transposes the rows there and back, which is less work than transposing the weights.
+    fn input_gradient_of_few_rows(
+        &mut self,
+        gradient: Gradient,
+        weights: Param,
+        store: Store,
+    ) -> Written {
+        self.storing(store, |step, finish, output| {
+            let load = step.load_gradient(gradient);
+            let (rows, inputs, outputs) = (load.rows(), output.len() / load.rows(), load.channels);
+            let weights = step.weights(weights, inputs * outputs);
+            with_scratch([rows * outputs, rows * outputs, rows * inputs], |[block, dy, dx]| {
+                transpose(load.block(0, block), outputs, dy, rows);
+                let bands = weights.chunks(BAND * outputs).zip(dx.chunks_mut(BAND * rows));
+                step.each(bands.collect(), |(weights, dx)| {
+                    product(Left::row_major(weights, outputs), dy, rows, dx, false);
+                });
+                transpose(dx, rows, output, inputs);
+            });
+            vec![finish.block(0, output)]
         })
     }
 

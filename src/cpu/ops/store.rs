@@ -162,7 +162,7 @@ impl Step<'_> {
         }
     }
 
-    fn finish(&self, store: Store) -> Finish<'_> {
+    pub(super) fn finish(&self, store: Store) -> Finish<'_> {
         let channels = self.shape(store.output).channels;
         let affine = match store.affine {
             Affine::None if store.activation == Activation::Identity => None,
@@ -284,8 +284,8 @@ fn inverse_deviations(variances: &[f32]) -> Vec<f32> {
 /// Adds blocks' partial sums of `len` floats, in f64 as there may be thousands.
 pub fn sum_in_order<'a>(parts: impl Iterator<Item = &'a [f32]>, len: usize) -> Vec<f32> {
     let mut totals = vec![0.0; len];
-    parts.for_each(|part| {
-        totals.iter_mut().zip(part).for_each(|(total, &value)| *total += f64::from(value))
+    fearless_simd::dispatch!(fearless_simd::Level::new(), _ => for part in parts {
+        totals.iter_mut().zip(part).for_each(|(total, &value)| *total += f64::from(value));
     });
     totals.into_iter().map(|total| total as f32).collect()
 }
