@@ -29,6 +29,8 @@ jobs:
     runs-on: ${{ matrix.os }}
     env:
       WGPU_BACKEND: ${{ matrix.backend }}
+      # On GL all devices share one context, and wgpu panics where it waits long for that.
+      RUST_TEST_THREADS: 1
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
