@@ -12,8 +12,8 @@ fn hard_sigmoid(z: V) -> V {
 fn activate(kind: i32, z: V) -> V {
     var result = z;
     if kind == RELU {
-        // Not max, which would swallow a NaN.
-        result = select(z, V(0.0), z < V(0.0));
+        // Not max, which would swallow a NaN, nor a select of z, which GL drivers turn into max.
+        result = z * select(V(1.0), V(0.0), z < V(0.0));
     } else if kind == HARD_SWISH {
         result = z * hard_sigmoid(z);
     } else if kind == HARD_SIGMOID {
