@@ -6,13 +6,14 @@ use std::path::PathBuf;
 
 use clap::Parser;
 use itertools::Itertools;
-use ssafl::compare::{Attempt, Fold, Method, Spread, Trial, stored};
+use ssafl::compare::{Attempt, DAMAGED, Fold, Method, Spread, Trial};
 use ssafl::cpu::Cpu;
 use ssafl::data::{Entry, simulator};
 use ssafl::error::Result;
 use ssafl::gpu::{self, Gpu, Options};
 use ssafl::graph::Executor;
 use ssafl::train::{Preset, Settings, Watcher};
+use ssafl::{files, json};
 
 /// Fresh test recordings of each site and class: 2,000 in all.
 const TESTS: usize = 100;
@@ -173,10 +174,10 @@ fn main() -> anyhow::Result<()> {
                     folder,
                     watcher,
                 };
-                stored::write(&file, &attempt.run()?)?;
-                stored::remove_folder(folder)?;
+                json::write(&file, &attempt.run()?)?;
+                files::remove_folder(folder)?;
             }
-            trials.extend(stored::read(&file)?);
+            trials.extend(json::read(&file, DAMAGED)?);
         }
         row.print(&trials);
     }

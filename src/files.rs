@@ -1,4 +1,4 @@
-//! Files that are replaced whole or not at all.
+//! Whole files: read, removed, and replaced all at once or not at all.
 
 use std::fs::File;
 use std::io::Write;
@@ -35,4 +35,26 @@ pub fn replace_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
 
 pub fn cannot_write(path: &Path) -> impl Fn(std::io::Error) -> Error {
     move |error| Error::at(path, error, "check the folder's permissions and free space")
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|error| Error::at(path, error, "check the path and permissions"))
+}
+
+/// One that is missing is removed already.
+pub fn remove(path: &Path) -> Result<()> {
+    unless_missing(path, std::fs::remove_file(path))
+}
+
+pub fn remove_folder(path: &Path) -> Result<()> {
+    unless_missing(path, std::fs::remove_dir_all(path))
+}
+
+fn unless_missing(path: &Path, removed: std::io::Result<()>) -> Result<()> {
+    match removed {
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+            Err(Error::at(path, error, "check that --out is a folder that you may write to"))
+        }
+        _ => Ok(()),
+    }
 }

@@ -46,6 +46,9 @@ pub mod files;
 pub mod fleet;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
+pub mod json;
+#[cfg(feature = "pipeline")]
+#[doc(hidden)]
 pub mod model;
 #[cfg(feature = "pipeline")]
 pub mod pipeline;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::data::Entry;
+use crate::data::{Entry, Part};
 use crate::error::{Error, Result};
 use crate::federation::FleetData;
 use crate::graph::Executor;
@@ -28,7 +28,8 @@ impl Fold {
     ) -> Result<Self> {
         let data = FleetData::load(executor, settings, entries, test, watcher)?;
         let by_name: HashMap<_, _> = entries.iter().map(|one| (one.source.name(), one)).collect();
-        let kept = data.listing.iter().filter(|one| !["test", "unused"].contains(&&*one.part));
+        let kept =
+            data.listing.iter().filter(|one| matches!(one.part, Part::Train | Part::Validation));
         let train: Vec<_> = kept
             .map(|one| Entry { site: one.site.clone(), ..by_name[&one.file].clone() })
             .collect();

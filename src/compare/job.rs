@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::DAMAGED;
 use super::fold::Fold;
 use super::method::Method;
-use super::stored;
 use super::summary::{Comparison, Summary};
 use super::trial::{Attempt, Trial};
 use crate::data::Entry;
@@ -17,6 +17,7 @@ use crate::error::{Error, Result};
 use crate::graph::Executor;
 use crate::random::Random;
 use crate::train::{Event, Settings, Watcher};
+use crate::{files, json};
 
 const TRIALS: &str = "trials";
 
@@ -58,15 +59,13 @@ impl Compare<'_> {
         // A bar for each trial would bury the results, and each trial would repeat the warnings.
         let warned = RefCell::new(HashSet::new());
         let tell = |event: Event| match &event {
-            Event::Warning(text) if warned.borrow_mut().insert(text.clone()) => self.tell(event),
+            Event::Warning(text) if warned.borrow_mut().insert(text.clone()) => {
+                (self.watcher.tell)(event)
+            }
             _ => {}
         };
         let quiet = Watcher { tell: &tell, ..self.watcher };
-        self.tell(Event::Stage {
-            name: "comparing",
-            done: 0,
-            total: self.seeds.len() * self.methods.len(),
-        });
+        self.watcher.begin("comparing", self.seeds.len() * self.methods.len());
 
         let mut trials = vec![Vec::new(); self.methods.len()];
         let (mut speeds, mut split) = Default::default();
@@ -74,13 +73,13 @@ impl Compare<'_> {
             let reading = Settings { seed, data: self.ours.data.clone(), ..self.paper.clone() };
             let fold = Fold::new(self.executor, &reading, self.entries, self.test, quiet)?;
             if self.overwrite && at == 0 {
-                stored::remove_folder(&self.folder.join(TRIALS))?;
+                files::remove_folder(&self.folder.join(TRIALS))?;
             }
             (speeds, split) = (self.site_speeds(&fold), fold.data.split.clone());
             let plan = self.plan(seed, &fold, &speeds)?;
             for (&method, trials) in self.methods.iter().zip(&mut trials) {
                 trials.push(self.trial(method, &plan, &fold, quiet)?);
-                self.tell(Event::Advance { steps: 1, loss: None });
+                self.watcher.advance(1);
             }
         }
 
@@ -90,7 +89,7 @@ impl Compare<'_> {
         let methods = self.methods.iter().zip(&trials).map(summary).collect();
         let (seeds, labeled, device) = (self.seeds.to_vec(), self.labeled, self.executor.name());
         let comparison = Comparison { seeds, labeled, split, device, speeds, classes, methods };
-        stored::write(&self.folder.join("comparison.json"), &comparison).map(|()| comparison)
+        json::write(&self.folder.join("comparison.json"), &comparison).map(|()| comparison)
     }
 
     fn check(&self) -> Result<()> {
@@ -107,10 +106,6 @@ impl Compare<'_> {
             return Err(Error::invalid(rule, hint));
         }
         self.paper.check().and(self.ours.check())
-    }
-
-    fn tell(&self, event: Event) {
-        (self.watcher.tell)(event);
     }
 
     fn site_speeds(&self, fold: &Fold) -> BTreeMap<String, f64> {
@@ -141,29 +136,29 @@ impl Compare<'_> {
         let data = fold.test.iter().fold(Random::new(fold.data.fingerprint()), digest).bits();
         let plan = Plan { recipes, standardised: self.standardised, labeled: self.labeled, data };
         let path = self.seed_folder(seed).join("plan.json");
-        if stored::read::<Plan>(&path)?.is_some_and(|earlier| earlier != plan) {
+        if json::read::<Plan>(&path, DAMAGED)?.is_some_and(|earlier| earlier != plan) {
             let cause = "holds a comparison with other settings or other data";
             let hint = "repeat its command, replace it with --force, or choose another --out";
             return Err(Error::at(self.folder, cause, hint));
         }
-        stored::write(&path, &plan).map(|()| plan)
+        json::write(&path, &plan).map(|()| plan)
     }
 
     fn trial(&self, method: Method, plan: &Plan, fold: &Fold, watcher: Watcher) -> Result<Trial> {
         let recipe = &plan.recipes[usize::from(!method.is_the_papers())];
         let folder = &self.seed_folder(recipe.seed).join(method.name());
         let file = folder.with_extension("json");
-        if let Some(trial) = stored::read(&file)? {
+        if let Some(trial) = json::read(&file, DAMAGED)? {
             return Ok(trial);
         }
-        self.tell(Event::Note(format!("seed {}: {}", recipe.seed, method.name())));
+        self.watcher.note(format!("seed {}: {}", recipe.seed, method.name()));
         let share = if method.is_supervised() { 1.0 } else { self.labeled };
         let (executor, train) = (self.executor, &fold.with_labels(share, recipe.seed));
         let standardised = plan.standardised && method.is_the_papers();
         let trial =
             Attempt { executor, method, recipe, standardised, fold, train, folder, watcher }
                 .run()?;
-        stored::write(&file, &trial)?;
-        stored::remove_folder(folder).map(|()| trial)
+        json::write(&file, &trial)?;
+        files::remove_folder(folder).map(|()| trial)
     }
 }

@@ -3,10 +3,8 @@
 mod fold;
 mod job;
 mod method;
-mod moments;
 mod neighbours;
 mod standardise;
-pub mod stored;
 mod summary;
 mod tables;
 mod tally;
@@ -18,3 +16,6 @@ pub use method::Method;
 pub use summary::{ClassFigures, Comparison, Figures, Loss, Spread, Summary};
 pub use tally::Tally;
 pub use trial::{Attempt, Trial};
+
+/// The way out where a file of a comparison is damaged.
+pub const DAMAGED: &str = "delete this file, or start again with --force";

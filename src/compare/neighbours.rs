@@ -6,11 +6,10 @@ use std::f32::consts::TAU;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::moments::moments;
 use super::tally::Tally;
 use crate::data::Entry;
 use crate::error::Result;
-use crate::train::{Encoder, Input, Watcher, dot};
+use crate::train::{Encoder, Input, Watcher, dot, moments};
 
 const NEIGHBOURS: usize = 5;
 const BANDS: usize = 16;

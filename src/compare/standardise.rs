@@ -1,12 +1,11 @@
 //! Standardised features for the methods that freeze the backbone. ImageNet's differ widely in mean
 //! and scale on these inputs, which slows a perceptron on top of them.
 
-use super::moments::moments;
 use crate::error::Result;
 use crate::federation::FleetData;
 use crate::graph::Executor;
 use crate::model::{Backbone, Weights};
-use crate::train::{Inference, Output, Watcher};
+use crate::train::{Inference, Output, Watcher, moments};
 
 const WEIGHTS: &str = "conv_head.weight";
 const BIAS: &str = "conv_head.bias";

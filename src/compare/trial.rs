@@ -6,17 +6,18 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use super::DAMAGED;
 use super::fold::{Fold, labelled};
 use super::method::{Method, POOL};
 use super::neighbours::nearest_neighbours;
 use super::standardise::standardise;
-use super::stored;
 use super::summary::Loss;
 use super::tally::Tally;
 use crate::data::Entry;
 use crate::error::{Error, Result};
 use crate::federation::{Job, Phase, Start, starting_backbone};
 use crate::graph::Executor;
+use crate::json;
 use crate::train::{RunFolder, Settings, TrainedModel, Watcher, evaluate};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,14 +63,19 @@ impl Attempt<'_> {
             return Ok(Trial { train, test, losses: Vec::new(), seconds });
         }
         let clock = self.folder.join("seconds.json");
-        let earlier: f64 = stored::read(&clock)?.unwrap_or(0.0);
+        let earlier: f64 = json::read(&clock, DAMAGED)?.unwrap_or(0.0);
         let folder = RunFolder::new(self.folder);
         let model = self.fit(&folder);
         let seconds = earlier + began.elapsed().as_secs_f64();
-        stored::write(&clock, &seconds)?;
+        json::write(&clock, &seconds)?;
         let model = model?;
         let (train, test) = (self.tally(&model, &known)?, self.tally(&model, &self.fold.test)?);
-        Ok(Trial { train, test, losses: stored::read_lines(&folder.metrics_file())?, seconds })
+        Ok(Trial {
+            train,
+            test,
+            losses: json::read_lines(&folder.metrics_file(), DAMAGED)?,
+            seconds,
+        })
     }
 
     fn fit(&self, folder: &RunFolder) -> Result<TrainedModel> {

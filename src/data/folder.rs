@@ -43,7 +43,7 @@ fn class_name(text: &str) -> String {
 }
 
 /// The class that a folder's name or a manifest's cell stands for.
-pub(super) fn class_of(text: &str) -> Option<String> {
+pub fn class_of(text: &str) -> Option<String> {
     Some(class_name(text)).filter(|class| !["", UNLABELED].contains(&class.as_str()))
 }
 

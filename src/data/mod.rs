@@ -29,7 +29,7 @@ pub use catalog::{Catalog, SiteForms, scan};
 pub use deal::deal;
 pub use entry::{Entry, Source, spread_over};
 pub use error::{DataError, Result};
-pub use folder::UNLABELED;
+pub use folder::{UNLABELED, class_of};
 pub use form::Form;
 pub use labelling::manifest_to_label;
 pub use loader::Loader;

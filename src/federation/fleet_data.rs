@@ -9,8 +9,8 @@ use crate::error::{Error, Result};
 use crate::graph::Executor;
 use crate::random::Random;
 use crate::train::{
-    Encoded, Encoder, Encoding, Event, Example, Input, InputKind, Listed, Origin, Samples,
-    Settings, VerdictSettings, Watcher, either, usual_harmless,
+    Encoded, Encoder, Encoding, Example, Input, InputKind, Listed, Origin, Samples, Settings,
+    VerdictSettings, Watcher, either, usual_harmless,
 };
 
 pub struct FleetData {
@@ -57,7 +57,7 @@ impl FleetData {
         let input = input_for(settings, entries);
         let mut reader = Reader { encoder: Encoder::new(input), unreadable: Vec::new(), watcher };
         let total = entries.len() + separate.map_or(0, <[_]>::len);
-        (watcher.tell)(Event::Stage { name: "reading", done: 0, total });
+        watcher.begin("reading", total);
         let (mut samples, mut read) =
             (Samples::new(input.shape().words(), Samples::DEVICE_ROOM), Vec::new());
         let mut entries =
@@ -118,16 +118,14 @@ impl FleetData {
         let untested =
             |class: &&String| !test.iter().any(|entry| entry.class.as_ref() == Some(class));
         for class in classes.iter().filter(untested).filter(|_| !test.is_empty()) {
-            (watcher.tell)(Event::Warning(format!(
-                "the test recordings (split: {split}) have no {class:?}"
-            )));
+            watcher.warn(format!("the test recordings (split: {split}) have no {class:?}"));
         }
         let listing = (entries.iter().zip(&parts).zip(&fingerprints))
             .map(|((entry, part), fingerprint)| Listed {
                 file: entry.source.name(),
                 site: entry.site.clone(),
                 class: entry.class.clone(),
-                part: format!("{part:?}").to_lowercase(),
+                part: *part,
                 fingerprint: format!("{fingerprint:016x}"),
             })
             .collect();
@@ -151,7 +149,8 @@ impl FleetData {
     pub fn fingerprint(&self) -> u64 {
         let digest = |stream: Random, listed: &Listed| {
             let class = listed.class.as_deref().unwrap_or_default();
-            stream.named(&listed.fingerprint).named(&listed.site).named(class).named(&listed.part)
+            let part = format!("{:?}", listed.part).to_lowercase();
+            stream.named(&listed.fingerprint).named(&listed.site).named(class).named(&part)
         };
         self.listing.iter().fold(Random::new(0), digest).bits()
     }
@@ -188,10 +187,10 @@ fn warn_of_mixed_scales<'a>(read: impl Iterator<Item = (&'a Entry, &'a Origin)>,
     for (site, origins) in sites {
         let scales = Encoding::new(SiteForms::default(), origins.into_iter()).scales();
         if scales.len() > 1 {
-            (watcher.tell)(Event::Warning(format!(
+            watcher.warn(format!(
                 "the amplitudes of site {site:?} run from {}\nhint: state one unit and range in dataset.toml",
                 either(&scales)
-            )));
+            ));
         }
     }
 }
@@ -222,7 +221,7 @@ impl Reader<'_> {
                     Err(error) => self.unreadable.push(error.to_string()),
                 }
             }
-            (self.watcher.tell)(Event::Advance { steps: chunk.len(), loss: None });
+            self.watcher.advance(chunk.len());
         }
         Ok(readable)
     }
@@ -235,7 +234,7 @@ impl Reader<'_> {
         if !skip {
             return Err(error);
         }
-        (self.watcher.tell)(Event::Warning(format!("{error}\ngoing on without them")));
+        self.watcher.warn(format!("{error}\ngoing on without them"));
         Ok(())
     }
 }

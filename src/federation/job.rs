@@ -135,7 +135,8 @@ impl Job<'_> {
         let unknown =
             |class: &&String| !data.classes.contains(class) && !usual_harmless().contains(class);
         for class in data.harmless.iter().filter(unknown) {
-            self.warn(format!("dataset.toml calls {class:?} harmless, but there is no such class"));
+            self.watcher
+                .warn(format!("dataset.toml calls {class:?} harmless, but there is no such class"));
         }
         let (settings, training, validation) =
             (VerdictSettings::of(self.settings), &data.training, &data.validation);
@@ -152,7 +153,7 @@ impl Job<'_> {
 
     pub fn warn_if_collapsed(&self, spread: Option<f32>) {
         if let Some(spread) = spread.filter(|&spread| spread < COLLAPSED_SPREAD) {
-            self.warn(format!(
+            self.watcher.warn(format!(
                 "the representation collapsed in pretraining: all recordings have nearly the same \
                  embedding (spread {spread:.4})\nhint: a backbone of random weights does this; \
                  otherwise check that the recordings differ, and lower pretrain.learning_rate"
@@ -173,19 +174,15 @@ impl Job<'_> {
         let (test, foreign): (Vec<_>, Vec<_>) =
             labelled.partition(|entry| sites.is_empty() || sites.contains(&entry.site));
         if !foreign.is_empty() {
-            self.warn(format!(
+            self.watcher.warn(format!(
                 "{} test recordings are not scored, as their sites have no model\n\
                  hint: score them with `ssafl evaluate --site`",
                 foreign.len()
             ));
         } else if test.is_empty() && (self.test.is_some() || self.settings.data.holdout > 0.0) {
-            self.warn("the model is not scored: there are no labelled test recordings".into());
+            self.watcher.warn("the model is not scored: there are no labelled test recordings");
         }
         test
-    }
-
-    fn warn(&self, text: String) {
-        (self.watcher.tell)(Event::Warning(text));
     }
 
     fn first_checkpoint(&self, phase: Phase, start: Weights) -> Checkpoint {
@@ -221,7 +218,8 @@ impl Job<'_> {
     fn check_resumable(&self, journal: &Journal, data: &FleetData) -> Result<()> {
         self.folder.check_same_data(journal.data, data.fingerprint())?;
         if journal.arithmetic != self.executor.arithmetic() {
-            self.warn(format!("the run began on {}; rounding differs here", journal.arithmetic));
+            self.watcher
+                .warn(format!("the run began on {}; rounding differs here", journal.arithmetic));
         }
         Ok(())
     }
@@ -234,7 +232,7 @@ impl Job<'_> {
         features: Option<&'s Samples>,
         start: &Weights,
     ) -> Result<LocalSites<'s>> {
-        (self.watcher.tell)(Event::Stage { name: "preparing", done: 0, total: 0 });
+        self.watcher.begin("preparing", 0);
         let inputs = match features {
             Some(features) => (Input::Features(self.settings.backbone.features()), features),
             None => (data.input, &data.samples),
@@ -321,7 +319,7 @@ impl Job<'_> {
         }
         let labelled = data.sites.values().flatten().filter(|example| example.class.is_some());
         let indices: Vec<_> = labelled.map(|example| example.sample).collect();
-        (self.watcher.tell)(Event::Stage { name: "features", done: 0, total: indices.len() });
+        self.watcher.begin("features", indices.len());
         let mut inference = self.inference(data, Output::Features, weights)?;
         let len = self.settings.backbone.features();
         let mut table = vec![0.0; len * data.listing.len()];
@@ -330,7 +328,7 @@ impl Job<'_> {
             for (index, row) in batch.iter().zip(inference.run(&data.samples, batch)?) {
                 table[index * len..][..len].copy_from_slice(&row);
             }
-            (self.watcher.tell)(Event::Advance { steps: batch.len(), loss: None });
+            self.watcher.advance(batch.len());
         }
         let mut samples = Samples::new(len, Samples::DEVICE_ROOM);
         samples.extend(self.executor, &table)?;

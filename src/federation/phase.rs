@@ -77,7 +77,7 @@ impl Phase {
     pub fn frozen_part(self, settings: &Settings, start: &Weights) -> Result<Weights> {
         let frozen = self.schedule(settings).frozen;
         let layout = Layout::new(if frozen { settings.backbone.parameters() } else { Vec::new() });
-        Ok(layout.unpack(&layout.pack(start)?))
+        layout.select(start)
     }
 
     /// The warning about a site that had no say in this phase.

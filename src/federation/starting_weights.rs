@@ -14,8 +14,7 @@ fn random(settings: &Settings) -> Random {
 pub fn starting_backbone(settings: &Settings) -> Result<Weights> {
     let backbone = settings.backbone;
     if let Some(run) = earlier_run(settings) {
-        let layout = Layout::new(backbone.parameters());
-        return Ok(layout.unpack(&layout.pack(&*run.model()?.weights_of(None)?)?));
+        return Layout::new(backbone.parameters()).select(&*run.model()?.weights_of(None)?);
     }
     match settings.weights.as_str() {
         "none" => Ok(Layout::new(backbone.parameters()).initial(&random(settings))),

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol::{Id, Ticket};
 use crate::model::Weights;
+use crate::train::dot;
 
 const METADATA_KEY: &str = "ssafl-update";
 /// With betas of 0.9 and 0.999, no gradient makes Adam move a weight by more than 7.3 learning
@@ -99,8 +100,8 @@ impl<'a> Difference<'a> {
                 ));
             }
             let (of_change, of_base) = &mut squares[usize::from(is_statistic(name))];
-            *of_change += sum_of_squares(&change);
-            *of_base += sum_of_squares(&tensor.values);
+            *of_change += f64::from(dot(&change, &change));
+            *of_base += f64::from(dot(&tensor.values, &tensor.values));
             tensor.values.iter_mut().zip(change).for_each(|(value, change)| *value += change);
             if name.ends_with("running_var") && tensor.values.iter().any(|&value| value < 0.0) {
                 return Err(format!("it makes the variance {name} negative"));
@@ -132,16 +133,6 @@ impl<'a> Difference<'a> {
             other => Err(format!("{name} is {other:?}, neither F16 nor F32")),
         }
     }
-}
-
-/// In eight lanes, which the compiler may add at once.
-fn sum_of_squares(values: &[f32]) -> f64 {
-    let (blocks, rest) = values.as_chunks::<8>();
-    let mut lanes = [0.0f32; 8];
-    for block in blocks {
-        lanes.iter_mut().zip(block).for_each(|(lane, value)| *lane += value * value);
-    }
-    lanes.into_iter().chain(rest.iter().map(|value| value * value)).map(f64::from).sum()
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! The small files in which a fleet keeps its state.
 
 use std::fs::{File, TryLockError};
-use std::io::ErrorKind;
 use std::path::Path;
 
 use serde::Serialize;
@@ -9,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
 use crate::files::{self, cannot_write};
+use crate::json;
 
 /// Only the owner may read it.
 pub fn write_private(path: &Path, text: &str) -> Result<()> {
@@ -16,20 +16,12 @@ pub fn write_private(path: &Path, text: &str) -> Result<()> {
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write_private(path, &serde_json::to_string_pretty(value).expect("state is plain values"))
-}
-
-pub fn read(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|error| Error::at(path, error, "check the path and permissions"))
+    write_private(path, &json::pretty(value))
 }
 
 /// Nothing if there is no such file.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    if std::fs::metadata(path).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
-        return Ok(None);
-    }
-    let hint = "it is damaged or from another release; restore it from a copy";
-    serde_json::from_slice(&read(path)?).map_err(|error| Error::at(path, error, hint))
+    json::read(path, "it is damaged or from another release; restore it from a copy")
 }
 
 /// Keeps other processes from working in `folder` until the file is dropped or this one ends.

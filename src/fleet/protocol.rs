@@ -28,19 +28,15 @@ pub const MOST_CLASSES: usize = 256;
 #[serde(try_from = "String")]
 pub struct Id(String);
 
-fn hexadecimal(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 impl Id {
     pub fn random() -> Self {
         let mut bytes = [0; 16];
         getrandom::fill(&mut bytes).expect("the system has random numbers");
-        Self(hexadecimal(&bytes))
+        Self(hex::encode(bytes))
     }
 
     pub fn of_content(bytes: &[u8]) -> Self {
-        Self(hexadecimal(&Sha256::digest(bytes)[..16]))
+        Self(hex::encode(&Sha256::digest(bytes)[..16]))
     }
 
     pub fn as_str(&self) -> &str {

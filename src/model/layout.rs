@@ -104,6 +104,11 @@ impl Layout {
         Ok(bank)
     }
 
+    /// Those of `weights` that it has a place for; all of them must be there.
+    pub fn select(&self, weights: &Weights) -> Result<Weights> {
+        Ok(self.unpack(&self.pack(weights)?))
+    }
+
     pub fn unpack(&self, bank: &[f32]) -> Weights {
         let named = |parameter: &Parameter| {
             let values =

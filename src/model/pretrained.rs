@@ -30,7 +30,7 @@ fn published(backbone: Backbone) -> (&'static str, &'static str) {
 }
 
 fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(bytes))
 }
 
 /// The checked copy in the cache, downloaded first if it is missing or damaged.
@@ -77,11 +77,10 @@ pub fn load_backbone(backbone: Backbone, path: &Path) -> Result<Weights> {
         stem.shape = vec![outputs, 1, 3, 3];
     }
     let layout = Layout::new(backbone.parameters());
-    let bank = layout.pack(&weights).map_err(|error| match error {
+    let weights = layout.select(&weights).map_err(|error| match error {
         Error::Invalid { cause, hint } => Error::at(path, cause, hint),
         other => other,
     })?;
-    let weights = layout.unpack(&bank);
     match weights.first_not_finite() {
         Some(name) => {
             Err(Error::at(path, format!("{name} holds NaN or infinity"), "use another file"))

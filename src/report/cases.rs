@@ -3,11 +3,11 @@
 use itertools::Itertools;
 
 use super::chart::Chart;
-use super::gallery::{Gallery, pictures, similarity};
+use super::gallery::{Gallery, pictures};
 use super::page::{Block, Figure, Section, Tile, embedded, percent, row};
 use crate::data::manifest_to_label;
 use crate::error::Result;
-use crate::train::{Case, Diagnosis, Sensor, Verdict, sensors};
+use crate::train::{Case, Diagnosis, Sensor, Verdict, sensors, similarity};
 
 const PICTURED: usize = 10;
 const DOUBTS: usize = 6;

@@ -11,7 +11,7 @@ use super::page::{Block, Figure, Section, embedded};
 use crate::data::{Entry, Loader, Reading, plot, spread_over};
 use crate::error::{Error, Result};
 use crate::model::{Values, Weights};
-use crate::train::{Case, RunFolder, dot};
+use crate::train::{Case, RunFolder, similarity};
 
 const MOST_OF_A_CLASS: usize = 64;
 
@@ -29,11 +29,6 @@ struct Example {
     /// Stored as a tensor.
     #[serde(skip)]
     features: Vec<f32>,
-}
-
-/// The cosine between two recordings' features.
-pub fn similarity(a: &[f32], b: &[f32]) -> f32 {
-    dot(a, b) / (dot(a, a) * dot(b, b)).sqrt().max(f32::MIN_POSITIVE)
 }
 
 /// Each case's PRPD as a `data:` address.

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 
+use super::Watcher;
 use super::calibration::{Calibration, VerdictSettings};
 use super::diagnosis::{Case, examine};
 use super::familiarity::Familiarity;
 use super::trained_model::TrainedModel;
-use super::{Event, Watcher};
 use crate::data::{Entry, spread_over};
 use crate::error::Result;
 use crate::graph::Executor;
@@ -81,21 +81,20 @@ impl Calibrator<'_> {
         if let Some(earlier) = earlier.filter(|earlier| trials.is_empty() && earlier.recordings > 0)
         {
             let text = "nothing is held out for validation, so the earlier run's calibration stays";
-            (self.watcher.tell)(Event::Note(text.into()));
+            self.watcher.note(text);
             return Ok(earlier);
         }
         let (defects, max_miss) = (fitted.defects, self.settings.max_miss);
         if trials.is_empty() && self.settings.validation > 0.0 {
-            (self.watcher.tell)(Event::Note(
+            self.watcher.note(
                 "nothing is held out for validation, so confidence is not calibrated, and \
-                 max_miss has no effect"
-                    .into(),
-            ));
+                 max_miss has no effect",
+            );
         } else if !trials.is_empty() && fitted.least_miss() > max_miss {
-            (self.watcher.tell)(Event::Warning(format!(
+            self.watcher.warn(format!(
                 "{defects} validation defects cannot vouch for missing at most {max_miss} of all\n\
                  hint: label more defects, or raise verdict.validation"
-            )));
+            ));
         }
         Ok(fitted)
     }

@@ -194,7 +194,7 @@ pub fn examine<'a>(
     let mut entries: Vec<_> = entries.into_iter().collect();
     entries.sort_by_key(|entry| &entry.site);
     if !entries.is_empty() {
-        (watcher.tell)(Event::Stage { name: stage, done: 0, total: entries.len() });
+        watcher.begin(stage, entries.len());
     }
     let one_model = site.is_some() || model.description.sites.is_empty();
     let (mut cases, mut unreadable) = (Vec::new(), Vec::new());
@@ -209,7 +209,7 @@ pub fn examine<'a>(
                     Err(error) => unreadable.push(error.to_string()),
                 }
             }
-            (watcher.tell)(Event::Advance { steps: chunk.len(), loss: None });
+            watcher.advance(chunk.len());
         }
     }
     if unreadable.is_empty() { Ok(cases) } else { Err(Error::Unreadable(unreadable)) }

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use super::vectors::{add, dot, minus};
 use crate::model::{Values, Weights};
 
 const PREFIX: &str = "familiar.";
@@ -29,23 +30,6 @@ pub(super) struct Familiarity {
     /// For each class, its mean and then its directions.
     classes: BTreeMap<usize, Vec<Vec<f32>>>,
     limit: f32,
-}
-
-/// In lanes, which the compiler sums at once.
-pub fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let lanes = a.iter().zip(b).fold([0.0; 16], |sums: [f32; 16], (a, b)| {
-        std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane])
-    });
-    lanes.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
-}
-
-fn add(sum: &mut [f32], factor: f32, vector: &[f32]) {
-    sum.iter_mut().zip(vector).for_each(|(sum, value)| *sum += factor * value);
-}
-
-fn minus(a: &[f32], b: &[f32]) -> Vec<f32> {
-    a.iter().zip(b).map(|(a, b)| a - b).collect()
 }
 
 /// The main directions of `offsets`, by subspace iteration, each with the variance along it.

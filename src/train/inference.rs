@@ -27,13 +27,22 @@ pub enum Output {
 pub struct Forward {
     pub graph: Graph,
     pub layout: Layout,
-    entrance: Entrance,
+    pub(super) entrance: Entrance,
     /// Each with its floats for a sample, without the padding.
     pub outputs: Vec<(Tensor, usize)>,
 }
 
 impl Forward {
     pub fn new(backbone: Backbone, input: Input, wanted: Output) -> Self {
+        Self::augmented_if(false, backbone, input, wanted)
+    }
+
+    pub(super) fn augmented_if(
+        augment: bool,
+        backbone: Backbone,
+        input: Input,
+        wanted: Output,
+    ) -> Self {
         let (heads, len) = match wanted {
             Output::Features => (vec![], backbone.features()),
             Output::Embedding => (vec![Head::Projector(backbone)], EMBEDDING),
@@ -47,7 +56,7 @@ impl Forward {
 
         let mut graph = Graph::default();
         let scope = Scope { layout: &layout, bank: graph.bank(layout.len), mode: Mode::Fixed };
-        let entrance = input.enter(&mut graph, false);
+        let entrance = input.enter(&mut graph, augment);
         let features = entrance.features(&mut graph, backbone, scope).tensor;
         let last =
             heads.iter().fold(features, |x, head| head.apply(&mut graph, scope, x.into(), None));

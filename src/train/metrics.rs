@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 
+use super::Watcher;
 use super::diagnosis::{Case, Remarks, Verdict, examine};
 use super::trained_model::TrainedModel;
-use super::{Event, Watcher};
 use crate::data::Entry;
 use crate::error::{Error, Result};
 use crate::graph::Executor;
@@ -173,11 +173,11 @@ pub fn evaluate(
         let hint = "put them in class folders, or use `ssafl diagnose`";
         return Err(Error::invalid("no recording has a class", hint));
     }
-    let (known, warn) = (&model.description.classes, |text| (watcher.tell)(Event::Warning(text)));
+    let known = &model.description.classes;
     let classes: BTreeSet<_> = entries.iter().flat_map(|entry| &entry.class).chain(known).collect();
     let classes: Vec<_> = classes.into_iter().collect();
     for class in classes.iter().filter(|class| !known.contains(class)) {
-        warn(format!("the model has no class {class:?}, so all of it counts as wrong"));
+        watcher.warn(format!("the model has no class {class:?}, so all of it counts as wrong"));
     }
 
     let cases = examine(executor, model, labelled(), site, ("evaluating", watcher))?;
@@ -190,7 +190,7 @@ pub fn evaluate(
     let seen = found().filter(|one| trained_on.contains(&one.evidence.fingerprint)).count();
     if seen > 0 {
         let count = cases.len();
-        warn(format!(
+        watcher.warn(format!(
             "the model was trained on {seen} of these {count} recordings, which flatters it"
         ));
     }

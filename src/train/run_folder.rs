@@ -12,7 +12,7 @@ use super::settings::Settings;
 use super::trained_model::TrainedModel;
 use crate::data::Part;
 use crate::error::{Error, Result};
-use crate::files;
+use crate::{files, json};
 
 const MODEL: &str = "model.safetensors";
 const CHECKPOINT: &str = "checkpoint.safetensors";
@@ -32,8 +32,7 @@ pub struct Listed {
     pub file: String,
     pub site: String,
     pub class: Option<String>,
-    /// `train`, `validation`, `test` or `unused`.
-    pub part: String,
+    pub part: Part,
     /// Of the content, in hexadecimal.
     pub fingerprint: String,
 }
@@ -114,7 +113,8 @@ impl RunFolder {
 
     /// Removes an earlier run's files, and nothing else, and describes the new run.
     pub fn begin(&self, settings: &Settings, recordings: &[Listed]) -> Result<()> {
-        ALL.iter().try_for_each(|name| self.remove(name))?;
+        files::remove_folder(&self.fleet_state())?;
+        ALL.iter().try_for_each(|name| files::remove(&self.0.join(name)))?;
         files::replace(&self.0.join(SETTINGS), settings.to_toml().as_bytes())?;
         self.write_lines(RECORDINGS, recordings)
     }
@@ -130,10 +130,9 @@ impl RunFolder {
     /// The checkpoint goes last, so that a run cut short here can still be resumed.
     pub fn finish(&self, evaluation: Option<&Evaluation>) -> Result<()> {
         if let Some(evaluation) = evaluation {
-            let text = format!("{:#}\n", serde_json::json!(evaluation));
-            files::replace(&self.0.join(EVALUATION), text.as_bytes())?;
+            json::write(&self.0.join(EVALUATION), evaluation)?;
         }
-        self.remove(CHECKPOINT)
+        files::remove(&self.checkpoint())
     }
 
     pub fn settings(&self) -> Result<Settings> {
@@ -156,10 +155,7 @@ impl RunFolder {
     /// Each recording's part, by its fingerprint; none if the model was copied without its list.
     pub fn parts(&self) -> HashMap<u64, Part> {
         let part = |Listed { fingerprint, part, .. }| {
-            Some((
-                u64::from_str_radix(&fingerprint, 16).ok()?,
-                serde_json::from_value(part.into()).ok()?,
-            ))
+            Some((u64::from_str_radix(&fingerprint, 16).ok()?, part))
         };
         // A copy of a held-out recording is unused, and must not stand for it.
         self.lines(RECORDINGS).into_iter().filter_map(part).into_grouping_map().min()
@@ -183,16 +179,5 @@ impl RunFolder {
     fn write_lines(&self, name: &str, lines: &[impl Serialize]) -> Result<()> {
         let line = |line| serde_json::to_string(line).expect("lines are plain values") + "\n";
         files::replace(&self.0.join(name), lines.iter().map(line).collect::<String>().as_bytes())
-    }
-
-    fn remove(&self, name: &str) -> Result<()> {
-        let path = self.0.join(name);
-        let remove = if name == FLEET { std::fs::remove_dir_all } else { std::fs::remove_file };
-        match remove(&path) {
-            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
-                Err(Error::at(&path, error, "check that --out is a folder that you may write to"))
-            }
-            _ => Ok(()),
-        }
     }
 }

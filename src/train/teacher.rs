@@ -1,12 +1,12 @@
 //! Pseudo-labels: a site's unlabelled recordings, with the class that the global model is sure of.
 
 use super::batches::Example;
+use super::inference::{Forward, Output};
 use super::input::Entrance;
 use super::learner::Recipe;
 use super::samples::Samples;
 use crate::error::Result;
-use crate::graph::{Array, Draw, Executor, Graph, Mode, Program, Tensor};
-use crate::model::{Head, Scope};
+use crate::graph::{Array, Draw, Executor, Program, Tensor};
 use crate::random::Random;
 
 /// The network learns from balanced classes, and a site's recordings are not balanced. Its odds are
@@ -41,14 +41,13 @@ impl<'a> Teacher<'a> {
         classes: usize,
         confidence: f32,
     ) -> Result<Self> {
-        let (layout, mut graph) = (recipe.layout(), Graph::default());
-        let scope = Scope { layout: &layout, bank: graph.bank(layout.len), mode: Mode::Fixed };
-        let entrance = recipe.input.enter(&mut graph, true);
-        let features = entrance.features(&mut graph, recipe.backbone, scope);
-        let embedding = Head::Projector(recipe.backbone).apply(&mut graph, scope, features, None);
-        let logits = Head::Classifier(classes).apply(&mut graph, scope, embedding.into(), None);
-        let probabilities = graph.softmax(logits, classes);
-        graph.expose(probabilities);
+        let Forward { graph, layout, entrance, outputs } = Forward::augmented_if(
+            true,
+            recipe.backbone,
+            recipe.input,
+            Output::Probabilities(classes),
+        );
+        let (probabilities, _) = outputs[0];
         let weights = executor.zeros(layout.len)?;
         let program = executor.compile(&graph, &[&weights], recipe.input.inference_batch())?;
         Ok(Self {

@@ -93,7 +93,7 @@ impl Tuner {
 fn key(gpu: &Gpu, graph: &Graph, capacity: usize) -> String {
     let (version, target) = (env!("CARGO_PKG_VERSION"), gpu.target());
     let all = format!("{version} {} {target:?} {capacity} {graph:?}", gpu.arithmetic());
-    Sha256::digest(all)[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(all)[..12])
 }
 
 impl Chooser for Tuner {

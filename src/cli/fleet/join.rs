@@ -50,8 +50,7 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     let (entries, test) = &args.recordings.scan(&mut flags)?;
     anyhow::ensure!(
         flags.data.deal_to.is_none(),
-        "--sites simulates sites, and this is a real one
-hint: leave it out"
+        "--sites simulates sites, and this is a real one\nhint: leave it out"
     );
     let adjust = &|settings: &mut Settings| {
         let own = settings.sites.entry(bundle.name.clone()).or_default();

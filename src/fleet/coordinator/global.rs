@@ -23,7 +23,7 @@ impl Global {
         start: &Weights,
     ) -> Result<Weights> {
         let layout = phase.recipe(settings, model.input, model.classes.len()).layout();
-        Ok(layout.unpack(&layout.pack(start)?))
+        layout.select(start)
     }
 
     /// Eq. 4 treats every value alike, so the tensors simply lie end to end.

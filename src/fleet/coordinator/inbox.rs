@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use crate::error::Result;
-use crate::files::cannot_write;
+use crate::files::{self, cannot_write};
 use crate::fleet::disk;
 use crate::fleet::protocol::{CHUNK, Id, Label};
 
@@ -34,7 +34,7 @@ impl Inbox {
         for index in 0..label.count {
             match index == label.index {
                 true => whole.extend_from_slice(chunk),
-                false => whole.extend(disk::read(&path(index))?),
+                false => whole.extend(files::read(&path(index))?),
             }
         }
         Ok(Some(whole))

@@ -26,7 +26,7 @@ use super::protocol::Stage;
 use super::setup::Fleet;
 use crate::error::{Error, Result};
 use crate::federation::Start;
-use crate::train::{Event, RunFolder, Settings, Watcher};
+use crate::train::{RunFolder, Settings, Watcher};
 
 const CHORES_EVERY: Duration = Duration::from_secs(1);
 
@@ -86,7 +86,7 @@ impl Coordinator<'_> {
             return Ok(());
         }
         desk.admit(&fleet);
-        (self.watcher.tell)(Event::Note(format!("the fleet has {} sites now", fleet.sites.len())));
+        self.watcher.note(format!("the fleet has {} sites now", fleet.sites.len()));
         run.fleet = fleet;
         // On 2.9, one reload does not bring a new account to life.
         server.as_mut().map_or(Ok(()), LocalServer::restart)
@@ -98,7 +98,6 @@ impl Coordinator<'_> {
         desk: &mut Desk,
         server: &mut Option<LocalServer>,
     ) -> Result<()> {
-        let tell = self.watcher.tell;
         let (mut chores, mut ended) = (Instant::now(), None);
         let (mut outage, mut idle, mut progress) = (None, Reminder::new(), run.progress());
         run.status().save(self.fleet)?;
@@ -124,9 +123,8 @@ impl Coordinator<'_> {
                 Some(Incoming::Outage(cause))
                     if outage.get_or_insert_with(Reminder::new).is_due() =>
                 {
-                    tell(Event::Warning(format!(
-                        "cannot use the NATS server, and trying on: {cause}"
-                    )));
+                    self.watcher
+                        .warn(format!("cannot use the NATS server, and trying on: {cause}"));
                 }
                 Some(Incoming::Connected) => outage = None,
                 Some(Incoming::Refused(error)) => return Err(error),
@@ -149,7 +147,7 @@ impl Coordinator<'_> {
             if std::mem::replace(&mut progress, run.progress()) != progress {
                 idle = Reminder::new();
             } else if idle.is_due() {
-                tell(Event::Note(format!("waiting for {}", run.waiting_for())));
+                self.watcher.note(format!("waiting for {}", run.waiting_for()));
             }
         }
     }

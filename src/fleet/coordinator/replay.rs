@@ -7,11 +7,15 @@ use super::ledger::{Ledger, Record};
 use super::store::Store;
 use crate::error::{Error, Result};
 use crate::federation::{Aggregator, Phase};
+use crate::files;
 use crate::fleet::difference::Difference;
 use crate::fleet::disk;
 use crate::fleet::protocol::{Published, Stage};
+use crate::json;
 use crate::model::Weights;
 use crate::train::{RunFolder, Settings};
+
+const DAMAGED: &str = "some file was changed or damaged; compare it with a copy";
 
 /// Returns the number of updates, if they give the very model that the run ended with.
 pub fn replay(folder: &RunFolder) -> Result<usize> {
@@ -29,10 +33,7 @@ pub fn replay(folder: &RunFolder) -> Result<usize> {
         return Err(Error::at(folder.path(), "has no whole run of kept updates", hint));
     };
     let settings = Settings::from_toml(&settings)?;
-    let lines = disk::read(&folder.metrics_file())?;
-    let records: Result<Vec<Record>, _> =
-        serde_json::Deserializer::from_slice(&lines).into_iter().collect();
-    let records = records.map_err(|error| differs(folder, format!("metrics.jsonl: {error}")))?;
+    let records: Vec<Record> = json::read_lines(&folder.metrics_file(), DAMAGED)?;
 
     let mut network = store.load(Published::Start(Phase::first(&settings)))?;
     for phase in [Phase::Pretrain, Phase::Downstream] {
@@ -53,7 +54,7 @@ pub fn replay(folder: &RunFolder) -> Result<usize> {
 
 fn differs(folder: &RunFolder, cause: String) -> Error {
     let cause = format!("the kept updates do not give the stored model: {cause}");
-    Error::at(folder.path(), cause, "some file was changed or damaged; compare it with a copy")
+    Error::at(folder.path(), cause, DAMAGED)
 }
 
 fn replay_phase(
@@ -72,7 +73,7 @@ fn replay_phase(
         let damaged = |cause| differs(folder, format!("update {id}: {cause}"));
         let start = bases.get(base).filter(|_| seat < seats && *seats <= 1 << 20);
         let start = start.ok_or_else(|| damaged("its line is out of order".into()))?;
-        let bytes = disk::read(&Store::new(folder).kept_update(id))?;
+        let bytes = files::read(&Store::new(folder).kept_update(id))?;
         let rate = update.phase.rates(settings, *base).learning;
         let weights =
             Difference::parse(&bytes).and_then(|change| change.add_to(start.clone(), rate));

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use crate::error::{Error, Result};
 use crate::files::cannot_write;
 use crate::fleet::setup::{CONFIG, Fleet};
-use crate::train::{Event, Watcher};
+use crate::train::Watcher;
 
 const LOG: &str = "nats.log";
 /// Debian installs it where only root's PATH looks.
@@ -47,7 +47,7 @@ impl LocalServer {
                         (`fleet init --listen` names another), or pass --nats URL";
             return Err(Error::invalid(format!("nats-server does not start: {last_words}"), hint));
         }
-        (watcher.tell)(Event::Warning(format!("nats-server ended ({status}); starting it again")));
+        watcher.warn(format!("nats-server ended ({status}); starting it again"));
         self.restart()
     }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::certificates::{Authority, Role};
 use crate::error::{Error, Result};
+use crate::files;
 use crate::fleet::disk;
 use crate::fleet::protocol::Id;
 
@@ -37,7 +38,7 @@ impl Bundle {
             if !path.exists() {
                 return Err(lacks(&path.file_name().unwrap_or_default().to_string_lossy()));
             }
-            disk::read(&path)?;
+            files::read(&path)?;
         }
         Ok(Self { folder: folder.into(), ..bundle })
     }

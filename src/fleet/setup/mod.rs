@@ -19,7 +19,7 @@ pub use nats_config::CONFIG;
 use super::disk;
 use super::protocol::Id;
 use crate::error::{Error, Result};
-use crate::files::cannot_write;
+use crate::files::{self, cannot_write};
 
 const ROSTER: &str = "fleet.json";
 const AUTHORITY_KEY: &str = "authority.key";
@@ -104,7 +104,7 @@ impl Fleet {
         Self::change(folder, |fleet| {
             let id = fleet.enrol(&[name.to_owned()])?.remove(0);
             let text =
-                |path| disk::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+                |path| files::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
             let ([trusted, ..], key) =
                 (Bundle::files(&fleet.coordinator_bundle().folder), folder.join(AUTHORITY_KEY));
             let authority = Authority::reopen(&fleet.coordinator, text(&trusted)?, &text(&key)?)?;

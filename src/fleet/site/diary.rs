@@ -69,7 +69,7 @@ impl<'a> Diary<'a> {
     }
 
     pub fn held(&self) -> Result<Option<(Id, Vec<u8>)>> {
-        self.notes.held.clone().map(|id| Ok((id, disk::read(&self.path(HELD))?))).transpose()
+        self.notes.held.clone().map(|id| Ok((id, files::read(&self.path(HELD))?))).transpose()
     }
 
     pub fn release(&mut self, fate: &Fate) -> Result<()> {

@@ -18,7 +18,7 @@ use crate::data::Entry;
 use crate::error::{Error, Result};
 use crate::federation::{FleetData, Job, Outcome, Start};
 use crate::graph::Executor;
-use crate::train::{Event, RunFolder, Settings, Watcher};
+use crate::train::{RunFolder, Settings, Watcher};
 
 /// The coordinator may have ended already, so a site tries no longer than this to take its leave.
 const FAREWELL: Duration = Duration::from_secs(10);
@@ -55,7 +55,7 @@ impl Participant<'_> {
             return self.take_leave(&diary.notes.run).map(|()| None);
         }
 
-        (watcher.tell)(Event::Stage { name: "connecting", done: 0, total: 0 });
+        watcher.begin("connecting", 0);
         let mut uplink =
             Uplink::new(bundle, diary.as_ref().map(|diary| diary.notes.run.clone()), watcher);
         let (run, mut settings) = uplink.settings()?;

@@ -38,7 +38,7 @@ impl<'a> Rounds<'a> {
     }
 
     pub fn until_the_end(mut self, mut data: FleetData) -> Result<Outcome> {
-        self.tell(Event::Stage { name: "waiting", done: 0, total: 0 });
+        self.job.watcher.begin("waiting", 0);
         if let Some((update, file)) = self.diary.held()? {
             self.settle(&update, &file, false)?;
         }
@@ -55,10 +55,6 @@ impl<'a> Rounds<'a> {
         };
         let outcome = self.job.conclude(&data, model, self.spread)?;
         self.diary.close().map(|()| outcome)
-    }
-
-    fn tell(&self, event: Event) {
-        (self.job.watcher.tell)(event);
     }
 
     /// Why the coordinator withholds a model that it should have.
@@ -116,7 +112,11 @@ impl<'a> Rounds<'a> {
         }
         let mut local = job.local_sites(phase, data, features.as_ref(), &start)?;
         self.diary.restore_optimiser(&mut local)?;
-        self.tell(Event::Stage { name: phase.name(), done: ticket.base, total: schedule.rounds });
+        (self.job.watcher.tell)(Event::Stage {
+            name: phase.name(),
+            done: ticket.base,
+            total: schedule.rounds,
+        });
         let result = self.train(&mut local, &data.classes, ticket, base);
         if let Err(Error::Stopped) = result {
             self.diary.save_optimiser(&local)?;
@@ -161,7 +161,7 @@ impl<'a> Rounds<'a> {
 
             let (next, _) = self.uplink.next_ticket(&self.offer)?;
             let Some(next) = next.filter(|next| next.phase == phase) else { return Ok(()) };
-            self.tell(Event::Advance {
+            (self.job.watcher.tell)(Event::Advance {
                 steps: next.base.saturating_sub(ticket.base),
                 loss: Some(loss),
             });
@@ -175,15 +175,16 @@ impl<'a> Rounds<'a> {
         self.diary.release(&fate)?;
         match fate {
             Fate::Included(_) => self.refusals = 0,
-            Fate::Late => self
-                .tell(Event::Note("the phase ended before this site's last update arrived".into())),
+            Fate::Late => {
+                self.job.watcher.note("the phase ended before this site's last update arrived")
+            }
             Fate::Refused(cause) => {
                 let cause = format!("the coordinator refused an update: {cause}");
                 self.refusals += 1;
                 if self.refusals == MOST_REFUSALS {
                     return Err(Error::invalid(cause, "try fewer --epochs, or another --device"));
                 }
-                self.tell(Event::Warning(cause));
+                self.job.watcher.warn(cause);
             }
         }
         Ok(())
@@ -191,7 +192,7 @@ impl<'a> Rounds<'a> {
 
     /// Step 4 ends here: with the global model, or with one that the site trains alone.
     fn final_model(&mut self, data: &FleetData) -> Result<Option<TrainedModel>> {
-        self.tell(Event::Stage { name: "fetching", done: 0, total: 0 });
+        self.job.watcher.begin("fetching", 0);
         if self.job.settings.downstream.federated {
             let path = self.diary.download(Published::Final);
             return self.download(Published::Final)?.then(|| TrainedModel::load(&path)).transpose();

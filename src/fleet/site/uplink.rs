@@ -14,7 +14,7 @@ use crate::fleet::connection::{
 };
 use crate::fleet::protocol::*;
 use crate::fleet::setup::Bundle;
-use crate::train::{Event, Settings, Watcher};
+use crate::train::{Settings, Watcher};
 
 /// For one answer. It doubles when missed, so a slow link finds its own.
 const DEADLINES: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(240)];
@@ -146,18 +146,16 @@ impl<'a> Uplink<'a> {
     ) -> Result<Message> {
         let (began, mut reminder) = (Instant::now(), Reminder::new());
         loop {
-            let (result, tell) =
-                (self.attempt(service, headers.clone(), payload), self.watcher.tell);
-            match result {
+            match self.attempt(service, headers.clone(), payload) {
                 Ok(message) => return Ok(message),
                 Err(Failure::Lasting(error @ Error::Stopped)) => return Err(error),
                 Err(Failure::Lasting(error)) if began.elapsed() >= GRACE_FOR_REFUSALS => {
                     return Err(error);
                 }
-                Err(Failure::Passing(cause)) if reminder.is_due() => tell(Event::Warning(format!(
+                Err(Failure::Passing(cause)) if reminder.is_due() => self.watcher.warn(format!(
                     "cannot reach the coordinator through {}, and trying on: {cause}",
                     self.bundle.servers.join(", ")
-                ))),
+                )),
                 Err(_) => {}
             }
             std::thread::sleep((began.elapsed() / 10).clamp(PAUSE_BEFORE_RETRY, 2 * POLLS[1]));
@@ -245,7 +243,7 @@ impl Wait {
 
     fn a_little(&mut self, reason: &str, watcher: Watcher) -> Result<()> {
         if self.reminder.is_due() {
-            (watcher.tell)(Event::Note(format!("waiting for {reason}")));
+            watcher.note(format!("waiting for {reason}"));
         }
         std::thread::sleep(self.pause);
         self.pause = self.pause.mul_f32(1.3).min(POLLS[1]);

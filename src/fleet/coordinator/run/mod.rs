@@ -12,7 +12,7 @@ use super::inbox::Inbox;
 use super::ledger::{Ledger, Member, now};
 use super::status::Status;
 use super::store::Store;
-use crate::data::Form;
+use crate::data::{Form, class_of};
 use crate::error::{Error, Result};
 use crate::federation::{Aggregator, Phase, Start, starting_backbone, starting_heads};
 use crate::fleet::disk;
@@ -93,7 +93,7 @@ impl<'a> Run<'a> {
             return Err(Error::invalid(cause, "`ssafl fleet add` adds one"));
         }
         let classes = sorted_classes(plan.classes);
-        if classes.len() == 1 || classes.len() > MOST_CLASSES || classes.contains(&String::new()) {
+        if !plan.classes.is_empty() && !(2..=MOST_CLASSES).contains(&classes.len()) {
             let cause = format!("--classes takes 2 to {MOST_CLASSES} names");
             return Err(Error::invalid(cause, "write them as in --classes corona,noise,void"));
         }
@@ -154,9 +154,9 @@ impl<'a> Run<'a> {
         {
             return Ok(());
         }
-        self.tell(Event::Note(format!("the classes are {classes:?}")));
+        self.plan.watcher.note(format!("the classes are {classes:?}"));
         if !self.awaited().is_empty() {
-            self.tell(Event::Note(format!("beginning without {}", listed(&self.awaited()))));
+            self.plan.watcher.note(format!("beginning without {}", listed(&self.awaited())));
         }
         let (mut start, _) = Weights::read(&self.store.backbone())?;
         start.insert_all("", starting_heads(self.plan.settings, classes.len()));
@@ -189,7 +189,7 @@ impl<'a> Run<'a> {
         for (name, _) in
             self.sites().filter(|(_, site)| site.trains_in(phase) && site.weight == 0.0)
         {
-            self.tell(phase.ended_without(name));
+            (self.plan.watcher.tell)(phase.ended_without(name));
         }
         self.ledger.members.values_mut().for_each(|member| member.close_ticket(Fate::Late));
         let trained = self.global.take().expect("a phase has a model").weights;
@@ -206,10 +206,6 @@ impl<'a> Run<'a> {
         self.plan.folder.write_model(&model)
     }
 
-    fn tell(&self, event: Event) {
-        (self.plan.watcher.tell)(event);
-    }
-
     fn rounds(&self) -> Option<usize> {
         self.ledger.stage.phase().map(|phase| phase.schedule(self.plan.settings).rounds)
     }
@@ -220,7 +216,7 @@ impl<'a> Run<'a> {
             Stage::Finished => ("finished", 0),
             stage => (stage.phase().map_or("", Phase::name), self.version()),
         };
-        self.tell(Event::Stage { name, done, total: self.rounds().unwrap_or(0) });
+        (self.plan.watcher.tell)(Event::Stage { name, done, total: self.rounds().unwrap_or(0) });
     }
 
     /// Those of the roster, by name.
@@ -275,7 +271,7 @@ impl<'a> Run<'a> {
 
 /// As a data folder names them.
 fn sorted_classes(names: &[String]) -> Vec<String> {
-    let names = names.iter().map(|name| name.trim().to_lowercase());
+    let names = names.iter().filter_map(|name| class_of(name));
     names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 

@@ -6,7 +6,6 @@ use super::Run;
 use crate::error::Result;
 use crate::fleet::coordinator::ledger::now;
 use crate::fleet::protocol::*;
-use crate::train::Event;
 
 impl Run<'_> {
     /// The outer error is the coordinator's own.
@@ -55,7 +54,7 @@ impl Run<'_> {
         member.refused += 1;
         if member.last_refusal.replace(cause.into()).as_deref() != Some(cause) {
             let name = &self.fleet.sites[site];
-            self.tell(Event::Warning(format!("refused a message of site {name:?}: {cause}")));
+            self.plan.watcher.warn(format!("refused a message of site {name:?}: {cause}"));
         }
     }
 
@@ -94,7 +93,7 @@ impl Run<'_> {
             return Ok(Err(refusal));
         }
         if self.ledger.member(site).labelled.replace(labelled).is_none() {
-            self.tell(Event::Note(format!("site {:?} has joined", self.fleet.sites[site])));
+            self.plan.watcher.note(format!("site {:?} has joined", self.fleet.sites[site]));
             self.latest_ready = Instant::now();
             self.commit()?;
         }

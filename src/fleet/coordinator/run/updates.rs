@@ -106,7 +106,7 @@ impl Run<'_> {
         let line = serde_json::to_string(&Record { update, id, base, seat, seats });
         self.ledger.metrics_len = self.append_metrics(&(line.expect("plain values") + "\n"))?;
         self.effort.1 += 1;
-        self.tell(Event::Advance { steps: 1, loss: Some(loss) });
+        (self.plan.watcher.tell)(Event::Advance { steps: 1, loss: Some(loss) });
         if Some(round) != self.rounds() {
             return self.commit();
         }
