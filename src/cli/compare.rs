@@ -10,8 +10,9 @@ use ssafl::error::Error;
 use ssafl::federation::{Phase, Start};
 use ssafl::train::{Preset, Settings};
 
-use crate::console::one_line;
-use crate::train::{Recordings, Training};
+use crate::recordings::Recordings;
+use crate::text::one_line;
+use crate::training::Training;
 use crate::watch::watched;
 
 /// The parts of a phase for which the mean loss is printed.

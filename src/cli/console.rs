@@ -1,38 +1,11 @@
 //! Progress bars and warnings on standard error.
 
+use crate::text::printable;
 use std::cell::RefCell;
-use std::io::{self, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use ssafl::train::Event;
-
-/// Users' names stay text: a terminal would obey the control characters in them.
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
-}
-
-/// As [`printable`], for a name that must not pass for several lines of a table.
-pub fn one_line(text: &str) -> String {
-    printable(text).replace('\n', "\u{fffd}")
-}
-
-/// A JSON list that is printed as its items come.
-#[derive(Default)]
-pub struct JsonList {
-    begun: bool,
-}
-
-impl JsonList {
-    pub fn push(&mut self, out: &mut impl Write, item: &impl serde::Serialize) -> io::Result<()> {
-        let before = if std::mem::replace(&mut self.begun, true) { "," } else { "[" };
-        write!(out, "{before}\n{}", serde_json::to_string(item)?)
-    }
-
-    pub fn finish(self, out: &mut impl Write) -> io::Result<()> {
-        writeln!(out, "{}\n]", if self.begun { "" } else { "[" })
-    }
-}
 
 #[derive(Default)]
 pub struct Console(RefCell<Option<ProgressBar>>);

@@ -8,7 +8,7 @@ use ssafl::error::Error;
 use ssafl::model::pretrained_file;
 use ssafl::train::RunFolder;
 
-use crate::train::Training;
+use crate::training::Training;
 
 const UNEQUAL_SITES: &str = "
 sites.site-2.speed = 1.25

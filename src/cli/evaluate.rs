@@ -4,9 +4,11 @@ use std::io::{Write, stdout};
 use std::path::PathBuf;
 
 use ssafl::data::{Catalog, Form};
-use ssafl::train::{Evaluation, Rate, RunFolder, Watcher, evaluate};
+use ssafl::train::{RunFolder, Watcher, evaluate};
 
-use crate::console::{Console, one_line};
+use crate::console::Console;
+use crate::output::report_file;
+use crate::scores::print;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,12 +26,6 @@ pub struct Args {
     report: Option<PathBuf>,
     #[command(flatten)]
     form: Form,
-}
-
-/// So that `--report` before a recording cannot write over it.
-pub fn report_file(text: &str) -> Result<PathBuf, &'static str> {
-    let is_page = text.to_lowercase().ends_with(".html");
-    is_page.then(|| text.into()).ok_or("the report's name must end in .html")
 }
 
 pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
@@ -60,38 +56,4 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     } else {
         print(&evaluation)
     }?)
-}
-
-pub fn print(evaluation: &Evaluation) -> std::io::Result<()> {
-    let Evaluation { split, overall, classes, sites, rates, .. } = evaluation;
-    let mut out = stdout().lock();
-    writeln!(out, "{} recordings, split: {split}", overall.recordings)?;
-    writeln!(out, "accuracy           {:.3}", overall.accuracy)?;
-    writeln!(out, "balanced accuracy  {:.3}", overall.balanced_accuracy)?;
-    writeln!(out, "macro F1           {:.3}", overall.macro_f1)?;
-    writeln!(out, "calibration error  {:.3}", evaluation.calibration_error)?;
-    for (name, rate @ Rate { count, of, interval: [low, high] }) in rates.named() {
-        let share = rate.share();
-        writeln!(out, "{name:18} {share:.3}  {count} of {of}, 95% interval {low:.3} to {high:.3}")?;
-    }
-    let width =
-        classes.keys().chain(sites.keys()).map(|name| name.chars().count()).fold(5, usize::max);
-    writeln!(
-        out,
-        "\n{:width$}  count  precision  recall     F1  diagnosed as each class",
-        "class"
-    )?;
-    for ((name, class), row) in classes.iter().zip(&evaluation.confusion) {
-        let (name, row) =
-            (one_line(name), row.iter().map(|count| format!("{count:5}")).collect::<String>());
-        let (count, precision, recall, f1) =
-            (class.recordings, class.precision, class.recall, class.f1);
-        writeln!(out, "{name:width$}  {count:5}  {precision:9.3}  {recall:6.3}  {f1:5.3} {row}")?;
-    }
-    writeln!(out, "\n{:width$}  count  accuracy  balanced", "site")?;
-    for (name, site) in sites {
-        let (count, accuracy, balanced) = (site.recordings, site.accuracy, site.balanced_accuracy);
-        writeln!(out, "{:width$}  {count:5}  {accuracy:8.3}  {balanced:8.3}", one_line(name))?;
-    }
-    Ok(())
 }

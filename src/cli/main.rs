@@ -13,10 +13,15 @@ mod export;
 #[cfg(feature = "fleet")]
 mod fleet;
 mod inspect;
+mod json_list;
 mod output;
+mod recordings;
+mod scores;
 mod selftest;
 mod synth;
+mod text;
 mod train;
+mod training;
 mod watch;
 mod weights;
 
@@ -110,6 +115,6 @@ fn main() -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
-    eprintln!("error: {}", console::printable(&format!("{error:#}")));
+    eprintln!("error: {}", text::printable(&format!("{error:#}")));
     ExitCode::from(if let Some(Error::Stopped) = error.downcast_ref() { 130 } else { 1 })
 }

@@ -1,6 +1,6 @@
-//! A command that writes one file.
+//! Flags that name a file to write.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
@@ -17,4 +17,10 @@ impl Output {
         ensure!(free, "{} exists\nhint: pass --force to replace it", path.display());
         Ok(ssafl::files::replace(path, &content()?)?)
     }
+}
+
+/// So that `--report` before a recording cannot write over it.
+pub fn report_file(text: &str) -> Result<PathBuf, &'static str> {
+    let is_page = text.to_lowercase().ends_with(".html");
+    is_page.then(|| text.into()).ok_or("the report's name must end in .html")
 }

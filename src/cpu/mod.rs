@@ -5,6 +5,7 @@
 
 mod floats;
 mod ops;
+mod pattern;
 mod product;
 mod program;
 mod simd;
@@ -13,7 +14,7 @@ mod workspace;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use floats::Floats;
-pub use ops::{count_levels, gather_pattern};
+pub use pattern::{count_levels, gather_pattern};
 
 use crate::graph::{Array, DeviceError, Executor, Graph, Program, afford_on_host};
 

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 
+use super::reader::Reader;
 use crate::data::{self, Entry, Kind, Loader, Part, Plan, SiteForms};
 use crate::error::{Error, Result};
 use crate::graph::Executor;
 use crate::random::Random;
 use crate::train::{
-    Encoded, Encoder, Encoding, Example, Input, InputKind, Listed, Origin, Samples, Settings,
+    Encoded, Encoding, Example, Input, InputKind, Listed, Origin, Samples, Settings,
     VerdictSettings, Watcher, either, usual_harmless,
 };
 
@@ -55,7 +56,7 @@ impl FleetData {
         watcher: Watcher,
     ) -> Result<Self> {
         let input = input_for(settings, entries);
-        let mut reader = Reader { encoder: Encoder::new(input), unreadable: Vec::new(), watcher };
+        let mut reader = Reader::new(input, watcher);
         let total = entries.len() + separate.map_or(0, <[_]>::len);
         watcher.begin("reading", total);
         let (mut samples, mut read) =
@@ -192,49 +193,5 @@ fn warn_of_mixed_scales<'a>(read: impl Iterator<Item = (&'a Entry, &'a Origin)>,
                 either(&scales)
             ));
         }
-    }
-}
-
-struct Reader<'a> {
-    encoder: Encoder,
-    unreadable: Vec<String>,
-    watcher: Watcher<'a>,
-}
-
-impl Reader<'_> {
-    /// The readable ones of `entries`, each of which goes to `keep` in turn.
-    fn read(
-        &mut self,
-        entries: &[Entry],
-        mut keep: impl FnMut(Encoded) -> Result<()>,
-    ) -> Result<Vec<Entry>> {
-        let mut readable = Vec::new();
-        for chunk in entries.chunks(Encoder::CHUNK) {
-            self.watcher.go_on()?;
-            let sources: Vec<_> = chunk.iter().map(|entry| &entry.source).collect();
-            for (entry, result) in chunk.iter().zip(self.encoder.encode(&sources)) {
-                match result {
-                    Ok(encoded) => {
-                        keep(encoded)?;
-                        readable.push(entry.clone());
-                    }
-                    Err(error) => self.unreadable.push(error.to_string()),
-                }
-            }
-            self.watcher.advance(chunk.len());
-        }
-        Ok(readable)
-    }
-
-    fn report(self, skip: bool) -> Result<()> {
-        if self.unreadable.is_empty() {
-            return Ok(());
-        }
-        let error = Error::Unreadable(self.unreadable);
-        if !skip {
-            return Err(error);
-        }
-        self.watcher.warn(format!("{error}\ngoing on without them"));
-        Ok(())
     }
 }

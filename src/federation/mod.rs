@@ -8,6 +8,7 @@ mod job;
 mod local_sites;
 mod mixer;
 mod phase;
+mod reader;
 mod simulation;
 mod site;
 mod starting_weights;

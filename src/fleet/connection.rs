@@ -1,35 +1,13 @@
 //! A connection to the NATS server, over mutual TLS, that can say why it failed.
 
 use std::sync::{Arc, LazyLock, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr};
 use tokio::runtime::Runtime;
 
 use super::setup::{Bundle, SERVER_NAME};
 use crate::error::Error;
-
-/// For a passing failure.
-pub const PAUSE_BEFORE_RETRY: Duration = Duration::from_millis(300);
-/// How long a wait may go without a look at whether to stop.
-pub const GLANCE: Duration = Duration::from_millis(100);
-
-/// Says when a wait is worth a message: after five seconds, and then every minute.
-pub struct Reminder(Instant);
-
-impl Reminder {
-    pub fn new() -> Self {
-        Self(Instant::now() + Duration::from_secs(5))
-    }
-
-    pub fn is_due(&mut self) -> bool {
-        let due = Instant::now() >= self.0;
-        if due {
-            self.0 = Instant::now() + Duration::from_secs(60);
-        }
-        due
-    }
-}
 
 /// One thread does all network work, so that training and mixing never hold it up.
 pub fn runtime() -> &'static Runtime {

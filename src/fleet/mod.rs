@@ -5,9 +5,11 @@ mod connection;
 mod coordinator;
 pub mod difference;
 mod disk;
+mod id;
 pub mod protocol;
 mod setup;
 mod site;
+mod waiting;
 
 pub use connection::{Connection, Failure, runtime};
 pub use coordinator::{Coordinator, Record, SiteStatus, Status, replay};

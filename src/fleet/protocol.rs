@@ -8,8 +8,8 @@ use std::fmt;
 
 use async_nats::HeaderMap;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
+pub use super::id::Id;
 use crate::data::{Kind, Scale};
 use crate::error::Error;
 use crate::federation::{FleetData, Phase, Update};
@@ -22,43 +22,6 @@ pub const CHUNK: usize = 256 << 10;
 /// Of any file that travels; the large backbone takes 70.
 pub const MOST_CHUNKS: usize = 256;
 pub const MOST_CLASSES: usize = 256;
-
-/// 128 random bits in hexadecimal: unguessable, and safe in a subject, a path and a configuration.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Id(String);
-
-impl Id {
-    pub fn random() -> Self {
-        let mut bytes = [0; 16];
-        getrandom::fill(&mut bytes).expect("the system has random numbers");
-        Self(hex::encode(bytes))
-    }
-
-    pub fn of_content(bytes: &[u8]) -> Self {
-        Self(hex::encode(&Sha256::digest(bytes)[..16]))
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl TryFrom<String> for Id {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let sound =
-            text.len() == 32 && text.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'));
-        if sound { Ok(Self(text)) } else { Err("an id is 32 hexadecimal digits") }
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
 
 /// What a site's account may reach in the coordinator's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

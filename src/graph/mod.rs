@@ -1,18 +1,26 @@
 //! A step as data: tensors, flat banks of parameters and a list of ops, for an executor to lower
 //! once and replay.
 
+mod adam;
 mod backward;
 mod describe;
+mod draw;
 mod executor;
 mod forward;
-mod memory;
+mod host_memory;
 mod op;
+mod options;
+mod shelves;
 mod uses;
 
+pub use adam::*;
+pub use draw::*;
 pub use executor::{Array, DeviceError, Executor, Later, Program};
 pub use forward::{Conv, Filter, Mode};
-pub use memory::{Shelves, afford_on_host};
+pub use host_memory::afford_on_host;
 pub use op::*;
+pub use options::*;
+pub use shelves::Shelves;
 
 /// One sample's extent. Channels come in fours, except in the network's input and in raw words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,48 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::Settings;
+use super::settings::VerdictSettings;
 
 /// The deviation of the temperature's logarithm that is believed before any recording is seen.
 /// Without it, a few recordings that are all named rightly would drive the temperature to 0.
 const PRIOR_SPREAD: f32 = 0.5;
-
-/// `[verdict]` in the settings; `presets/default.toml` says what each does.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct VerdictSettings {
-    pub validation: f32,
-    pub max_miss: f64,
-    pub sure: f32,
-    pub phase_shifts: usize,
-    pub novelty: bool,
-}
-
-/// Of a run whose settings have no such table.
-impl Default for VerdictSettings {
-    fn default() -> Self {
-        Self { validation: 0.0, max_miss: 0.05, sure: 0.9, phase_shifts: 1, novelty: false }
-    }
-}
-
-impl VerdictSettings {
-    /// As they take effect: a run that holds nothing out has no validation data either.
-    pub fn of(settings: &Settings) -> Self {
-        let validation =
-            if settings.data.holdout > 0.0 { settings.verdict.validation } else { 0.0 };
-        Self { validation, ..settings.verdict }
-    }
-
-    pub(super) fn rule(&self) -> (bool, &'static str) {
-        let rules = [
-            ((0.0..=0.5).contains(&self.validation), "verdict.validation is 0 to 0.5"),
-            ((0.0..1.0).contains(&self.max_miss), "max_miss is a share, at least 0 and below 1"),
-            (self.sure > 0.5 && self.sure < 1.0, "verdict.sure is above 0.5 and below 1"),
-            ((1..=64).contains(&self.phase_shifts), "verdict.phase_shifts is 1 to 64"),
-        ];
-        rules.into_iter().find(|(holds, _)| !holds).unwrap_or((true, ""))
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Calibration {

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashSet};
 use itertools::Itertools;
 
 use super::Watcher;
-use super::calibration::{Calibration, VerdictSettings};
+use super::calibration::Calibration;
 use super::diagnosis::{Case, examine};
 use super::familiarity::Familiarity;
+use super::settings::VerdictSettings;
 use super::trained_model::TrainedModel;
 use crate::data::{Entry, spread_over};
 use crate::error::Result;

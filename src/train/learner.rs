@@ -3,52 +3,15 @@
 
 use super::augmentation::Background;
 use super::batches::Batch;
-use super::input::Input;
+use super::recipe::{Ports, Recipe, Task, forward};
 use super::samples::Samples;
 use crate::cpu::Cpu;
 use crate::error::Result;
-use crate::graph::{AdamStep, Array, Dropout, Executor, Graph, Mode, Op, Program, Shape, Tensor};
-use crate::model::{Backbone, Head, Layout, Scope, Weights};
+use crate::graph::{AdamStep, Array, Executor, Graph, Mode, Op, Program, Shape};
+use crate::model::{Layout, Scope, Weights};
 
 /// What is taken off the logit of a class that a site lacks.
 const SPARED: f32 = 4.0;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Task {
-    /// Eq. 2: each view's online output against the target's output for the other view.
-    Pretrain { predictor: bool, normalize: bool },
-    /// Eq. 5.
-    Classify { classes: usize, dropout: f32 },
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Recipe {
-    pub backbone: Backbone,
-    pub frozen: bool,
-    pub input: Input,
-    pub augment: bool,
-    /// Whether augmented patterns are laid over backgrounds.
-    pub layered: bool,
-    /// Whether a classifier's logits get the offsets of [`Learner::spare`].
-    pub offsets: bool,
-    pub task: Task,
-}
-
-impl Recipe {
-    /// What trains, and so what a site sends.
-    pub fn layout(&self) -> Layout {
-        let mut parameters = if self.frozen { Vec::new() } else { self.backbone.parameters() };
-        parameters.extend(Head::Projector(self.backbone).parameters());
-        match self.task {
-            Task::Pretrain { predictor: false, .. } => {}
-            Task::Pretrain { .. } => parameters.extend(Head::Predictor.parameters()),
-            Task::Classify { classes, .. } => {
-                parameters.extend(Head::Classifier(classes).parameters())
-            }
-        }
-        Layout::new(parameters)
-    }
-}
 
 /// What training changes.
 pub struct State {
@@ -97,17 +60,6 @@ pub struct Learner<'a> {
     /// What the graph is compiled with.
     banks: Vec<Array>,
     capacity: usize,
-}
-
-struct Ports {
-    samples: Tensor,
-    draws: Option<Tensor>,
-    /// With their draws.
-    backgrounds: Option<(Tensor, Tensor)>,
-    offsets: Option<Tensor>,
-    seeds: Option<Tensor>,
-    /// With the length of a row.
-    targets: Option<(Tensor, usize)>,
 }
 
 impl<'a> Learner<'a> {
@@ -238,62 +190,4 @@ impl<'a> Learner<'a> {
         self.executor.write(&self.totals, 0, &[0.0; 4])?;
         Ok(totals[0] / totals[1])
     }
-}
-
-/// From the input to each sample's loss.
-fn forward(
-    graph: &mut Graph,
-    recipe: Recipe,
-    online: Scope,
-    frozen: Scope,
-    target: Option<Scope>,
-) -> (Ports, Tensor) {
-    let Recipe { backbone, .. } = recipe;
-    let entrance = match recipe.layered {
-        true => recipe.input.enter_layered(graph),
-        false => recipe.input.enter(graph, recipe.augment),
-    };
-    let mut ports = Ports {
-        samples: entrance.samples,
-        draws: entrance.draws,
-        backgrounds: entrance.backgrounds,
-        offsets: None,
-        seeds: None,
-        targets: None,
-    };
-    let features = entrance.features(graph, backbone, if recipe.frozen { frozen } else { online });
-    let mut output = Head::Projector(backbone).apply(graph, online, features, None);
-    let losses = match recipe.task {
-        Task::Classify { classes, dropout: rate } => {
-            ports.seeds = (rate > 0.0).then(|| graph.port(Shape::vector(1)));
-            let dropout = ports.seeds.map(|seeds| Dropout { rate, seeds });
-            ports.offsets =
-                recipe.offsets.then(|| graph.port(Shape::vector(classes.next_multiple_of(4))));
-            let logits = Head::Classifier(classes).apply_with_offsets(
-                graph,
-                online,
-                output.into(),
-                dropout,
-                ports.offsets,
-            );
-            let targets = graph.port(graph.shape(logits));
-            ports.targets = Some((targets, graph.shape(targets).words()));
-            graph.cross_entropy(logits, classes, targets)
-        }
-        Task::Pretrain { predictor, normalize } => {
-            let target = target.expect("pretraining has a target network");
-            // A frozen backbone is the same in both networks, so it runs once.
-            let features =
-                if recipe.frozen { features } else { entrance.features(graph, backbone, target) };
-            let mut aim = Head::Projector(backbone).apply(graph, target, features, None);
-            if predictor {
-                output = Head::Predictor.apply(graph, online, output.into(), None);
-            }
-            if normalize {
-                (output, aim) = (graph.normalize(output), graph.normalize(aim));
-            }
-            graph.crossed_mse(output, aim)
-        }
-    };
-    (ports, losses)
 }

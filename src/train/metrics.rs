@@ -1,42 +1,11 @@
-//! Scores a model on labelled recordings.
-
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+//! The figures by which diagnoses are scored.
 
 use serde::Serialize;
 
-use super::Watcher;
-use super::diagnosis::{Case, Remarks, Verdict, examine};
-use super::trained_model::TrainedModel;
-use crate::data::Entry;
-use crate::error::{Error, Result};
-use crate::graph::Executor;
+use super::diagnosis::Case;
 
 /// Ranges of confidence, in each of which it is compared with the accuracy.
 const CONFIDENCE_BINS: usize = 15;
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Evaluation {
-    /// How the recordings were kept from training.
-    pub split: String,
-    #[serde(flatten)]
-    pub overall: Scores,
-    pub classes: BTreeMap<String, ClassScores>,
-    pub sites: BTreeMap<String, Scores>,
-    /// Rows are true classes and columns diagnosed ones, both in the order of `classes`.
-    pub confusion: Vec<Vec<usize>>,
-    /// Defects with the verdict `no_defect`.
-    pub missed_defects: usize,
-    /// Harmless recordings with the verdict `defect`.
-    pub false_alarms: usize,
-    pub review_share: f64,
-    /// Recordings that the model was trained on.
-    pub seen_in_training: usize,
-    pub rates: Rates,
-    /// The expected calibration error.
-    pub calibration_error: f64,
-    #[serde(skip)]
-    pub cases: Vec<Case>,
-}
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Rates {
@@ -55,7 +24,7 @@ pub struct Rate {
 }
 
 impl Rate {
-    fn new(outcomes: impl Iterator<Item = bool>) -> Self {
+    pub(super) fn new(outcomes: impl Iterator<Item = bool>) -> Self {
         const Z: f64 = 1.96;
         let (count, of) =
             outcomes.fold((0, 0), |(count, of), is| (count + usize::from(is), of + 1));
@@ -85,7 +54,7 @@ impl Rates {
 }
 
 /// The mean gap between confidence and accuracy, from each confidence and whether it was right.
-fn calibration_error(answers: impl ExactSizeIterator<Item = (f32, bool)>) -> f64 {
+pub(super) fn calibration_error(answers: impl ExactSizeIterator<Item = (f32, bool)>) -> f64 {
     let (mut gaps, count) = ([0.0; CONFIDENCE_BINS], answers.len());
     for (confidence, right) in answers {
         let bin = ((confidence * CONFIDENCE_BINS as f32) as usize).min(CONFIDENCE_BINS - 1);
@@ -120,7 +89,7 @@ fn ratio(part: usize, whole: usize) -> f64 {
 
 impl Confusion {
     /// `classes` are sorted, and hold every true and diagnosed class of the labelled `cases`.
-    fn new(classes: &[&String], cases: &[Case]) -> Self {
+    pub(super) fn new(classes: &[&String], cases: &[Case]) -> Self {
         let index = |class| classes.binary_search(&class).expect("every class is listed");
         let mut counts = vec![vec![0; classes.len()]; classes.len()];
         for Case { entry, diagnosis } in cases {
@@ -155,82 +124,6 @@ impl Confusion {
             macro_f1: mean(|class| class.f1),
         }
     }
-}
-
-/// Scores the labelled `entries`, each with its own site's model unless `site` names one for all.
-/// `trained_on` holds the fingerprints of the training recordings.
-pub fn evaluate(
-    executor: &dyn Executor,
-    model: &TrainedModel,
-    entries: &[Entry],
-    site: Option<&str>,
-    trained_on: &HashSet<u64>,
-    split: &str,
-    watcher: Watcher,
-) -> Result<Evaluation> {
-    let labelled = || entries.iter().filter(|entry| entry.class.is_some());
-    if labelled().next().is_none() {
-        let hint = "put them in class folders, or use `ssafl diagnose`";
-        return Err(Error::invalid("no recording has a class", hint));
-    }
-    let known = &model.description.classes;
-    let classes: BTreeSet<_> = entries.iter().flat_map(|entry| &entry.class).chain(known).collect();
-    let classes: Vec<_> = classes.into_iter().collect();
-    for class in classes.iter().filter(|class| !known.contains(class)) {
-        watcher.warn(format!("the model has no class {class:?}, so all of it counts as wrong"));
-    }
-
-    let cases = examine(executor, model, labelled(), site, ("evaluating", watcher))?;
-    let mut remarks = Remarks::default();
-    for Case { entry, diagnosis } in &cases {
-        remarks.add(&entry.source.name(), diagnosis.warning.as_deref());
-    }
-    remarks.warnings().for_each(watcher.tell);
-    let found = || cases.iter().map(|case| &case.diagnosis);
-    let seen = found().filter(|one| trained_on.contains(&one.evidence.fingerprint)).count();
-    if seen > 0 {
-        let count = cases.len();
-        watcher.warn(format!(
-            "the model was trained on {seen} of these {count} recordings, which flatters it"
-        ));
-    }
-
-    let harmless = |case: &Case| {
-        case.entry.class.iter().any(|class| model.description.harmless.contains(class))
-    };
-    let among = |is_harmless: bool, verdict: Verdict| {
-        let alike = cases.iter().filter(|case| harmless(case) == is_harmless);
-        Rate::new(alike.map(|case| case.diagnosis.verdict == verdict))
-    };
-    let rates = Rates {
-        missed_defects: among(false, Verdict::NoDefect),
-        false_alarms: among(true, Verdict::Defect),
-        review: Rate::new(found().map(|one| one.verdict == Verdict::Review)),
-        unfamiliar: Rate::new(found().map(|one| one.unfamiliar)),
-    };
-    let confusion = Confusion::new(&classes, &cases);
-    let by_site =
-        |alike: &[Case]| (alike[0].entry.site.clone(), Confusion::new(&classes, alike).scores());
-    let answer = |Case { entry, diagnosis }: &Case| {
-        (diagnosis.confidence, entry.class.as_ref() == Some(&diagnosis.class))
-    };
-    Ok(Evaluation {
-        split: split.to_owned(),
-        overall: confusion.scores(),
-        classes: (0..)
-            .zip(&classes)
-            .map(|(at, &name)| (name.clone(), confusion.class(at)))
-            .collect(),
-        sites: cases.chunk_by(|a, b| a.entry.site == b.entry.site).map(by_site).collect(),
-        confusion: confusion.0,
-        missed_defects: rates.missed_defects.count,
-        false_alarms: rates.false_alarms.count,
-        review_share: rates.review.share(),
-        seen_in_training: seen,
-        rates,
-        calibration_error: calibration_error(cases.iter().map(answer)),
-        cases,
-    })
 }
 
 #[cfg(test)]

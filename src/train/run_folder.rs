@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::metrics::Evaluation;
+use super::evaluation::Evaluation;
 use super::settings::Settings;
 use super::trained_model::TrainedModel;
 use crate::data::Part;

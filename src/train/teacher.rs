@@ -3,7 +3,7 @@
 use super::batches::Example;
 use super::inference::{Forward, Output};
 use super::input::Entrance;
-use super::learner::Recipe;
+use super::recipe::Recipe;
 use super::samples::Samples;
 use crate::error::Result;
 use crate::graph::{Array, Draw, Executor, Program, Tensor};

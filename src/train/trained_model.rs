@@ -5,11 +5,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::calibration::{Calibration, VerdictSettings};
+use super::calibration::Calibration;
 use super::encoder::Encoded;
 use super::encoding::{Encoding, either};
 use super::input::Input;
-use super::settings::Settings;
+use super::settings::{Settings, VerdictSettings};
 use crate::data::{Kind, Source};
 use crate::error::{Error, Result};
 use crate::model::{Backbone, Weights};

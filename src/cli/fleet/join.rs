@@ -7,7 +7,7 @@ use ssafl::error::Error;
 use ssafl::fleet::{Bundle, Participant};
 use ssafl::train::{Preset, RunFolder, Settings, Work};
 
-use crate::train::Recordings;
+use crate::recordings::Recordings;
 use crate::watch::watched;
 
 #[derive(clap::Args)]
@@ -77,7 +77,7 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
         anyhow::bail!("{error}\nto join with the rest, pass --skip-unreadable");
     }
     if let Some(evaluation) = result?.and_then(|outcome| outcome.evaluation) {
-        crate::evaluate::print(&evaluation)?;
+        crate::scores::print(&evaluation)?;
     }
     Ok(writeln!(stdout(), "\nthe model is in {}", args.out.display())?)
 }

@@ -8,7 +8,7 @@ use ssafl::error::Error;
 use ssafl::fleet::Coordinator;
 use ssafl::train::RunFolder;
 
-use crate::train::Training;
+use crate::training::Training;
 use crate::watch::watched;
 
 #[derive(clap::Args)]

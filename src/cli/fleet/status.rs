@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use indicatif::HumanDuration;
 use ssafl::fleet::Status;
 
-use crate::console::printable;
+use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {

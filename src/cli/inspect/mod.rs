@@ -13,7 +13,9 @@ use ssafl::data::{Catalog, Entry, Form, Kind, Loader, Reading, Scale, Source, St
 use ssafl::error::Error;
 use ssafl::train::{Encoded, Encoder, Remarks, RunFolder};
 
-use crate::console::{Console, JsonList, one_line};
+use crate::console::Console;
+use crate::json_list::JsonList;
+use crate::text::one_line;
 use outputs::{InputsFile, Pictures};
 use summary::Summary;
 

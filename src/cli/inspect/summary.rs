@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use ssafl::data::{Entry, Kind, Statistics, UNLABELED};
 
-use crate::console::one_line;
+use crate::text::one_line;
 
 #[derive(Default)]
 pub struct Summary {

@@ -1,13 +1,11 @@
-//! Element-wise maps and pooling.
+//! Element-wise maps.
 
-use super::inputs::uniform_at;
-use super::store::sum_in_order;
+use super::random::uniform_at;
 use super::{BLOCK_FLOATS, Step, Written};
-use crate::cpu::floats::with_scratch;
 use crate::cpu::simd::*;
 use crate::graph::{Dropout, Store, Tensor, View};
 
-fn block_rows(channels: usize) -> usize {
+pub(super) fn block_rows(channels: usize) -> usize {
     (BLOCK_FLOATS / 4 / channels).max(16)
 }
 
@@ -51,34 +49,6 @@ impl Step<'_> {
             )
         })
     }
-
-    /// The mean over each sample's pixels or, with `gradient`, the gradient of the input's gate.
-    pub(super) fn pool(&mut self, input: View, gradient: Option<Tensor>, output: Tensor) {
-        let shape = self.shape(input.tensor);
-        let (pixels, channels, rows) = (shape.pixels(), shape.channels, block_rows(shape.channels));
-        self.per_sample(output, |step, sample, output| {
-            let load = step.load(View { gate: None, ..input });
-            let mut parts = vec![0.0; pixels.div_ceil(rows) * channels];
-            for (first, part) in (0..pixels).step_by(rows).zip(parts.chunks_mut(channels)) {
-                with_scratch([rows.min(pixels - first) * channels], |[scratch]| {
-                    let factors =
-                        gradient.map(|gradient| &step.sample(gradient, sample)[first * channels..]);
-                    let values = load.block(sample * pixels + first, scratch);
-                    widest!(channels, sum_rows(values, factors, part));
-                });
-            }
-            output.copy_from_slice(&sum_in_order(parts.chunks(channels), channels));
-            match gradient.and(input.gate) {
-                Some(gate) => {
-                    let through = |(sum, logit): (&mut f32, &f32)| {
-                        *sum = if logit.abs() < 3.0 { *sum / 6.0 } else { 0.0 }
-                    };
-                    output.iter_mut().zip(step.sample(gate, sample)).for_each(through);
-                }
-                None => output.iter_mut().for_each(|sum| *sum /= pixels as f32),
-            }
-        });
-    }
 }
 
 #[inline(always)]
@@ -95,26 +65,6 @@ fn add_spread<S: Simd, V: Vector<S>>(
         let spread = &spread[row / pixels * channels..][..channels];
         for c in lanes::<S, V>(channels) {
             add_to(simd, get::<S, V>(simd, spread, c) * share, results, c);
-        }
-    }
-}
-
-#[inline(always)]
-fn sum_rows<S: Simd, V: Vector<S>>(
-    simd: S,
-    values: &[f32],
-    factors: Option<&[f32]>,
-    sums: &mut [f32],
-) {
-    let channels = sums.len();
-    for (row, values) in values.chunks_exact(channels).enumerate() {
-        let factors = factors.map(|factors| &factors[row * channels..][..channels]);
-        for c in lanes::<S, V>(channels) {
-            let mut value: V = get(simd, values, c);
-            if let Some(factors) = factors {
-                value *= get::<S, V>(simd, factors, c);
-            }
-            add_to(simd, value, sums, c);
         }
     }
 }

@@ -1,20 +1,22 @@
 //! The ops. Each takes a block of rows at a time through its loads, its arithmetic and its store,
 //! so the options cost no trip to memory.
 
+mod augment;
 mod bands;
 mod banks;
 mod chain;
 mod depthwise_gradients;
-mod inputs;
 mod load;
 mod loss;
 mod map;
+mod norms;
 mod pointwise;
+mod pool;
+mod random;
 mod store;
 mod window;
 
 pub use chain::linked;
-pub use inputs::{count_levels, gather_pattern};
 
 use rayon::prelude::*;
 

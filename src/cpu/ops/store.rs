@@ -1,9 +1,10 @@
-//! The store options, and batch norm's global step.
+//! The store options.
 
+use super::norms::inverse_deviations;
 use super::{Step, Written};
 use crate::cpu::simd::*;
 use crate::cpu::workspace::Normalised;
-use crate::graph::{Activation, Affine, NORM_EPSILON, NORM_MOMENTUM, Norm, Store, Tensor, View};
+use crate::graph::{Activation, Affine, Store, View};
 
 /// What remains to do to a block of results.
 pub struct Finish<'a> {
@@ -20,10 +21,10 @@ pub struct Finish<'a> {
 /// their squares; backward, of g and g * (z - mean).
 #[derive(Default)]
 pub struct Tally {
-    rows: usize,
-    pivot: Vec<f32>,
-    sums: Vec<f32>,
-    products: Vec<f32>,
+    pub rows: usize,
+    pub pivot: Vec<f32>,
+    pub sums: Vec<f32>,
+    pub products: Vec<f32>,
 }
 
 impl Finish<'_> {
@@ -192,93 +193,6 @@ impl Step<'_> {
             statistics: store.statistics.is_some(),
         }
     }
-
-    fn scale_and_shift(&self, norm: Norm, mean: &[f32], inverse_deviation: &[f32]) -> Vec<f32> {
-        let mut both = self.weights(norm.bank.at(norm.affine), 2 * mean.len()).to_vec();
-        let (scale, shift) = both.split_at_mut(mean.len());
-        scale.iter_mut().zip(inverse_deviation).for_each(|(gamma, inverse)| *gamma *= inverse);
-        shift
-            .iter_mut()
-            .zip(mean.iter().zip(scale))
-            .for_each(|(beta, (mean, scale))| *beta -= mean * *scale);
-        both
-    }
-
-    fn merge_statistics(&mut self, tensor: Tensor, norm: Norm, tallies: &[Tally]) -> Written {
-        if self.graph.settled_norms {
-            let channels = self.shape(tensor).channels;
-            let (mean, variance) =
-                self.weights(norm.bank.at(norm.running), 2 * channels).split_at(channels);
-            self.normalise(tensor, norm, mean.to_vec(), inverse_deviations(variance));
-            return Written::new();
-        }
-        let (count, pivot) =
-            (tallies.iter().map(|tally| tally.rows as f64).sum::<f64>(), &tallies[0].pivot);
-        let mut totals = vec![(0.0, 0.0); pivot.len()];
-        for tally in tallies {
-            let own = tally.pivot.iter().zip(pivot).zip(tally.sums.iter().zip(&tally.products));
-            for (total, ((&own, &common), (&sum, &squares))) in totals.iter_mut().zip(own) {
-                let (apart, sum, rows) =
-                    (f64::from(own) - f64::from(common), f64::from(sum), tally.rows as f64);
-                total.0 += sum + rows * apart;
-                total.1 += f64::from(squares) + apart * (2.0 * sum + rows * apart);
-            }
-        }
-        let moments = |(&pivot, (sum, squares)): (&f32, (f64, f64))| {
-            let variance = (squares / count - (sum / count).powi(2)).clamp(0.0, f64::INFINITY);
-            ((f64::from(pivot) + sum / count) as f32, variance as f32)
-        };
-        let (mean, variance): (Vec<_>, Vec<_>) = pivot.iter().zip(totals).map(moments).unzip();
-        let unbiased =
-            variance.iter().map(|variance| variance * (count / (count - 1.0).max(1.0)) as f32);
-        let at = norm.bank.at(norm.running);
-        let running =
-            self.weights(at, 2 * mean.len()).iter().zip(mean.iter().copied().chain(unbiased));
-        let running = running.map(|(old, new)| old + NORM_MOMENTUM * (new - old)).collect();
-        self.normalise(tensor, norm, mean, inverse_deviations(&variance));
-        vec![(at, running)]
-    }
-
-    fn normalise(
-        &mut self,
-        tensor: Tensor,
-        norm: Norm,
-        mean: Vec<f32>,
-        inverse_deviation: Vec<f32>,
-    ) {
-        let mut scale = self.scale_and_shift(norm, &mean, &inverse_deviation);
-        let shift = scale.split_off(mean.len());
-        self.workspace.norms.insert(
-            tensor,
-            Normalised { scale, shift, mean, inverse_deviation, ..Default::default() },
-        );
-    }
-
-    fn merge_gradients(&mut self, tensor: Tensor, norm: Norm, tallies: &[Tally]) -> Written {
-        let count = tallies.iter().map(|tally| tally.rows as f32).sum::<f32>();
-        // No sample moves settled statistics, as if they came from an endless batch.
-        let count = if self.graph.settled_norms { f32::INFINITY } else { count };
-        let entry = self.workspace.norms.get_mut(&tensor).expect("the forward pass came first");
-        let total =
-            |of: fn(&Tally) -> &[f32]| sum_in_order(tallies.iter().map(of), entry.mean.len());
-        let (by_beta, mut by_gamma) = (total(|tally| &tally.sums), total(|tally| &tally.products));
-        by_gamma
-            .iter_mut()
-            .zip(&entry.inverse_deviation)
-            .for_each(|(product, inverse)| *product *= inverse);
-        let channels = 0..by_beta.len();
-        entry.tilt = channels
-            .clone()
-            .map(|c| -entry.scale[c] * entry.inverse_deviation[c] * by_gamma[c] / count)
-            .collect();
-        entry.offset = channels.map(|c| -entry.scale[c] * by_beta[c] / count).collect();
-        let bank = self.graph.gradients.expect("a backward pass has a bank of gradients");
-        vec![(bank.at(norm.affine), [by_gamma, by_beta].concat())]
-    }
-}
-
-fn inverse_deviations(variances: &[f32]) -> Vec<f32> {
-    variances.iter().map(|variance| (variance + NORM_EPSILON).sqrt().recip()).collect()
 }
 
 /// Adds blocks' partial sums of `len` floats, in f64 as there may be thousands.

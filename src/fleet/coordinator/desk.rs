@@ -18,9 +18,10 @@ use tokio::time::{sleep, timeout};
 
 use super::store::Store;
 use crate::error::Error;
-use crate::fleet::connection::{Connection, Failure, GLANCE, PAUSE_BEFORE_RETRY, runtime};
+use crate::fleet::connection::{Connection, Failure, runtime};
 use crate::fleet::protocol::*;
 use crate::fleet::setup::{Bundle, Fleet};
+use crate::fleet::waiting::{GLANCE, PAUSE_BEFORE_RETRY};
 
 const STREAM: &str = "UPDATES";
 const CONSUMER: &str = "coordinator";

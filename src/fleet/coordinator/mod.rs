@@ -20,10 +20,10 @@ use run::Run;
 use server::LocalServer;
 pub use status::{SiteStatus, Status};
 
-use super::connection::{PAUSE_BEFORE_RETRY, Reminder};
 use super::disk;
 use super::protocol::Stage;
 use super::setup::Fleet;
+use super::waiting::{PAUSE_BEFORE_RETRY, Reminder};
 use crate::error::{Error, Result};
 use crate::federation::Start;
 use crate::train::{RunFolder, Settings, Watcher};

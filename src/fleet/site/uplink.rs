@@ -9,17 +9,14 @@ use serde::de::IgnoredAny;
 use tokio::time::timeout;
 
 use crate::error::{Error, Result};
-use crate::fleet::connection::{
-    Connection, Failure, GLANCE, PAUSE_BEFORE_RETRY, Reminder, runtime,
-};
+use crate::fleet::connection::{Connection, Failure, runtime};
 use crate::fleet::protocol::*;
 use crate::fleet::setup::Bundle;
+use crate::fleet::waiting::{GLANCE, PAUSE_BEFORE_RETRY, POLLS, Reminder, Wait};
 use crate::train::{Settings, Watcher};
 
 /// For one answer. It doubles when missed, so a slow link finds its own.
 const DEADLINES: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(240)];
-/// Between two questions about the same thing.
-const POLLS: [Duration; 2] = [Duration::from_millis(20), Duration::from_secs(1)];
 /// Before chunks that the queue took but the coordinator lacks are sent again; it doubles.
 const RESEND_AFTER: Duration = Duration::from_secs(15);
 /// A server takes a moment to learn of a site that was just added.
@@ -228,25 +225,4 @@ impl<'a> Uplink<'a> {
 fn oversized(cause: impl std::fmt::Display) -> Failure {
     let hint = "the server needs the max_payload of the nats.conf that `ssafl fleet init` wrote";
     Failure::Lasting(Error::invalid(format!("the server refused a message: {cause}"), hint))
-}
-
-/// Asks ever less often, and says now and then what for.
-struct Wait {
-    pause: Duration,
-    reminder: Reminder,
-}
-
-impl Wait {
-    fn new() -> Self {
-        Self { pause: POLLS[0], reminder: Reminder::new() }
-    }
-
-    fn a_little(&mut self, reason: &str, watcher: Watcher) -> Result<()> {
-        if self.reminder.is_due() {
-            watcher.note(format!("waiting for {reason}"));
-        }
-        std::thread::sleep(self.pause);
-        self.pause = self.pause.mul_f32(1.3).min(POLLS[1]);
-        watcher.go_on()
-    }
 }

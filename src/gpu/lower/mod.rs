@@ -1,8 +1,11 @@
 //! Turns one step, on one piece of the batch, into dispatches.
 
+mod block;
 mod depthwise;
-mod elementwise;
-mod fused;
+mod excite;
+mod flat;
+mod loss;
+mod map;
 mod merge;
 mod options;
 mod pointwise;

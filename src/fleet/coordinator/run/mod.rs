@@ -1,25 +1,25 @@
-//! A run as the coordinator sees it: how it opens, moves from stage to stage and is saved.
+//! A run as the coordinator sees it: its state, and how that is saved and shown.
 
+mod opening;
 mod requests;
+mod stages;
 mod updates;
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use super::Coordinator;
-use super::global::Global;
-use super::inbox::Inbox;
-use super::ledger::{Ledger, Member, now};
-use super::status::Status;
-use super::store::Store;
-use crate::data::{Form, class_of};
-use crate::error::{Error, Result};
-use crate::federation::{Aggregator, Phase, Start, starting_backbone, starting_heads};
+use crate::error::Result;
+use crate::federation::Phase;
+use crate::fleet::coordinator::Coordinator;
+use crate::fleet::coordinator::global::Global;
+use crate::fleet::coordinator::inbox::Inbox;
+use crate::fleet::coordinator::ledger::{Ledger, Member};
+use crate::fleet::coordinator::status::Status;
+use crate::fleet::coordinator::store::Store;
 use crate::fleet::disk;
-use crate::fleet::protocol::{Fate, Id, MOST_CLASSES, Published, Stage};
+use crate::fleet::protocol::{Published, Stage};
 use crate::fleet::setup::Fleet;
-use crate::model::Weights;
-use crate::train::{Event, TrainedModel};
+use crate::train::Event;
 
 pub struct Run<'a> {
     plan: Coordinator<'a>,
@@ -35,86 +35,6 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn open(plan: Coordinator<'a>, fleet: Fleet) -> Result<Self> {
-        let Coordinator { settings, folder, .. } = plan;
-        let store = Store::new(folder);
-        let ledger = match (plan.start, Coordinator::began_in(folder)) {
-            (Start::Resume, true) => disk::read_json(&store.ledger())?.expect("it exists"),
-            (Start::New, _) if folder.holds_a_run() => return Err(folder.refuse_overwriting()),
-            (Start::Resume, false) if folder.holds_training() => {
-                let hint =
-                    "pass the folder that `ssafl fleet serve` wrote, or choose another --out";
-                return Err(Error::at(folder.path(), "holds a run that is no coordinator's", hint));
-            }
-            _ => Self::first_ledger(plan, &fleet, &store)?,
-        };
-        folder.check_same_settings(&ledger.settings, settings)?;
-        if (plan.keep_updates && !ledger.keep_updates)
-            || !(plan.classes.is_empty() || sorted_classes(plan.classes) == ledger.classes)
-        {
-            let cause = "began with other --classes, or without --keep-updates";
-            return Err(Error::at(folder.path(), cause, "resume without them, or start a new run"));
-        }
-        let current = |phase| store.load(Published::Version(phase, ledger.aggregator.version()));
-        let global = ledger.stage.phase().map(|phase| Global::new(current(phase)?)).transpose()?;
-        let (inbox, latest_ready) = (Inbox(store.inbox()), Instant::now());
-        let run = Self {
-            plan,
-            fleet,
-            store,
-            ledger,
-            inbox,
-            global,
-            latest_ready,
-            effort: Default::default(),
-        };
-        run.announce();
-        run.append_metrics("").map(|_| run)
-    }
-
-    fn first_ledger(plan: Coordinator, fleet: &Fleet, store: &Store) -> Result<Ledger> {
-        let Coordinator { settings, folder, keep_updates, .. } = plan;
-        settings.check()?;
-        let data = &settings.data;
-        if data.deal_to.is_some() || data.name_pattern.is_some() || data.form != Form::default() {
-            let cause =
-                "data.deal_to, data.name_pattern and data.form are not a coordinator's to set";
-            let hint = "remove them; each site states how its files are read to `fleet join`";
-            return Err(Error::invalid(cause, hint));
-        }
-        if settings.aggregation.synchronous {
-            let cause = "aggregation.synchronous is for simulations; in a fleet no site waits";
-            return Err(Error::invalid(cause, "remove it"));
-        }
-        if let Some(name) =
-            settings.sites.keys().find(|name| !fleet.sites.values().any(|known| known == *name))
-        {
-            let cause = format!("the settings name a site {name:?} that the fleet lacks");
-            return Err(Error::invalid(cause, "`ssafl fleet add` adds one"));
-        }
-        let classes = sorted_classes(plan.classes);
-        if !plan.classes.is_empty() && !(2..=MOST_CLASSES).contains(&classes.len()) {
-            let cause = format!("--classes takes 2 to {MOST_CLASSES} names");
-            return Err(Error::invalid(cause, "write them as in --classes corona,noise,void"));
-        }
-        let backbone = starting_backbone(settings)?;
-        folder.begin(settings, &[])?;
-        backbone.save(&store.backbone(), &serde_json::json!({}))?;
-        let ledger = Ledger {
-            run: Id::random(),
-            settings: settings.to_toml(),
-            keep_updates,
-            classes,
-            stage: Stage::Gathering,
-            began: now(),
-            model: None,
-            aggregator: Aggregator::new(0),
-            members: Default::default(),
-            metrics_len: 0,
-        };
-        disk::write_json(&store.ledger(), &ledger).map(|()| ledger)
-    }
-
     /// Makes the ledger durable, then drops the files that it no longer names.
     fn commit(&self) -> Result<()> {
         disk::write_json(&self.store.ledger(), &self.ledger)?;
@@ -143,67 +63,6 @@ impl<'a> Run<'a> {
 
     pub fn progress(&self) -> (Stage, usize) {
         (self.ledger.stage, self.version())
-    }
-
-    /// Step 1, once every site is ready or the rest have had their time.
-    pub fn begin_if_gathered(&mut self) -> Result<()> {
-        let classes = self.ledger.model_classes();
-        if self.ledger.stage != Stage::Gathering
-            || classes.len() < 2
-            || !(self.awaited().is_empty() || self.latest_ready.elapsed() >= self.plan.wait)
-        {
-            return Ok(());
-        }
-        self.plan.watcher.note(format!("the classes are {classes:?}"));
-        if !self.awaited().is_empty() {
-            self.plan.watcher.note(format!("beginning without {}", listed(&self.awaited())));
-        }
-        let (mut start, _) = Weights::read(&self.store.backbone())?;
-        start.insert_all("", starting_heads(self.plan.settings, classes.len()));
-        self.ledger.began = now();
-        self.enter(Phase::first(self.plan.settings), &start)?;
-        self.commit().map(|()| self.announce())
-    }
-
-    /// `start` is the whole network.
-    fn enter(&mut self, phase: Phase, start: &Weights) -> Result<()> {
-        self.store.publish(Published::Start(phase), start)?;
-        if !phase.schedule(self.plan.settings).federated {
-            (self.ledger.stage, self.global) = (Stage::Finished, None);
-            return Ok(());
-        }
-        let Ledger { stage, model, aggregator, members, .. } = &mut self.ledger;
-        let model = model.as_ref().expect("some site is ready");
-        let first = Global::first_version(phase, self.plan.settings, model, start)?;
-        self.store.publish(Published::Version(phase, 0), &first)?;
-        (*stage, *aggregator, self.global) =
-            (phase.into(), Aggregator::new(0), Some(Global::new(first)?));
-        for (site, member) in members {
-            let seated = member.trains_in(phase) && self.fleet.sites.contains_key(site);
-            (member.seat, member.weight) = (seated.then(|| aggregator.add_site()), 0.0);
-        }
-        Ok(())
-    }
-
-    fn end_phase(&mut self, phase: Phase) -> Result<()> {
-        for (name, _) in
-            self.sites().filter(|(_, site)| site.trains_in(phase) && site.weight == 0.0)
-        {
-            (self.plan.watcher.tell)(phase.ended_without(name));
-        }
-        self.ledger.members.values_mut().for_each(|member| member.close_ticket(Fate::Late));
-        let trained = self.global.take().expect("a phase has a model").weights;
-        let mut start = self.store.load(Published::Start(phase))?;
-        if phase == Phase::Pretrain {
-            start.insert_all("", trained);
-            return self.enter(Phase::Downstream, &start);
-        }
-        let mut weights = phase.frozen_part(self.plan.settings, &start)?;
-        weights.insert_all("", trained);
-        let model = TrainedModel { description: self.ledger.describe(self.plan.settings), weights };
-        model.save(&self.store.model(Published::Final))?;
-        self.ledger.stage = Stage::Finished;
-        self.plan.folder.write_model(&model)
     }
 
     fn rounds(&self) -> Option<usize> {
@@ -267,12 +126,6 @@ impl<'a> Run<'a> {
             self.effort.0.checked_div(self.effort.1),
         )
     }
-}
-
-/// As a data folder names them.
-fn sorted_classes(names: &[String]) -> Vec<String> {
-    let names = names.iter().filter_map(|name| class_of(name));
-    names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
 fn listed(names: &[&str]) -> String {

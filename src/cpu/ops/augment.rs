@@ -1,83 +1,9 @@
-//! Augmentation and the pattern; `shaders/augment.wgsl` and `common/pattern.wgsl` explain them.
-
-use std::f32::consts::TAU;
+//! The augmentations; `shaders/augment.wgsl` explains them.
 
 use super::Step;
-use crate::graph::{Draw, LEVELS, PATTERN_CYCLES, Shape, Tensor};
-
-fn scramble(word: u32) -> u32 {
-    let state = word.wrapping_mul(747_796_405).wrapping_add(2_891_336_453);
-    let mixed = ((state >> ((state >> 28) + 4)) ^ state).wrapping_mul(277_803_737);
-    (mixed >> 22) ^ mixed
-}
-
-pub fn uniform_at(seed: u32, index: usize) -> f32 {
-    (scramble(seed ^ scramble(index as u32)) >> 8) as f32 / (1 << 24) as f32
-}
-
-fn normal_at(seed: u32, index: usize) -> f32 {
-    (-2.0 * (1.0 - uniform_at(seed, 2 * index)).ln()).sqrt()
-        * (TAU * (uniform_at(seed, 2 * index + 1) - 0.5)).cos()
-}
-
-/// From pulses to a pattern's values.
-fn shade(cells: &mut [f32]) {
-    let full = (1.0 + PATTERN_CYCLES).ln();
-    cells
-        .iter_mut()
-        .filter(|pulses| **pulses != 0.0)
-        .for_each(|pulses| *pulses = (1.0 + *pulses).ln() / full);
-}
-
-fn row_edge(row: usize, rows: usize) -> f32 {
-    (row as f32 / rows as f32).powi(2)
-}
-
-fn row_of(amplitude: f32, rows: usize) -> usize {
-    ((amplitude.max(0.0).sqrt() * rows as f32) as usize).min(rows - 1)
-}
-
-/// The whole cells that `low..high` touches, with the length that it has in each.
-fn covered(low: f32, high: f32, cells: usize) -> impl Iterator<Item = (usize, f32)> + Clone {
-    (low as usize..cells.min(high.ceil() as usize))
-        .map(move |at| (at, high.min(at as f32 + 1.0) - low.max(at as f32)))
-}
-
-/// How often each level stands in each phase bin. The counts of level 0 mean nothing.
-pub fn count_levels(levels: &[u8], phases: usize) -> Vec<f32> {
-    // The padding keeps the phases' low levels, which most cells have, in different cache sets.
-    let mut by_phase = vec![[0u32; LEVELS + 16]; phases];
-    for cycle in levels.chunks(phases) {
-        by_phase.iter_mut().zip(cycle).for_each(|(counts, &level)| counts[usize::from(level)] += 1);
-    }
-    let mut by_level = Vec::with_capacity(LEVELS * phases);
-    for level in 0..LEVELS {
-        by_level.extend(by_phase.iter().map(|counts| counts[level] as f32));
-    }
-    by_level
-}
-
-/// The pattern of the pulses counted by level and phase over so many cycles.
-pub fn gather_pattern(counts: &[f32], cycles: usize, width: usize, output: &mut [f32]) {
-    let (height, phases) = (output.len() / width, counts.len() / LEVELS);
-    for (row, line) in output.chunks_mut(width).enumerate() {
-        let [low, high] = [row, row + 1].map(|edge| row_edge(edge, height) * LEVELS as f32);
-        let mut by_phase = vec![0.0; phases];
-        for (level, share) in covered(low, high, LEVELS).filter(|&(level, _)| level > 0) {
-            by_phase
-                .iter_mut()
-                .zip(&counts[level * phases..])
-                .for_each(|(sum, &count)| *sum += count * share);
-        }
-        for (column, cell) in line.iter_mut().enumerate() {
-            let [from, to] = [column, column + 1].map(|edge| (edge * phases) as f32 / width as f32);
-            let pulses: f32 =
-                covered(from, to, phases).map(|(phase, share)| by_phase[phase] * share).sum();
-            *cell = pulses * PATTERN_CYCLES / cycles as f32;
-        }
-    }
-    shade(output);
-}
+use super::random::{normal_at, uniform_at};
+use crate::cpu::pattern::{row_edge, row_of, shade};
+use crate::graph::{Draw, PATTERN_CYCLES, Shape, Tensor};
 
 impl Step<'_> {
     fn draw(&self, draws: Tensor, sample: usize) -> Draw {

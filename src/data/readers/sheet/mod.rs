@@ -1,14 +1,15 @@
 //! Cells as people save them, and the block of numbers among their titles, headers and indices.
 
+mod matrix;
+mod pulses;
+
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use super::decimals::Decimals;
-use super::labels::{Axis, Labels};
-use super::pulse_list::{self, Columns};
-use super::table::Table;
-use super::{layout, limits};
 use crate::data::error::{Checked, Flaw};
+use crate::data::readers::decimals::Decimals;
+use crate::data::readers::limits;
+use crate::data::readers::pulse_list::{self};
 use crate::data::{Form, Reading};
 
 // No measurement has these values, so a cell takes eight bytes whatever it holds.
@@ -16,8 +17,6 @@ const EMPTY: f64 = f64::MIN;
 const TEXT: f64 = f64::MAX;
 /// Text is kept for headers and messages, which need no more than this.
 const KEPT_TEXTS: usize = 1 << 16;
-/// Rows of numeric labels above a table, or columns of them beside it.
-const MOST_LABELS: usize = 3;
 
 fn is_number(value: f64) -> bool {
     (value != EMPTY) & (value != TEXT)
@@ -192,132 +191,5 @@ impl Sheet {
             ));
         }
         Ok(())
-    }
-
-    /// A row's cells as names. Spaces as separators part `Phase` from its `(deg)`.
-    fn names(&self, row: &Row) -> Vec<String> {
-        let mut names = Vec::<String>::new();
-        for name in row.cells.clone().map(|at| self.texts.get(&at).cloned().unwrap_or_default()) {
-            match names.last_mut() {
-                Some(last) if name.starts_with(['(', '[']) && name.ends_with([')', ']']) => {
-                    *last += &name
-                }
-                _ => names.push(name),
-            }
-        }
-        names
-    }
-
-    /// The pulse list, if the form or a header names its columns.
-    fn pulses(
-        &self,
-        body: Range<usize>,
-        numeric: &Range<usize>,
-        form: &Form,
-    ) -> Checked<Option<Reading>> {
-        let mut header = None;
-        for (at, row) in self.rows.iter().enumerate().take(256).filter(|(_, row)| row.numbers == 0)
-        {
-            let names = self.names(row);
-            if names.len() >= numeric.end && pulse_list::is_header(&names) {
-                header = Some((at + 1, names));
-                break;
-            }
-        }
-        let start = header.as_ref().map_or(body.start, |(below, _)| *below);
-        // A second header row may give the units.
-        let units = header.as_ref().and(self.rows.get(start)).filter(|row| row.numbers == 0);
-        let rows =
-            self.rows.get(start + usize::from(units.is_some())..body.end).unwrap_or_default();
-        let Some(first) = rows.first() else { return Ok(None) };
-        let columns = match (header, Columns::stated(form, numeric.len())) {
-            (Some((_, mut names)), _) if form.columns.is_none() => {
-                for (name, at) in
-                    names.iter_mut().zip(units.into_iter().flat_map(|row| row.cells.clone()))
-                {
-                    *name = format!("{name} {}", self.texts.get(&at).map_or("", String::as_str));
-                }
-                Columns::named(&names)?
-            }
-            (_, Some(stated)) => {
-                let margin = self.cells(first).iter().take_while(|&&cell| cell == EMPTY).count();
-                stated?.moved(margin.min(numeric.start))
-            }
-            _ => return Ok(None),
-        };
-        // pandas heads unnamed columns 0, 1, 2.
-        let numbered = self
-            .cells(first)
-            .iter()
-            .filter(|&&cell| is_number(cell))
-            .zip(0..)
-            .all(|(&cell, n)| cell == f64::from(n));
-        let rows = &rows[usize::from(numbered && start == 0 && rows.len() > 1)..];
-        let column = |at: usize| {
-            if !numeric.contains(&at) {
-                return Ok(None);
-            }
-            self.check(rows, numeric, at..at + 1)?;
-            Ok(Some(rows.iter().map(|row| self.cells(row)[at]).collect()))
-        };
-        columns.read(&column, &|row, column| self.place(&rows[row], column), form).map(Some)
-    }
-
-    /// A header's numbers, without a corner that is not one of them.
-    fn header(&self, row: &Row) -> Option<(Axis, usize)> {
-        let numbers = &self.cells(row)[row.cells.len() - row.numbers..];
-        let of = |numbers: &[f64]| Some((Axis::of(numbers.iter().copied())?, numbers.len()));
-        let whole = numbers.len() >= 8 && numbers.iter().all(|&cell| is_number(cell));
-        whole
-            .then(|| [of(numbers), of(&numbers[1..])])?
-            .into_iter()
-            .flatten()
-            .min_by_key(|(axis, _)| !axis.even)
-    }
-
-    fn matrix(
-        mut self,
-        body: Range<usize>,
-        columns: Range<usize>,
-        form: &Form,
-    ) -> Checked<Reading> {
-        // If row after row lines up, the measurements themselves do.
-        fn labels<T>(found: impl Iterator<Item = Option<T>>) -> Vec<T> {
-            let labels: Vec<_> = found.take(MOST_LABELS + 1).map_while(|label| label).collect();
-            if labels.len() > MOST_LABELS { Vec::new() } else { labels }
-        }
-        let candidates = &self.rows[body.start..body.end - 1];
-        let headers = labels(candidates.iter().map(|row| self.header(row)));
-        let body = body.start + headers.len()..body.end;
-        let rows = &self.rows[body.clone()];
-        self.check(rows, &columns, columns.clone())?;
-        let index = |at: usize| Axis::of(rows.iter().map(|row| self.cells(row)[at]));
-        let indices = labels((columns.start..columns.end - 1).map(index));
-        let data = columns.start + indices.len()..columns.end;
-        if let Some(&(_, len)) = headers.last().filter(|(_, len)| *len < data.len()) {
-            let cause = format!("its header has {len} labels for {} columns", data.len());
-            return Err(Flaw::new(
-                cause,
-                "remove any column that is neither a measurement nor an index",
-            ));
-        }
-
-        let above = self.texts.range(..rows[0].cells.start).map(|(_, text)| text.as_str());
-        let mut labels =
-            Labels::new(headers.last().map(|header| header.0), indices.last().copied(), above);
-        let (noun, first, last) = (self.noun, rows[0].line, rows[rows.len() - 1].line);
-        labels.notes.push(format!(
-            "{noun}s {first} to {last}, columns {} to {}",
-            data.start + 1,
-            data.end
-        ));
-
-        let mut cells = std::mem::take(&mut self.cells);
-        for (at, row) in rows.iter().enumerate() {
-            let from = row.cells.start + data.start;
-            cells.copy_within(from..from + data.len(), at * data.len());
-        }
-        let place = |row: usize, column| self.place(&rows[row], data.start + column);
-        layout::read(Table::of(&cells[..rows.len() * data.len()], data.len(), &place), labels, form)
     }
 }

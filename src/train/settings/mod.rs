@@ -1,22 +1,18 @@
-//! Every setting of a run. A preset is a TOML file, and a user's file and flags are laid over it.
+//! Every setting of a run.
+
+mod check;
+mod layers;
+mod work;
 
 use std::collections::BTreeMap;
 
+pub use layers::Preset;
 use serde::{Deserialize, Serialize};
+pub use work::Work;
 
 use crate::data::{Catalog, Form, Split};
 use crate::error::{Error, Result};
 use crate::model::Backbone;
-
-const LARGEST_BATCH: usize = 4096;
-const MOST_WORK: usize = 10_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-pub enum Preset {
-    Default,
-    Paper,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -47,7 +43,7 @@ pub struct Settings {
     #[serde(default)]
     pub fine_tuning: FineTuning,
     #[serde(default)]
-    pub verdict: super::VerdictSettings,
+    pub verdict: VerdictSettings,
     #[serde(default)]
     pub sites: BTreeMap<String, SiteSettings>,
 }
@@ -145,87 +141,12 @@ pub struct SiteSettings {
     pub work: Option<Work>,
 }
 
-/// A site's training in one round, written `"5 epochs"` or `"10 steps"`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub enum Work {
-    Epochs(usize),
-    Steps(usize),
-}
-
-impl TryFrom<String> for Work {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        match text.split_once(' ').map(|(count, unit)| (count.parse(), unit)) {
-            Some((Ok(count @ 1..=MOST_WORK), "epoch" | "epochs")) => Ok(Self::Epochs(count)),
-            Some((Ok(count @ 1..=MOST_WORK), "step" | "steps")) => Ok(Self::Steps(count)),
-            _ => Err(format!(
-                "{text:?} is not like \"5 epochs\" or \"10 steps\", from 1 to {MOST_WORK}"
-            )),
-        }
-    }
-}
-
-impl From<Work> for String {
-    fn from(work: Work) -> Self {
-        match work {
-            Work::Epochs(count) => format!("{count} epochs"),
-            Work::Steps(count) => format!("{count} steps"),
-        }
-    }
-}
-
 fn invalid(cause: impl std::fmt::Display) -> Error {
     let cause = cause.to_string();
     Error::invalid(format!("bad settings: {}", cause.trim()), "docs/training.md lists the settings")
 }
 
-fn merge(base: &mut toml::Table, over: toml::Table) {
-    // Stated rounds stand, however many sites there are.
-    if over.contains_key("rounds") {
-        base.remove("rounds_a_site");
-    }
-    for (key, value) in over {
-        match (base.get_mut(&key), value) {
-            (Some(toml::Value::Table(inner)), toml::Value::Table(over)) => merge(inner, over),
-            (_, value) => drop(base.insert(key, value)),
-        }
-    }
-}
-
 impl Settings {
-    pub fn preset(preset: Preset) -> Self {
-        let default = Self::from_toml(include_str!("../../presets/default.toml"));
-        let chosen = default.and_then(|default| match preset {
-            Preset::Default => Ok(default),
-            Preset::Paper => default.with(include_str!("../../presets/paper.toml")),
-        });
-        chosen.expect("the presets are valid")
-    }
-
-    /// The paper's recipe in its strongest form.
-    pub fn for_comparison() -> Self {
-        let strongest =
-            Self::preset(Preset::Paper).with(include_str!("../../presets/compare.toml"));
-        strongest.expect("the presets are valid")
-    }
-
-    pub fn from_toml(text: &str) -> Result<Self> {
-        toml::from_str(text).map_err(invalid)
-    }
-
-    pub fn to_toml(&self) -> String {
-        toml::to_string(self).expect("settings are plain values")
-    }
-
-    /// These settings with those in the TOML `text` laid over them.
-    pub fn with(&self, text: &str) -> Result<Self> {
-        let mut table: toml::Table = self.to_toml().parse().map_err(invalid)?;
-        merge(&mut table, text.parse().map_err(invalid)?);
-        table.try_into().map_err(invalid)
-    }
-
     /// With enough rounds for so many sites. Each update is the staler the more sites there are,
     /// so a fixed number of them would train less and less.
     pub fn for_sites(&self, sites: usize) -> Self {
@@ -242,56 +163,31 @@ impl Settings {
         let name_pattern = self.data.name_pattern.as_deref().map(str::parse).transpose()?;
         Ok(Catalog { flags: self.data.form.clone(), name_pattern, ..Catalog::default() })
     }
+}
 
-    pub fn check(&self) -> Result<()> {
-        let Self { aggregation, pretrain, downstream, .. } = self;
-        let (both, sites) = ([pretrain, downstream], || self.sites.values());
-        let share = |value: f64| (0.0..=1.0).contains(&value);
-        let positive = |value: f64| value > 0.0 && value.is_finite();
-        let mut batches =
-            both.iter().map(|phase| phase.batch).chain(sites().filter_map(|site| site.batch));
-        let Augmentation { mirrored, shortened, recorded_noise, made_up_noise } = self.augmentation;
-        let views =
-            [mirrored, shortened, recorded_noise, made_up_noise, recorded_noise + made_up_noise];
-        let FineTuning { warm_up, pseudo_labels_from, confidence, settled_from, .. } =
-            self.fine_tuning;
-        let rules = [
-            (
-                views.map(f64::from).into_iter().all(share),
-                "augmentation's shares are 0 to 1, and so are both noises together",
-            ),
-            (
-                [warm_up, pseudo_labels_from, confidence.into(), settled_from]
-                    .into_iter()
-                    .all(share),
-                "fine_tuning's numbers are 0 to 1",
-            ),
-            (
-                self.pattern_size.iter().all(|side| (16..=512).contains(side)),
-                "pattern_size is 16 to 512 a side",
-            ),
-            self.verdict.rule(),
-            (share(self.weight_decay), "weight_decay is 0 to 1"),
-            (share(self.distortion_share.into()), "distortion_share is 0 to 1"),
-            ((0.0..1.0).contains(&self.data.holdout), "holdout is at least 0 and below 1"),
-            ((0.0..1.0).contains(&aggregation.alpha), "alpha is at least 0 and below 1"),
-            (share(aggregation.staleness), "staleness is 0 to 1"),
-            (share(self.self_supervision.tau), "tau is 0 to 1"),
-            (batches.all(|batch| (1..=LARGEST_BATCH).contains(&batch)), "batch is 1 to 4096"),
-            (both.iter().all(|phase| positive(phase.learning_rate)), "learning_rate is above 0"),
-            (both.iter().all(|phase| phase.rounds <= 1_000_000), "rounds is at most 1,000,000"),
-            ((0.0..1.0).contains(&downstream.dropout), "dropout is at least 0 and below 1"),
-            (downstream.rounds > 0, "downstream.rounds is at least 1"),
-            (sites().filter_map(|site| site.speed).all(positive), "a site's speed is above 0"),
-            (
-                pretrain.federated
-                    && pretrain.augment
-                    && !pretrain.balanced
-                    && pretrain.dropout == 0.0,
-                "pretraining is always federated and augmented, and has no labels to balance and no dropout",
-            ),
-        ];
-        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(invalid(rule)))
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct VerdictSettings {
+    pub validation: f32,
+    pub max_miss: f64,
+    pub sure: f32,
+    pub phase_shifts: usize,
+    pub novelty: bool,
+}
+
+/// Of a run whose settings have no such table.
+impl Default for VerdictSettings {
+    fn default() -> Self {
+        Self { validation: 0.0, max_miss: 0.05, sure: 0.9, phase_shifts: 1, novelty: false }
+    }
+}
+
+impl VerdictSettings {
+    /// As they take effect: a run that holds nothing out has no validation data either.
+    pub fn of(settings: &Settings) -> Self {
+        let validation =
+            if settings.data.holdout > 0.0 { settings.verdict.validation } else { 0.0 };
+        Self { validation, ..settings.verdict }
     }
 }
 

@@ -1,12 +1,12 @@
-//! The kernels that do several layers: a block with fixed batch norms, and squeeze-excite.
+//! A block with fixed batch norms, in one dispatch.
 
 use super::Lowering;
 use super::depthwise::set_window;
 use crate::gpu::dispatch::{Dispatch, Resource};
-use crate::gpu::shader::{BLOCK, EXCITE, SUM};
+use crate::gpu::shader::{BLOCK, SUM};
 use crate::gpu::variants::Tail;
 use crate::gpu::variants::block::BlockTile;
-use crate::gpu::variants::fusion::{Block, Excite};
+use crate::gpu::variants::fusion::Block;
 use crate::graph::NORM_EPSILON;
 
 impl Lowering<'_> {
@@ -80,40 +80,5 @@ impl Lowering<'_> {
         ] {
             dispatch.param(name, offset / 4);
         }
-    }
-
-    /// With `areas`, the pool adds up that many partial sums a sample in place of the pixels.
-    pub(super) fn excite(&mut self, index: usize, workgroup: usize, areas: Option<usize>) {
-        let excite = Excite::at(self.graph, index).expect("the variant was offered");
-        let (Excite { input, layers: [first, second] }, [inputs, hidden, outputs]) =
-            (excite, excite.columns(self.graph));
-        let (pixels, mut dispatch) = (self.pixels(input.tensor), Dispatch::new(EXCITE));
-        match areas {
-            Some(_) => drop(dispatch.bind("x", Resource::Partials)),
-            None => self.load(&mut dispatch, input),
-        }
-        let rows = areas.unwrap_or(pixels);
-        dispatch.constant("WORKGROUP", workgroup).constant("STASH", 2 * workgroup);
-        dispatch.constant("INPUTS", inputs).constant("HIDDEN", hidden).constant("OUTPUTS", outputs);
-        dispatch
-            .constant("UNROLL", (rows * inputs).max(inputs * hidden).div_ceil(workgroup).min(3));
-        dispatch.constant("HIDDEN_ACTIVATION", first.store.activation as usize);
-        dispatch.constant("LOAD_ACTIVATION", second.input.activation as usize);
-        dispatch.constant("Y_ACTIVATION", second.store.activation as usize);
-        dispatch.param("samples", self.piece.samples).size("rows", rows);
-        dispatch.float("scale", 1.0 / pixels as f32);
-        dispatch.param("first.weights", first.weights.offset / 4);
-        dispatch.param("first.bias", first.bias.offset / 4);
-        dispatch.param("second.weights", second.weights.offset / 4);
-        dispatch.param("second.bias", second.bias.offset / 4);
-        dispatch.bind("weights", Resource::Bank(first.weights.bank));
-        dispatch.bind("pooled", self.tensor(first.input.tensor));
-        dispatch.bind("hidden", self.tensor(first.store.output));
-        dispatch.bind("y", self.tensor(second.store.output));
-        dispatch.groups = self.piece.samples;
-        dispatch.loops = rows.div_ceil(workgroup / inputs) + inputs + hidden + 40;
-        dispatch.cost.bank_bytes = 64 * hidden * (inputs + outputs);
-        dispatch.cost.multiply_adds = dispatch.cost.bank_bytes / 4 * self.piece.samples;
-        self.push(dispatch);
     }
 }

@@ -1,0 +1,77 @@
+//! Standard output, as lines, JSON or CSV.
+
+use std::io::{self, BufWriter, Write, stdout};
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+use ssafl::data::guarded;
+
+use super::{Args, By};
+use crate::json_list::JsonList;
+use crate::text::one_line;
+
+/// A probability for each class follows them, and then the novelty.
+const COLUMNS: &str = "file error class confidence defect_probability unfamiliar verdict";
+const SENSOR_COLUMNS: &str = "group verdict class defect_probability trend recordings defect review \
+                              no_defect unfamiliar first_date last_date";
+
+pub struct Rows {
+    pub out: BufWriter<io::Stdout>,
+    list: Option<JsonList>,
+    /// Where a row's JSON has each CSV column.
+    columns: Option<Vec<[String; 2]>>,
+}
+
+impl Rows {
+    pub fn new(args: &Args, classes: &[String]) -> Result<Self> {
+        let keys = |names: &'static str| names.split(' ').map(|name| [name.into(), String::new()]);
+        let each_class = classes.iter().map(|class| ["probabilities".into(), class.clone()]);
+        let columns: Vec<[String; 2]> = match args.by {
+            Some(By::Group) => keys(SENSOR_COLUMNS).collect(),
+            None => keys(COLUMNS).chain(each_class).chain(keys("novelty")).collect(),
+        };
+        let mut out = BufWriter::new(stdout());
+        if args.csv {
+            let name = |[key, class]: &[String; 2]| {
+                if class.is_empty() { key.clone() } else { format!("p_{class}") }
+            };
+            write_row(&mut out, columns.iter().map(name))?;
+        }
+        Ok(Self {
+            out,
+            list: args.json.then(JsonList::default),
+            columns: args.csv.then_some(columns),
+        })
+    }
+
+    pub fn push(&mut self, item: &impl Serialize, line: Option<String>) -> Result<()> {
+        if let Some(list) = &mut self.list {
+            list.push(&mut self.out, item)?;
+        } else if let Some(columns) = &self.columns {
+            // Through text, which gives an f32 its shortest digits.
+            let item: Value = serde_json::to_string(item)?.parse()?;
+            let cell = |[key, class]: &[String; 2]| match item[key].get(class).unwrap_or(&item[key])
+            {
+                Value::Null => String::new(),
+                Value::String(text) => guarded(text),
+                other => other.to_string(),
+            };
+            write_row(&mut self.out, columns.iter().map(cell))?;
+        } else if let Some(line) = line {
+            writeln!(self.out, "{}", one_line(&line))?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.list.map(|list| list.finish(&mut self.out)).transpose()?;
+        self.out.flush()
+    }
+}
+
+fn write_row(out: &mut impl Write, cells: impl Iterator<Item = String>) -> Result<()> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(cells)?;
+    Ok(out.write_all(&writer.into_inner()?)?)
+}

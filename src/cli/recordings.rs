@@ -1,0 +1,51 @@
+//! The flags that say which recordings to train and test on.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use ssafl::data::{Catalog, Entry, Form, SiteForms, Split};
+use ssafl::train::Settings;
+
+#[derive(clap::Args)]
+pub struct Recordings {
+    /// DATA/SITE/CLASS/file or, for one site, DATA/CLASS/file; or a manifest. The class `unlabeled` has no labels.
+    data: PathBuf,
+    /// Scores on this folder instead of a share of DATA.
+    #[arg(long, value_name = "DATA", conflicts_with = "holdout")]
+    test: Option<PathBuf>,
+    /// Deals a one-site folder out to N simulated sites.
+    #[arg(long, value_name = "N")]
+    sites: Option<u16>,
+    /// Reads a group and a date from each file name, as in '{group}_{date}_{channel}'.
+    #[arg(long, value_name = "PATTERN")]
+    name_pattern: Option<String>,
+    /// group, date or random [default: the strictest that the data allows]
+    #[arg(long)]
+    split: Option<Split>,
+    /// The share to hold out for testing [default: 0.1]
+    #[arg(long, value_name = "SHARE")]
+    holdout: Option<f64>,
+    /// Goes on without the files that cannot be read.
+    #[arg(long)]
+    skip_unreadable: bool,
+    #[command(flatten)]
+    form: Form,
+}
+
+impl Recordings {
+    /// Lays the flags over `settings`, and lists the data and the separate test data.
+    pub fn scan(self, settings: &mut Settings) -> Result<(Vec<Entry>, Option<Vec<Entry>>)> {
+        let own = &mut settings.data;
+        own.deal_to = self.sites.map(usize::from).or(own.deal_to);
+        own.name_pattern = self.name_pattern.or(own.name_pattern.take());
+        own.split = self.split.or(own.split);
+        own.holdout = self.holdout.unwrap_or(own.holdout);
+        own.skip_unreadable |= self.skip_unreadable;
+        own.form = self.form.over(&own.form);
+        let catalog = settings.catalog()?;
+        let entries = catalog.scan(&self.data)?;
+        let for_test = Catalog { training: SiteForms::of(&entries), name_pattern: None, ..catalog };
+        let test = self.test.map(|test| for_test.scan(&test)).transpose()?;
+        Ok((entries, test))
+    }
+}

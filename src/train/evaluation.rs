@@ -1,0 +1,114 @@
+//! Scores a model on labelled recordings.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use serde::Serialize;
+
+use super::Watcher;
+use super::diagnosis::{Case, Verdict, examine};
+use super::metrics::{ClassScores, Confusion, Rate, Rates, Scores, calibration_error};
+use super::remarks::Remarks;
+use super::trained_model::TrainedModel;
+use crate::data::Entry;
+use crate::error::{Error, Result};
+use crate::graph::Executor;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Evaluation {
+    /// How the recordings were kept from training.
+    pub split: String,
+    #[serde(flatten)]
+    pub overall: Scores,
+    pub classes: BTreeMap<String, ClassScores>,
+    pub sites: BTreeMap<String, Scores>,
+    /// Rows are true classes and columns diagnosed ones, both in the order of `classes`.
+    pub confusion: Vec<Vec<usize>>,
+    /// Defects with the verdict `no_defect`.
+    pub missed_defects: usize,
+    /// Harmless recordings with the verdict `defect`.
+    pub false_alarms: usize,
+    pub review_share: f64,
+    /// Recordings that the model was trained on.
+    pub seen_in_training: usize,
+    pub rates: Rates,
+    /// The expected calibration error.
+    pub calibration_error: f64,
+    #[serde(skip)]
+    pub cases: Vec<Case>,
+}
+
+/// Scores the labelled `entries`, each with its own site's model unless `site` names one for all.
+/// `trained_on` holds the fingerprints of the training recordings.
+pub fn evaluate(
+    executor: &dyn Executor,
+    model: &TrainedModel,
+    entries: &[Entry],
+    site: Option<&str>,
+    trained_on: &HashSet<u64>,
+    split: &str,
+    watcher: Watcher,
+) -> Result<Evaluation> {
+    let labelled = || entries.iter().filter(|entry| entry.class.is_some());
+    if labelled().next().is_none() {
+        let hint = "put them in class folders, or use `ssafl diagnose`";
+        return Err(Error::invalid("no recording has a class", hint));
+    }
+    let known = &model.description.classes;
+    let classes: BTreeSet<_> = entries.iter().flat_map(|entry| &entry.class).chain(known).collect();
+    let classes: Vec<_> = classes.into_iter().collect();
+    for class in classes.iter().filter(|class| !known.contains(class)) {
+        watcher.warn(format!("the model has no class {class:?}, so all of it counts as wrong"));
+    }
+
+    let cases = examine(executor, model, labelled(), site, ("evaluating", watcher))?;
+    let mut remarks = Remarks::default();
+    for Case { entry, diagnosis } in &cases {
+        remarks.add(&entry.source.name(), diagnosis.warning.as_deref());
+    }
+    remarks.warnings().for_each(watcher.tell);
+    let found = || cases.iter().map(|case| &case.diagnosis);
+    let seen = found().filter(|one| trained_on.contains(&one.evidence.fingerprint)).count();
+    if seen > 0 {
+        let count = cases.len();
+        watcher.warn(format!(
+            "the model was trained on {seen} of these {count} recordings, which flatters it"
+        ));
+    }
+
+    let harmless = |case: &Case| {
+        case.entry.class.iter().any(|class| model.description.harmless.contains(class))
+    };
+    let among = |is_harmless: bool, verdict: Verdict| {
+        let alike = cases.iter().filter(|case| harmless(case) == is_harmless);
+        Rate::new(alike.map(|case| case.diagnosis.verdict == verdict))
+    };
+    let rates = Rates {
+        missed_defects: among(false, Verdict::NoDefect),
+        false_alarms: among(true, Verdict::Defect),
+        review: Rate::new(found().map(|one| one.verdict == Verdict::Review)),
+        unfamiliar: Rate::new(found().map(|one| one.unfamiliar)),
+    };
+    let confusion = Confusion::new(&classes, &cases);
+    let by_site =
+        |alike: &[Case]| (alike[0].entry.site.clone(), Confusion::new(&classes, alike).scores());
+    let answer = |Case { entry, diagnosis }: &Case| {
+        (diagnosis.confidence, entry.class.as_ref() == Some(&diagnosis.class))
+    };
+    Ok(Evaluation {
+        split: split.to_owned(),
+        overall: confusion.scores(),
+        classes: (0..)
+            .zip(&classes)
+            .map(|(at, &name)| (name.clone(), confusion.class(at)))
+            .collect(),
+        sites: cases.chunk_by(|a, b| a.entry.site == b.entry.site).map(by_site).collect(),
+        confusion: confusion.0,
+        missed_defects: rates.missed_defects.count,
+        false_alarms: rates.false_alarms.count,
+        review_share: rates.review.share(),
+        seen_in_training: seen,
+        rates,
+        calibration_error: calibration_error(cases.iter().map(answer)),
+        cases,
+    })
+}
