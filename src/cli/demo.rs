@@ -29,7 +29,7 @@ pub struct Args {
 
 pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     let scratch = tempfile::tempdir()?;
-    let folder = RunFolder::new(args.out.as_deref().unwrap_or(scratch.path()));
+    let folder = RunFolder::new(args.out.as_deref().unwrap_or(&scratch.path().join("demo")));
     let mut settings = args.training.settings(&folder, UNEQUAL_SITES)?;
     // A checkpoint has its weights in it.
     if settings.weights == "pretrained"

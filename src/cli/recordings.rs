@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ssafl::data::{Catalog, Entry, Form, SiteForms, Split};
 use ssafl::train::Settings;
 
@@ -11,7 +11,7 @@ pub struct Recordings {
     /// DATA/SITE/CLASS/file or, for one site, DATA/CLASS/file; or a manifest. The class `unlabeled` has no labels.
     data: PathBuf,
     /// Scores on this folder instead of a share of DATA.
-    #[arg(long, value_name = "DATA", conflicts_with = "holdout")]
+    #[arg(long, value_name = "DATA")]
     test: Option<PathBuf>,
     /// Deals a one-site folder out to N simulated sites.
     #[arg(long, value_name = "N")]
@@ -35,6 +35,10 @@ pub struct Recordings {
 impl Recordings {
     /// Lays the flags over `settings`, and lists the data and the separate test data.
     pub fn scan(self, settings: &mut Settings) -> Result<(Vec<Entry>, Option<Vec<Entry>>)> {
+        ensure!(
+            self.test.is_none() || self.holdout.is_none_or(|share| share == 0.0),
+            "--test takes the place of a held-out share\nhint: leave out --holdout, or make it 0 to train on the validation recordings too"
+        );
         let own = &mut settings.data;
         own.deal_to = self.sites.map(usize::from).or(own.deal_to);
         own.name_pattern = self.name_pattern.or(own.name_pattern.take());

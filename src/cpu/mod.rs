@@ -14,6 +14,7 @@ mod workspace;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use floats::Floats;
+pub use ops::log_softmax;
 pub use pattern::{count_levels, gather_pattern};
 
 use crate::graph::{Array, DeviceError, Executor, Graph, Program, afford_on_host};

@@ -11,8 +11,9 @@ use super::{Graph, Tensor};
 pub enum DeviceError {
     /// No adapter matches the request.
     #[error(
-        "found no {wanted}\nhint: `ssafl devices` lists the adapters; pass --device cpu, or install \
-         your GPU's driver or Mesa's lavapipe (Debian and Ubuntu: mesa-vulkan-drivers)"
+        "found no {wanted}\nhint: install your GPU's driver or Mesa's lavapipe (Debian and Ubuntu: \
+         mesa-vulkan-drivers); `ssafl devices` lists the adapters. Only `selftest` and \
+         `bench kernels` need one, and the other commands take --device cpu"
     )]
     NoAdapter {
         /// What was asked for.

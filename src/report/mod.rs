@@ -55,7 +55,7 @@ pub fn of_run(
 /// A fleet's coordinator has no recordings, so its report has only the updates.
 pub fn of_coordinator(folder: &RunFolder) -> Result<()> {
     let facts = vec![
-        format!("Run {}.", folder.path().display()),
+        format!("Run {}.", folder.name()),
         "Scores and pictures stay at the sites, each of which has its own report.".into(),
     ];
     let sections = progress::sections(&folder.metrics());
@@ -105,7 +105,7 @@ fn about(title: &'static str, folder: &RunFolder, model: &TrainedModel, shown: &
     };
     let classes: Vec<_> =
         description.classes.iter().zip(description.defects()).map(named).collect();
-    let mut facts = vec![format!("Run {}: {}.", folder.path().display(), classes.join(", "))];
+    let mut facts = vec![format!("Run {}: {}.", folder.name(), classes.join(", "))];
     facts.push(match description.calibrations.iter().map(|own| own.recordings).sum() {
         0usize => "Confidence is not calibrated.".into(),
         count => format!("Confidence is calibrated on {count} validation recordings."),

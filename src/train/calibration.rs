@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::settings::VerdictSettings;
+use crate::cpu::log_softmax;
 
 /// The deviation of the temperature's logarithm that is believed before any recording is seen.
 /// Without it, a few recordings that are all named rightly would drive the temperature to 0.
@@ -66,13 +67,6 @@ impl Calibration {
 pub(super) fn defect_probability(probabilities: &[f32], is_defect: &[bool]) -> f32 {
     let defects = probabilities.iter().zip(is_defect).filter(|(_, is_defect)| **is_defect);
     defects.fold(0.0, |sum, (probability, _)| sum + probability).min(1.0)
-}
-
-fn log_softmax(logits: &[f32], temperature: f32) -> impl Iterator<Item = f32> {
-    let most = logits.iter().copied().fold(f32::MIN, f32::max);
-    let scaled = logits.iter().map(move |logit| (logit - most) / temperature);
-    let total = scaled.clone().map(f32::exp).sum::<f32>().ln();
-    scaled.map(move |logit| logit - total)
 }
 
 /// The likeliest, from about 0.1 to 10.

@@ -49,6 +49,11 @@ impl RunFolder {
         &self.0
     }
 
+    /// Without the folders above it, which say nothing to a report's reader.
+    pub fn name(&self) -> String {
+        self.0.file_name().unwrap_or(self.0.as_os_str()).display().to_string()
+    }
+
     pub fn holds_a_run(&self) -> bool {
         ALL.iter().any(|name| self.0.join(name).exists())
     }

@@ -1,4 +1,4 @@
-//! What a long job tells whoever waits for it, and how it hears that it should stop.
+//! A long job's progress, and how it hears that it should stop.
 
 use crate::error::{Error, Result};
 

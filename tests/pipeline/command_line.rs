@@ -50,6 +50,20 @@ fn trains_evaluates_and_diagnoses() {
     assert!(String::from_utf8_lossy(&table.get_output().stdout).contains("\n'=new/1.NPY,,corona,"));
 }
 
+#[test]
+fn separate_test_data_goes_with_no_holdout_but_0() {
+    let place = Place::with_sites(&["a"]);
+    let run = |share| {
+        let line = "train data --test data --out runs/one --config small.toml --device cpu";
+        place.ssafl(&format!("{line} --holdout {share}")).assert()
+    };
+    says(run(0.2).failure(), "leave out --holdout");
+    run(0.0).success();
+    assert_eq!(RunFolder::new(&place.path("runs/one")).trained_on().len(), 24);
+    let report = std::fs::read_to_string(place.path("runs/one/report.html")).unwrap();
+    assert!(report.contains("Run one:"));
+}
+
 #[cfg(unix)]
 #[test]
 fn ctrl_c_stops_with_a_checkpoint_and_resume_finishes() {

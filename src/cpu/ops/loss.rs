@@ -11,10 +11,11 @@ fn inverse_length(x: &[f32]) -> f32 {
     dot(x, x).sqrt().max(1e-12).recip()
 }
 
-fn log_softmax(logits: &[f32]) -> impl Iterator<Item = f32> {
+pub fn log_softmax(logits: &[f32], temperature: f32) -> impl Iterator<Item = f32> {
     let largest = logits.iter().copied().fold(f32::MIN, f32::max);
-    let log_sum = logits.iter().map(|logit| (logit - largest).exp()).sum::<f32>().ln();
-    logits.iter().map(move |logit| logit - largest - log_sum)
+    let scaled = logits.iter().map(move |logit| (logit - largest) / temperature);
+    let log_sum = scaled.clone().map(f32::exp).sum::<f32>().ln();
+    scaled.map(move |logit| logit - log_sum)
 }
 
 /// Sets `output` to `values`, then zeros.
@@ -42,7 +43,7 @@ impl Step<'_> {
 
     pub(super) fn softmax(&mut self, logits: Tensor, classes: usize, output: Tensor) {
         self.per_sample(output, |step, n, output| {
-            set(output, log_softmax(&step.sample(logits, n)[..classes]).map(f32::exp))
+            set(output, log_softmax(&step.sample(logits, n)[..classes], 1.0).map(f32::exp))
         });
     }
 
@@ -56,12 +57,12 @@ impl Step<'_> {
     ) {
         self.per_sample(losses, |step, n, output| {
             let pairs =
-                log_softmax(&step.sample(logits, n)[..classes]).zip(step.sample(targets, n));
+                log_softmax(&step.sample(logits, n)[..classes], 1.0).zip(step.sample(targets, n));
             set(output, [pairs.map(|(log, target)| -log * target).sum(), 1.0]);
         });
         self.per_sample(gradient, |step, n, output| {
             let pairs =
-                log_softmax(&step.sample(logits, n)[..classes]).zip(step.sample(targets, n));
+                log_softmax(&step.sample(logits, n)[..classes], 1.0).zip(step.sample(targets, n));
             set(output, pairs.map(|(log, target)| (log.exp() - target) / step.samples as f32));
         });
     }

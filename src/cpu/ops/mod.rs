@@ -17,6 +17,7 @@ mod store;
 mod window;
 
 pub use chain::linked;
+pub use loss::log_softmax;
 
 use rayon::prelude::*;
 

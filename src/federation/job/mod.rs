@@ -4,9 +4,10 @@ mod conclusion;
 mod features;
 mod phases;
 
+use std::collections::HashSet;
+
 pub use conclusion::Outcome;
 pub use phases::CHECKPOINT_EVERY;
-use std::collections::HashSet;
 
 use crate::data::Entry;
 use crate::error::{Error, Result};

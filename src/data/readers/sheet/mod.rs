@@ -9,7 +9,7 @@ use std::ops::Range;
 use crate::data::error::{Checked, Flaw};
 use crate::data::readers::decimals::Decimals;
 use crate::data::readers::limits;
-use crate::data::readers::pulse_list::{self};
+use crate::data::readers::pulse_list;
 use crate::data::{Form, Reading};
 
 // No measurement has these values, so a cell takes eight bytes whatever it holds.
