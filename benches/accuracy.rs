@@ -85,6 +85,7 @@ fn rows() -> Vec<Row> {
         half("unequal-asynchronous", &half_the_time),
         ablation("no-pretraining", "pretrain.rounds = 0"),
         ablation("no-other-noise", "augmentation = { recorded_noise = 0, made_up_noise = 0 }"),
+        ablation("no-mirror-or-shortening", "augmentation = { mirrored = 0, shortened = 0 }"),
         ablation("no-settling", "fine_tuning.settled_from = 1"),
         Row { ablation: true, ..row("no-federation", Method::Alone, 0.1, "") },
         Row { keeps: is_not_lacking, ablation: true, ..unspared },

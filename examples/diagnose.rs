@@ -1,5 +1,5 @@
-//! Diagnoses a file: `diagnose RUN FILE`. With no arguments it first trains a model on simulated
-//! recordings, and makes up a file.
+//! Diagnoses a file or a folder: `diagnose RUN PATH [ADAPTER]`. With no arguments it first trains a
+//! model on simulated recordings, and makes up a file.
 
 use std::error::Error;
 use std::path::Path;
@@ -35,10 +35,13 @@ fn corona_as_csv() -> String {
 }
 
 fn run() -> Result<(), Box<dyn Error>> {
-    let (device, arguments) = (Device::best()?, std::env::args_os().collect::<Vec<_>>());
-    match &arguments[1..] {
-        [run, file] => diagnose(&device, run.as_ref(), file.as_ref()),
+    match &std::env::args_os().collect::<Vec<_>>()[1..] {
+        [run, file] => diagnose(&Device::best()?, run.as_ref(), file.as_ref()),
+        [run, file, adapter] => {
+            diagnose(&Device::gpu(adapter.to_str())?, run.as_ref(), file.as_ref())
+        }
         [] => {
+            let device = Device::best()?;
             eprintln!("training briefly on simulated recordings, on {}", device.name());
             let scratch = tempfile::tempdir()?;
             let [run, file] = ["run", "made-up.csv"].map(|name| scratch.path().join(name));
@@ -47,7 +50,7 @@ fn run() -> Result<(), Box<dyn Error>> {
             std::fs::write(&file, corona_as_csv())?;
             diagnose(&device, &run, &file)
         }
-        _ => Err("usage: diagnose [RUN FILE]".into()),
+        _ => Err("usage: diagnose [RUN PATH [ADAPTER]]".into()),
     }
 }
 

@@ -1,4 +1,5 @@
-//! The throughput of a few convolutions, by the host's clock. `ssafl bench kernels` times them all.
+//! The throughput of a few convolutions, by the host's clock: `throughput [BATCH]`.
+//! `ssafl bench kernels` times them all.
 
 mod support;
 
@@ -9,12 +10,15 @@ use support::{Own, Result, wave};
 
 fn main() -> std::process::ExitCode {
     support::on_own_device(|own| {
+        let word = std::env::args().nth(1).unwrap_or("32".into());
+        let batch =
+            word.parse().ok().filter(|it| (1..=400).contains(it)).ok_or("BATCH is 1 to 400")?;
         println!("{:>9} {:>8} {:>8}  input, filter", "µs", "GB/s", "GFLOP/s");
         for (input, filter) in [
-            ([32, 64, 64, 16], Filter::Depthwise { size: 3, stride: 2 }),
-            ([32, 32, 32, 16], Filter::Pointwise { outputs: 72 }),
-            ([32, 8, 8, 240], Filter::Depthwise { size: 5, stride: 1 }),
-            ([32, 4, 4, 576], Filter::Pointwise { outputs: 96 }),
+            ([batch, 64, 64, 16], Filter::Depthwise { size: 3, stride: 2 }),
+            ([batch, 32, 32, 16], Filter::Pointwise { outputs: 72 }),
+            ([batch, 8, 8, 240], Filter::Depthwise { size: 5, stride: 1 }),
+            ([batch, 4, 4, 576], Filter::Pointwise { outputs: 96 }),
         ] {
             measure(
                 own,
