@@ -2,8 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use async_nats::jetstream::{self, consumer::pull};
+use futures_util::StreamExt;
 use ssafl::federation::Update;
-use ssafl::fleet::protocol::{Fate, Stage};
+use ssafl::fleet::protocol::{Fate, Service, Stage};
+use ssafl::fleet::{Bundle, Connection, runtime};
 use ssafl::random::Random;
 
 use crate::sized;
@@ -101,6 +104,44 @@ fn an_acknowledged_update_needs_no_site_and_a_lost_queue_costs_nothing() {
     }
     let (update, file) = site.plausible();
     assert!(matches!(site.deliver(&update, &file), Fate::Included(update) if update.round == 3));
+}
+
+#[test]
+fn a_queue_that_holds_chunks_and_delivers_none_is_set_going_again() {
+    let yard = Yard::new(1, 1);
+    let serve = || yard.serve([0, 9], &format!("--resume --nats 127.0.0.1:{}", yard.ports[0]));
+    let (_server, mut hub, bundle) = (yard.nats(1), serve(), bundle(&yard, 1));
+    let mut site = Synthetic::new(&bundle);
+    let (update, file) = site.plausible();
+    site.uplink.upload(&update, &file, &[]).unwrap();
+    yard.until_updates(1);
+    let (update, file) = site.plausible();
+    hub.kill();
+
+    // A consumer that waits for an answer which never comes, as after a server's crash.
+    runtime().block_on(async {
+        let coordinator = Bundle::open(&yard.path("fleet/coordinator")).unwrap();
+        let context = jetstream::new(Connection::open(&coordinator).await.unwrap().client);
+        let stream = context.get_stream("UPDATES").await.unwrap();
+        stream.delete_consumer("coordinator").await.unwrap();
+        let waiting = pull::Config {
+            durable_name: Some("coordinator".into()),
+            max_ack_pending: 1,
+            ack_wait: Duration::from_secs(86_400),
+            ..Default::default()
+        };
+        let reader = stream.create_consumer(waiting).await.unwrap();
+        context
+            .publish(Service::Upload.subject(&bundle.id), "".into())
+            .await
+            .unwrap()
+            .await
+            .unwrap();
+        reader.batch().max_messages(1).messages().await.unwrap().next().await.unwrap().unwrap();
+    });
+    site.uplink.upload(&update, &file, &[]).unwrap();
+    let _hub = serve();
+    yard.until_updates(2);
 }
 
 #[test]

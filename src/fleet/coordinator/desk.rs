@@ -6,16 +6,14 @@ use std::convert::Infallible;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::sync::{Arc, RwLock};
-use std::time::Duration;
 
-use async_nats::jetstream::consumer::pull;
-use async_nats::jetstream::{self, stream};
-use async_nats::{Client, HeaderMap, Message, Subject};
+use async_nats::{Client, HeaderMap, Message, Subject, jetstream};
 use futures_util::StreamExt;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use super::queue::{DEADLINE, Queue, WINDOW};
 use super::store::Store;
 use crate::error::Error;
 use crate::fleet::connection::{Connection, Failure, runtime};
@@ -23,21 +21,13 @@ use crate::fleet::protocol::*;
 use crate::fleet::setup::{Bundle, Fleet};
 use crate::fleet::waiting::{GLANCE, PAUSE_BEFORE_RETRY};
 
-const STREAM: &str = "UPDATES";
-const CONSUMER: &str = "coordinator";
-/// Messages that wait in memory at each step from the queue to the coordinator.
-const WINDOW: usize = 32;
-/// For anything that the server should do at once.
-const DEADLINE: Duration = Duration::from_secs(5);
-const PULL_LASTS: Duration = Duration::from_secs(1);
-
 pub enum Incoming {
     Request {
         site: Id,
         payload: Vec<u8>,
         reply: ReplyTo,
     },
-    /// To [`acknowledge`] once it is on disk.
+    /// To [`super::queue::acknowledge`] once it is on disk.
     Chunk {
         site: Id,
         message: Box<jetstream::Message>,
@@ -56,11 +46,6 @@ impl ReplyTo {
         runtime()
             .spawn(async move { timeout(DEADLINE, self.0.publish(self.1, payload.into())).await });
     }
-}
-
-/// The queue delivers it again if this is lost.
-pub fn acknowledge(message: Box<jetstream::Message>) {
-    runtime().spawn(async move { timeout(DEADLINE, message.ack()).await });
 }
 
 pub struct Desk {
@@ -152,6 +137,13 @@ impl Clerk {
         }
     }
 
+    async fn drain_queue(&self, connection: &Connection) -> Result<Infallible, Failure> {
+        let queue = Queue::open(connection).await?;
+        self.pass_on(Incoming::Connected).await;
+        let pass_on = |site, message| self.pass_on(Incoming::Chunk { site, message });
+        queue.drain(pass_on).await
+    }
+
     fn read_chunk(&self, site: &Id, request: &[u8]) -> Option<(HeaderMap, Vec<u8>)> {
         let Fetch { run, model, index } = serde_json::from_slice(request).ok()?;
         if run != self.run || index >= MOST_CHUNKS || !self.admitted.read().ok()?.contains(site) {
@@ -165,49 +157,5 @@ impl Clerk {
         file.seek(SeekFrom::Start((index * CHUNK) as u64)).ok()?;
         file.take(CHUNK as u64).read_to_end(&mut chunk).ok()?;
         Some((headers, chunk))
-    }
-
-    async fn drain_queue(&self, connection: &Connection) -> Result<Infallible, Failure> {
-        let clustered = connection.client.server_info().cluster.is_some();
-        let mut context = jetstream::new(connection.client.clone());
-        context.set_timeout(DEADLINE);
-        let queue = stream::Config {
-            name: STREAM.into(),
-            subjects: vec![Service::Upload.subject("*")],
-            retention: stream::RetentionPolicy::WorkQueue,
-            // A site that sends too much pushes out only its own chunks.
-            max_messages_per_subject: MOST_CHUNKS as i64,
-            max_message_size: (CHUNK + 1024) as i32,
-            duplicate_window: Duration::from_secs(30),
-            num_replicas: if clustered { 3 } else { 1 },
-            ..Default::default()
-        };
-        let reader = pull::Config {
-            durable_name: Some(CONSUMER.into()),
-            ack_wait: DEADLINE,
-            ..Default::default()
-        };
-        let queue = context.get_or_create_stream(queue).await?;
-        let mut reader = queue.get_or_create_consumer(CONSUMER, reader).await?;
-        self.pass_on(Incoming::Connected).await;
-        loop {
-            let batch = reader.batch().max_messages(WINDOW).expires(PULL_LASTS);
-            let mut batch = timeout(DEADLINE, batch.messages()).await??;
-            loop {
-                let message = match timeout(2 * PULL_LASTS, batch.next()).await {
-                    Ok(Some(message)) => message,
-                    Ok(None) => break,
-                    // A pull may end in silence on a sound server too, so ask before giving up.
-                    Err(_) => break reader.info().await.map(drop)?,
-                };
-                let message =
-                    Box::new(message.map_err(|error| Failure::Passing(error.to_string()))?);
-                match Service::sender(&message.subject) {
-                    Some(site) => self.pass_on(Incoming::Chunk { site, message }).await,
-                    None => acknowledge(message),
-                }
-            }
-            connection.check()?;
-        }
     }
 }

@@ -4,6 +4,7 @@ mod desk;
 mod global;
 mod inbox;
 mod ledger;
+mod queue;
 mod replay;
 mod run;
 mod server;
@@ -118,7 +119,7 @@ impl Coordinator<'_> {
                     run.timed(|run| {
                         run.receive(&site, message.headers.as_ref(), &message.payload)
                     })?;
-                    desk::acknowledge(message);
+                    queue::acknowledge(message);
                 }
                 Some(Incoming::Outage(cause))
                     if outage.get_or_insert_with(Reminder::new).is_due() =>
