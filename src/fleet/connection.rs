@@ -14,7 +14,7 @@ pub fn runtime() -> &'static Runtime {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
         // rustls will not choose if another crate has compiled in a second provider.
         #[expect(deprecated, reason = "ring has no post-quantum key exchange; nor has NATS 2.9")]
-        let _ = async_nats::rustls::crypto::ring::default_provider().install_default();
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         builder.worker_threads(1).enable_all().build().expect("a thread can start")
     });

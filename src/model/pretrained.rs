@@ -54,8 +54,14 @@ pub fn pretrained_file(backbone: Backbone) -> Result<PathBuf> {
 }
 
 fn download(url: &str) -> Result<Vec<u8>, ureq::Error> {
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, and these files are public"
+    )]
+    let ring = rustls::crypto::ring::default_provider();
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
     let agent = ureq::Agent::config_builder()
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+        .tls_config(tls.unversioned_rustls_crypto_provider(ring.into()).build())
         .timeout_connect(Some(Duration::from_secs(20)))
         .timeout_global(Some(Duration::from_secs(900)))
         .build()
