@@ -1,7 +1,6 @@
 //! The binary, as a user runs it.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
 
 use super::*;
 
@@ -69,7 +68,7 @@ fn separate_test_data_goes_with_no_holdout_but_0() {
 fn ctrl_c_stops_with_a_checkpoint_and_resume_finishes() {
     let place = Place::with_sites(&["a"]);
     let line = "train data --out run --config small.toml --set pretrain.rounds=100";
-    let mut child = place.ssafl(line).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = place.ssafl(line).stderr(std::process::Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     assert!(lines.any(|line| line == "pretraining"));
     Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).assert().success();
