@@ -19,8 +19,11 @@ impl Output {
     }
 }
 
-/// So that `--report` before a recording cannot write over it.
+/// So that `--report` writes over no recording, and over no page but one of its own.
 pub fn report_file(text: &str) -> Result<PathBuf, &'static str> {
-    let is_page = text.to_lowercase().ends_with(".html");
-    is_page.then(|| text.into()).ok_or("the report's name must end in .html")
+    if !text.to_lowercase().ends_with(".html") {
+        return Err("the report's name must end in .html");
+    }
+    let taken = "that file exists, and --report did not write it; name another";
+    ssafl::report::may_replace(text.as_ref()).then(|| text.into()).ok_or(taken)
 }

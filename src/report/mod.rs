@@ -22,6 +22,16 @@ use crate::train::{Case, Evaluation, RunFolder, TrainedModel, Watcher, examine};
 
 /// The unlabelled recordings among which those worth labelling are sought.
 const MOST_CANDIDATES: usize = 10_000;
+const EVALUATION: &str = "Evaluation";
+const DIAGNOSIS: &str = "Diagnosis";
+
+/// Whether `out` holds nothing, or a report that one command can write again. A training's cannot be.
+pub fn may_replace(out: &Path) -> bool {
+    let Ok(page) = std::fs::read(out) else { return !out.exists() };
+    let page = String::from_utf8_lossy(&page);
+    let is_titled = |title| page.contains(&format!("<title>{title} report · ssafl</title>"));
+    page.is_empty() || [EVALUATION, DIAGNOSIS].into_iter().any(is_titled)
+}
 
 /// Writes the report of a run into its folder, with the examples that later reports draw on.
 pub fn of_run(
@@ -69,7 +79,7 @@ pub fn of_evaluation(
     out: &Path,
 ) -> Result<()> {
     let (mut page, gallery) =
-        (about("Evaluation", folder, model, &evaluation.cases), Gallery::load(folder));
+        (about(EVALUATION, folder, model, &evaluation.cases), Gallery::load(folder));
     page.sections.extend(scores::sections(evaluation));
     page.sections.push(cases::least_certain(&evaluation.cases, &gallery)?);
     page.sections.push(gallery.typical());
@@ -84,7 +94,7 @@ pub fn of_diagnoses(
     errors: &[String],
     out: &Path,
 ) -> Result<()> {
-    let mut page = about("Diagnosis", folder, model, found);
+    let mut page = about(DIAGNOSIS, folder, model, found);
     page.sections.extend([
         cases::verdicts(found),
         Section::new("Unreadable files", "These were not diagnosed.").lines(errors),

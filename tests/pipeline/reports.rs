@@ -83,6 +83,11 @@ fn reports_fit_any_screen_keep_names_as_text_and_lead_to_new_labels() {
     run("compare data --out compared --config small.toml --seeds 1 --methods default,alone")
         .success();
     says(run("diagnose run new --report new/a.npy").failure(), ".html");
+    says(run("evaluate run data --report run/report.html").failure(), "name another");
+    for _ in 0..2 {
+        run("diagnose run data/a --report").success();
+    }
+    run("evaluate run data --report").success();
 
     let pages =
         browse(&place, &["run/report.html", "scores.html", "new.html", "compared/report.html"]);
