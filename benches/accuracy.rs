@@ -7,11 +7,9 @@ use std::path::PathBuf;
 use clap::Parser;
 use itertools::Itertools;
 use ssafl::compare::{Attempt, DAMAGED, Fold, Method, Spread, Trial};
-use ssafl::cpu::Cpu;
 use ssafl::data::{Entry, simulator};
 use ssafl::error::Result;
-use ssafl::gpu::{self, Gpu, Options};
-use ssafl::graph::Executor;
+use ssafl::kernels::{Cpu, Executor, Gpu, GpuOptions, find_adapter};
 use ssafl::train::{Preset, Settings, Watcher};
 use ssafl::{files, json};
 
@@ -140,7 +138,8 @@ fn main() -> anyhow::Result<()> {
     let known = args.rows.iter().all(|row| names.contains(&row.as_str()));
     anyhow::ensure!(known, "the rows are {}", names.join(", "));
     rows.retain(|row| args.rows.is_empty() || args.rows.iter().any(|name| name == row.name));
-    let gpu = args.gpu.then(|| Gpu::open(gpu::choose(None)?, Options::default())).transpose()?;
+    let gpu =
+        args.gpu.then(|| Gpu::open(find_adapter(None)?, GpuOptions::default())).transpose()?;
     let executor: &dyn Executor = gpu.as_ref().map_or(&Cpu, |gpu| gpu);
 
     println!("{}\n", executor.name());

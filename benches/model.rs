@@ -3,13 +3,11 @@
 use std::time::Duration;
 
 use ssafl::bench::{self, Job, Workload};
-use ssafl::gpu::{self, Gpu, Options};
-use ssafl::model::Backbone;
-use ssafl::tuner::{Measuring, Tuner};
+use ssafl::kernels::{Backbone, Gpu, GpuOptions, Tuner, Tuning, find_adapter};
 
 fn main() -> ssafl::error::Result<()> {
-    let gpu = Gpu::open(gpu::choose(None)?, Options::default())?;
-    let gpu = gpu.choosing(Tuner::cached(Measuring::Quick, || {}));
+    let gpu = Gpu::open(find_adapter(None)?, GpuOptions::default())?;
+    let gpu = gpu.choosing(Tuner::cached(Tuning::Quick, || {}));
     println!("{}, {}\n", gpu.adapter().name(), gpu.adapter().driver());
     println!("| Backbone | Input | Batch | Inference, samples/s | Training, samples/s | MiB |");
     println!("|---|---|---|---|---|---|");

@@ -3,9 +3,8 @@
 
 use std::error::Error;
 
-use ssafl::cpu::Cpu;
 use ssafl::data::{Recording, Sequence, plot, simulator};
-use ssafl::graph::{Draw, Executor, Graph, Op, Shape};
+use ssafl::kernels::{AugmentParams, Cpu, Executor, Graph, Op, Shape};
 
 const FILE: &str = "augmentations.png";
 
@@ -18,8 +17,10 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut graph = Graph::default();
     let packed = graph.port(Shape::bytes(levels.len()));
-    let (draws, output) =
-        (graph.port(Shape::vector(Draw::WORDS)), graph.port(Shape::new(cycles, phases, 1)));
+    let (draws, output) = (
+        graph.port(Shape::vector(AugmentParams::WORDS)),
+        graph.port(Shape::new(cycles, phases, 1)),
+    );
     graph.ops.push(Op::AugmentSequence { levels: packed, draws, output });
     let mut program = Cpu.compile(&graph, &[], 1)?;
     program.write(packed, 0, &bytemuck::pod_collect_to_vec(&levels))?;
@@ -27,11 +28,20 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut rows = Vec::new();
     println!("{FILE} has the PRPD on the left and the PRPS on the right. From the top:");
     for (name, draw) in [
-        ("as recorded", Draw::NONE),
-        ("added and multiplied noise, σ² = 1e-5", Draw { noise: 1e-5_f32.sqrt(), ..Draw::NONE }),
-        ("amplitudes scaled by 1.2", Draw { scale: 1.2, ..Draw::NONE }),
-        ("a fifth of the cycles cropped", Draw { crop_start: 0.4, crop_share: 0.2, ..Draw::NONE }),
-        ("the phase turned by 90°", Draw { shift: phases as u32 / 4, ..Draw::NONE }),
+        ("as recorded", AugmentParams::NONE),
+        (
+            "added and multiplied noise, σ² = 1e-5",
+            AugmentParams { noise: 1e-5_f32.sqrt(), ..AugmentParams::NONE },
+        ),
+        ("amplitudes scaled by 1.2", AugmentParams { scale: 1.2, ..AugmentParams::NONE }),
+        (
+            "a fifth of the cycles cropped",
+            AugmentParams { crop_start: 0.4, crop_share: 0.2, ..AugmentParams::NONE },
+        ),
+        (
+            "the phase turned by 90°",
+            AugmentParams { shift: phases as u32 / 4, ..AugmentParams::NONE },
+        ),
     ] {
         program.write(draws, 0, bytemuck::cast_slice(&[draw]))?;
         program.run(1)?;

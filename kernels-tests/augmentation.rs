@@ -1,9 +1,6 @@
 //! Augmenting a pattern must give what augmenting its sequence gives.
 
-use ssafl::cases::Case;
-use ssafl::cpu::{count_levels, gather_pattern};
-use ssafl::graph::*;
-use ssafl::random::Random;
+use ssafl::kernels::*;
 
 use crate::GPUS;
 
@@ -13,13 +10,14 @@ const PATTERN: Shape = Shape::new(64, 64, 1);
 /// Runs the op that `make` builds from (input, draws, output).
 fn run(
     input: (Shape, Vec<f32>),
-    draw: Draw,
+    draw: AugmentParams,
     shape: Shape,
     make: fn([Tensor; 3]) -> Op,
 ) -> Vec<f32> {
     let mut case = Case::new("route", 1);
     let input = case.given(input.0, input.1);
-    let draws = case.given(Shape::vector(Draw::WORDS), bytemuck::cast_slice(&[draw]).to_vec());
+    let draws =
+        case.given(Shape::vector(AugmentParams::WORDS), bytemuck::cast_slice(&[draw]).to_vec());
     let output = case.graph.tensor(shape);
     case.graph.ops.push(make([input, draws, output]));
     case.run(&GPUS[1]).unwrap().tensors[output.0][..shape.words()].to_vec()
@@ -40,7 +38,7 @@ fn encode(levels: &[u8]) -> Vec<f32> {
     pattern
 }
 
-fn augment(levels: &[u8], draw: Draw) -> Vec<f32> {
+fn augment(levels: &[u8], draw: AugmentParams) -> Vec<f32> {
     run(packed(levels), draw, SEQUENCE, |[levels, draws, output]| Op::AugmentSequence {
         levels,
         draws,
@@ -63,18 +61,18 @@ fn both_routes_agree_for_phase_shift_scaling_and_cropping() {
         if (20..50).contains(&(at % 128)) { (170.0 + 25.0 * random.normal()) as u8 } else { 0 }
     };
     let levels: Vec<u8> = (0..SEQUENCE.words()).map(cell).collect();
-    let (plain, none) = (encode(&levels), Draw::NONE);
+    let (plain, none) = (encode(&levels), AugmentParams::NONE);
     // Only the shift is exact: the sequence is rounded to whole levels, and a crop is a sample.
     for (draw, allowed) in [
-        (Draw { shift: 90, ..none }, 1e-5),
-        (Draw { scale: 0.8, ..none }, 0.1),
-        (Draw { scale: 1.2, ..none }, 0.1),
-        (Draw { crop_start: 0.3, crop_share: 0.2, ..none }, 0.03),
+        (AugmentParams { shift: 90, ..none }, 1e-5),
+        (AugmentParams { scale: 0.8, ..none }, 0.1),
+        (AugmentParams { scale: 1.2, ..none }, 0.1),
+        (AugmentParams { crop_start: 0.3, crop_share: 0.2, ..none }, 0.03),
     ] {
         let augmented: Vec<_> =
             augment(&levels, draw).iter().map(|value| (value * 255.0).round() as u8).collect();
         let by_sequence = encode(&augmented);
-        let halved = Draw { shift: draw.shift / 2, ..draw };
+        let halved = AugmentParams { shift: draw.shift / 2, ..draw };
         let by_pattern =
             run((PATTERN, plain.clone()), halved, PATTERN, |[pattern, draws, output]| {
                 Op::AugmentPattern { pattern, draws, background: None, output }
@@ -91,7 +89,7 @@ fn both_routes_agree_for_phase_shift_scaling_and_cropping() {
 fn noise_has_the_variance_of_an_added_and_a_multiplied_gaussian() {
     let noisy = augment(
         &vec![204; SEQUENCE.words()],
-        Draw { noise: 1e-5f32.sqrt(), seed: 9, ..Draw::NONE },
+        AugmentParams { noise: 1e-5f32.sqrt(), seed: 9, ..AugmentParams::NONE },
     );
     let moment = |power| {
         noisy.iter().map(|&value| (f64::from(value) - 0.8).powi(power)).sum::<f64>()

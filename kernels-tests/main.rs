@@ -11,21 +11,19 @@ mod variants;
 
 use std::sync::LazyLock;
 
-use ssafl::cpu::Cpu;
-use ssafl::gpu::{self, Gpu, Options, Tuning};
-use ssafl::graph::Executor;
+use ssafl::kernels::{Cpu, Executor, Gpu, GpuOptions, KernelFamily, find_adapter};
 use ssafl::wgpu::{Features, Limits};
 
-const TUNINGS: [Tuning; 2] = [Tuning::Hardware, Tuning::Software];
+const TUNINGS: [KernelFamily; 2] = [KernelFamily::Gpu, KernelFamily::Software];
 
-fn open(tuning: Tuning, limits: Limits) -> Gpu {
-    let options = Options {
+fn open(tuning: KernelFamily, limits: Limits) -> Gpu {
+    let options = GpuOptions {
         tuning: Some(tuning),
         limits: Some(limits),
         features: Some(Features::empty()),
-        ..Options::default()
+        ..GpuOptions::default()
     };
-    Gpu::open(gpu::choose(None).unwrap(), options).unwrap()
+    Gpu::open(find_adapter(None).unwrap(), options).unwrap()
 }
 
 /// One device for each variant, with WebGPU's default limits and no optional feature.

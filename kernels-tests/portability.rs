@@ -8,8 +8,7 @@ use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{Block, Expression, Function, Handle, Module, Statement, TypeInner};
 use ssafl::bench::kinds;
-use ssafl::cases;
-use ssafl::gpu::{Choices, Matrices, Plan, Precision, Target, Tuning};
+use ssafl::kernels::{Case, Choices, KernelFamily, Matrices, Plan, Precision, Target};
 use ssafl::wgpu::Limits;
 
 struct Parsed {
@@ -21,15 +20,14 @@ struct Parsed {
 
 static SHADERS: LazyLock<Vec<Parsed>> = LazyLock::new(|| {
     let [software, plain] =
-        [Tuning::Software, Tuning::Hardware].map(|it| Target::plain(it, &Limits::default()));
+        [KernelFamily::Software, KernelFamily::Gpu].map(|it| Target::plain(it, &Limits::default()));
     let rich = Target { subgroups: true, stash: 32 << 10, workgroup: 1024, bindings: 16, ..plain };
     let matrices = Some(Matrices { side: 16, subgroup: 32 });
     let halves = Target { precision: Precision::F16, matrices, ..rich };
-    let (table, mut plans) = (cases::table(), Vec::new());
+    let (table, mut plans) = (Case::table(), Vec::new());
     for target in [software, plain] {
-        let whole =
-            |case: &cases::Case| Plan::new(&case.graph, case.capacity(), target, &Choices::new());
-        plans.extend(table.iter().chain(&cases::long_sums()).map(whole));
+        let whole = |case: &Case| Plan::new(&case.graph, case.capacity(), target, &Choices::new());
+        plans.extend(table.iter().chain(&Case::long_sums()).map(whole));
     }
     for target in [rich, halves] {
         let alone = kinds(&target, &table).into_iter();

@@ -2,10 +2,7 @@
 
 use std::path::Path;
 
-use ssafl::cpu::Cpu;
-use ssafl::graph::{AdamStep, Draw, Executor};
-use ssafl::model::{self, Backbone, Weights};
-use ssafl::random::Random;
+use ssafl::kernels::{AdamStep, AugmentParams, Backbone, Cpu, Executor, Random, Weights};
 use ssafl::train::*;
 
 use crate::{GPUS, relative_error, widen};
@@ -60,8 +57,11 @@ impl<'a> Fixture<'a> {
     }
 
     fn pretrained(&self) -> Weights {
-        model::load_backbone(self.backbone, &model::pretrained_file(self.backbone).unwrap())
-            .unwrap()
+        ssafl::weights::load_backbone(
+            self.backbone,
+            &ssafl::weights::pretrained_file(self.backbone).unwrap(),
+        )
+        .unwrap()
     }
 
     /// The generator says why the whole network repeats one batch at a small rate.
@@ -71,7 +71,7 @@ impl<'a> Fixture<'a> {
             (first..first + BATCH).map(|sample| Example { sample, class: Some(sample % 5) });
         let batch = Batch {
             examples: examples.collect(),
-            draws: vec![Draw::NONE; BATCH],
+            draws: vec![AugmentParams::NONE; BATCH],
             ..Batch::default()
         };
         learner

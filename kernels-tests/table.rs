@@ -1,9 +1,6 @@
 //! Every case, in both variants, whole and split.
 
-use ssafl::cases::{self, Case, Contents};
-use ssafl::cpu::Cpu;
-use ssafl::gpu::Tuning;
-use ssafl::graph::{Executor, Op};
+use ssafl::kernels::{Case, Contents, Cpu, Executor, KernelFamily, Op};
 use ssafl::wgpu::Limits;
 
 use crate::oracle::Oracle;
@@ -25,21 +22,27 @@ pub fn check(case: &Case, executor: &dyn Executor) -> Contents {
         let error = relative_error(&found.tensors[tensor.0], &expected);
         assert!(error <= TOLERANCE, "{}: {tensor:?} is off by {error:e}", case.name);
     }
-    for (bank, (found, expected)) in found.banks.iter().zip(&oracle.banks).enumerate() {
+    for (param_buffer, (found, expected)) in
+        found.param_buffers.iter().zip(&oracle.param_buffers).enumerate()
+    {
         let error = relative_error(found, expected);
-        assert!(error <= TOLERANCE, "{}: bank {bank} is off by {error:e}", case.name);
+        assert!(
+            error <= TOLERANCE,
+            "{}: parameter buffer {param_buffer} is off by {error:e}",
+            case.name
+        );
     }
     found
 }
 
 fn whole(executor: &dyn Executor) {
-    for case in cases::table().iter().chain(&cases::long_sums()) {
+    for case in Case::table().iter().chain(&Case::long_sums()) {
         check(case, executor);
     }
 }
 
 /// Bindings of 40 KiB split the larger cases, and 11 workgroups an axis fold their dispatches.
-fn split_and_folded(tuning: Tuning) {
+fn split_and_folded(tuning: KernelFamily) {
     let limits = Limits {
         max_storage_buffer_binding_size: 40 << 10,
         max_compute_workgroups_per_dimension: 11,
@@ -47,7 +50,7 @@ fn split_and_folded(tuning: Tuning) {
     };
     let gpu = open(tuning, limits);
     let (mut split, mut folded) = (0, 0);
-    for case in cases::table() {
+    for case in Case::table() {
         let plan = gpu.plan(&case.graph, case.capacity()).unwrap();
         if plan.piece < case.samples {
             check(&case, &gpu);
@@ -76,18 +79,18 @@ fn software_variants() {
 #[test]
 fn cpu() {
     whole(&Cpu);
-    for case in cases::cpu_paths() {
+    for case in Case::cpu_paths() {
         check(&case, &Cpu);
     }
 }
 
 #[test]
 fn cpu_results_do_not_depend_on_the_threads() {
-    for case in cases::table().iter().chain(&cases::long_sums()).chain(&cases::cpu_paths()) {
+    for case in Case::table().iter().chain(&Case::long_sums()).chain(&Case::cpu_paths()) {
         let [one, five] = [1, 5].map(|threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            let Contents { banks, tensors } = pool.install(|| case.run(&Cpu).unwrap());
-            bytemuck::pod_collect_to_vec::<_, u32>(&[banks, tensors].concat().concat())
+            let Contents { param_buffers, tensors } = pool.install(|| case.run(&Cpu).unwrap());
+            bytemuck::pod_collect_to_vec::<_, u32>(&[param_buffers, tensors].concat().concat())
         });
         assert!(one == five, "{}", case.name);
     }
@@ -95,31 +98,32 @@ fn cpu_results_do_not_depend_on_the_threads() {
 
 #[test]
 fn hardware_variants_split_and_folded() {
-    split_and_folded(Tuning::Hardware);
+    split_and_folded(KernelFamily::Gpu);
 }
 
 #[test]
 fn software_variants_split_and_folded() {
-    split_and_folded(Tuning::Software);
+    split_and_folded(KernelFamily::Software);
 }
 
 /// The oracle follows the backward ops that the graph derived, so those are checked by themselves.
 #[test]
 fn derived_gradients_match_finite_differences() {
     let mut checked = 0;
-    for case in cases::table() {
+    for case in Case::table() {
         let losses = case.graph.ops.iter().find_map(|op| match *op {
             Op::CrossedMse { losses, .. } | Op::CrossEntropy { losses, .. } => Some(losses),
             _ => None,
         });
         let Some(losses) = losses else { continue };
-        let gradients = Oracle::new(&case).run().banks.swap_remove(case.graph.gradients.unwrap().0);
+        let gradients =
+            Oracle::new(&case).run().param_buffers.swap_remove(case.graph.gradients.unwrap().0);
         // A direction through every parameter that has a gradient.
         let direction =
             |at: usize| if gradients[at].is_nan() { 0.0 } else { (at as f64 * 1.7).sin() };
         let loss = |step: f64| {
             let mut oracle = Oracle::new(&case);
-            oracle.banks[Case::WEIGHTS.0]
+            oracle.param_buffers[Case::WEIGHTS.0]
                 .iter_mut()
                 .enumerate()
                 .for_each(|(at, w)| *w += step * direction(at));

@@ -2,10 +2,7 @@
 //! edges and odd lengths are cases of the table; dropped work is tested beside the device.
 
 use approx::assert_relative_eq;
-use ssafl::cases::{self, Case};
-use ssafl::gpu::{self, Choices, Gpu, LOOP_BUDGET, Options, Plan, SUBMISSION_WORK, Target, Tuning};
-use ssafl::graph::*;
-use ssafl::model::{Backbone, Layout, Scope};
+use ssafl::kernels::*;
 use ssafl::wgpu::Limits;
 
 use crate::table::check;
@@ -14,8 +11,8 @@ use crate::{TUNINGS, executors, open};
 /// A pointwise layer that passes four channels on unchanged, in training.
 fn identity(case: &mut Case, values: Vec<f32>, normed: bool, activation: Activation) -> View {
     let input = case.given(Shape::new(values.len() / 4 / case.samples, 1, 4), values).into();
-    let conv = case.layer(input, Filter::Pointwise, 4, normed, activation);
-    let weights = &mut case.banks[0][conv.weights.offset..][..if normed { 16 } else { 20 }];
+    let conv = case.layer(input, ConvKind::Pointwise, 4, normed, activation);
+    let weights = &mut case.param_buffers[0][conv.weights.offset..][..if normed { 16 } else { 20 }];
     weights.iter_mut().enumerate().for_each(|(at, weight)| *weight = f32::from(at % 5 == 0));
     case.graph.conv(input, conv, Mode::Train)
 }
@@ -24,8 +21,8 @@ fn identity(case: &mut Case, values: Vec<f32>, normed: bool, activation: Activat
 fn batch_variance(samples: usize, values: Vec<f32>, executor: &dyn Executor) -> Vec<f32> {
     let mut case = Case::new("variance", samples);
     let at = identity(&mut case, values, true, Activation::Identity).norm.unwrap().running + 4;
-    case.banks[0][at..at + 4].fill(0.0);
-    check(&case, executor).banks[0][at..at + 4].iter().map(|mixed| mixed * 10.0).collect()
+    case.param_buffers[0][at..at + 4].fill(0.0);
+    check(&case, executor).param_buffers[0][at..at + 4].iter().map(|mixed| mixed * 10.0).collect()
 }
 
 #[test]
@@ -128,7 +125,11 @@ fn softmax_takes_extreme_logits_and_ignores_its_padding() {
 fn each_run_sees_its_own_alpha_and_an_aliased_bank_is_refused() {
     let gpu = open(TUNINGS[0], Limits::default());
     let mut graph = Graph::default();
-    let op = Op::Mix { global: graph.bank(4), update: graph.bank(4), alpha: graph.bank(1) };
+    let op = Op::Mix {
+        global: graph.param_buffer(4),
+        update: graph.param_buffer(4),
+        alpha: graph.param_buffer(1),
+    };
     graph.ops.push(op);
     let [global, update, alpha] =
         [&[8.0; 4][..], &[0.0; 4], &[0.0]].map(|values| gpu.upload(values).unwrap());
@@ -146,7 +147,7 @@ fn each_run_sees_its_own_alpha_and_an_aliased_bank_is_refused() {
 #[test]
 fn devices_open_from_many_threads() {
     let read_back = |value| {
-        let gpu = Gpu::open(gpu::choose(None).unwrap(), Options::default()).unwrap();
+        let gpu = Gpu::open(find_adapter(None).unwrap(), GpuOptions::default()).unwrap();
         assert_eq!(gpu.read(&gpu.upload(&[value]).unwrap()).unwrap(), [value]);
     };
     std::thread::scope(|scope| {
@@ -156,11 +157,13 @@ fn devices_open_from_many_threads() {
 
 #[test]
 fn a_short_batch_compiles_nothing() {
-    let case = cases::table().into_iter().find(|case| case.name.starts_with("block")).unwrap();
+    let case = Case::table().into_iter().find(|case| case.name.starts_with("block")).unwrap();
     let gpu = open(TUNINGS[0], Limits::default());
-    let banks: Vec<_> = case.banks.iter().map(|bank| gpu.upload(bank).unwrap()).collect();
-    let mut program =
-        gpu.compile(&case.graph, &banks.iter().collect::<Vec<_>>(), case.capacity()).unwrap();
+    let param_buffers: Vec<_> =
+        case.param_buffers.iter().map(|param_buffer| gpu.upload(param_buffer).unwrap()).collect();
+    let mut program = gpu
+        .compile(&case.graph, &param_buffers.iter().collect::<Vec<_>>(), case.capacity())
+        .unwrap();
     let compiled = gpu.shaders();
     [2, 4, 6].into_iter().for_each(|samples| program.run(samples).unwrap());
     assert_eq!(gpu.shaders(), compiled);
@@ -169,7 +172,7 @@ fn a_short_batch_compiles_nothing() {
 fn plan(
     graph: &Graph,
     capacity: usize,
-    tuning: Tuning,
+    tuning: KernelFamily,
     buffer: usize,
 ) -> Result<Plan, DeviceError> {
     let target = Target { buffer, ..Target::plain(tuning, &Limits::default()) };
@@ -178,13 +181,14 @@ fn plan(
 
 fn backbone_graph(backbone: Backbone, mode: Mode) -> Graph {
     let (layout, mut graph) = (Layout::new(backbone.parameters()), Graph::default());
-    let (bank, input) = (graph.bank(layout.len), graph.port(Shape::new(3600, 128, 1)));
-    let features = backbone.apply(&mut graph, Scope { layout: &layout, bank, mode }, input);
+    let (param_buffer, input) =
+        (graph.param_buffer(layout.len), graph.port(Shape::new(3600, 128, 1)));
+    let features = backbone.apply(&mut graph, Scope { layout: &layout, param_buffer, mode }, input);
     let features = graph.stored(features);
     if mode == Mode::Train {
         let targets = graph.port(graph.shape(features));
         graph.cross_entropy(features, 5, targets);
-        graph.backward(bank);
+        graph.backward(param_buffer);
     }
     graph
 }

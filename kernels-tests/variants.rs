@@ -3,16 +3,16 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use ssafl::bench::{Job, Workload, selftest};
-use ssafl::gpu::{self, Choices, Gpu, Options, Plan, Precision, Target, Tuning};
-use ssafl::graph::Executor;
-use ssafl::model::Backbone;
-use ssafl::tuner::{Measuring, Tuner};
+use ssafl::kernels::{
+    Backbone, Case, Choices, Executor, Gpu, GpuOptions, KernelFamily, Plan, Precision, Target,
+    Tuner, Tuning, find_adapter,
+};
 use ssafl::wgpu::Limits;
 
 /// With every feature and limit that the adapter has.
-fn rich(precision: Precision, tuning: Tuning) -> Gpu {
-    let options = Options { precision, tuning: Some(tuning), ..Options::default() };
-    Gpu::open(gpu::choose(None).unwrap(), options).unwrap()
+fn rich(precision: Precision, tuning: KernelFamily) -> Gpu {
+    let options = GpuOptions { precision, tuning: Some(tuning), ..GpuOptions::default() };
+    Gpu::open(find_adapter(None).unwrap(), options).unwrap()
 }
 
 fn passes_selftest(gpu: Gpu) {
@@ -24,12 +24,12 @@ fn passes_selftest(gpu: Gpu) {
 
 #[test]
 fn every_kind_of_variant_in_f32() {
-    passes_selftest(rich(Precision::F32, Tuning::Hardware));
+    passes_selftest(rich(Precision::F32, KernelFamily::Gpu));
 }
 
 #[test]
 fn every_kind_of_variant_in_f16() {
-    passes_selftest(rich(Precision::F16, Tuning::Hardware));
+    passes_selftest(rich(Precision::F16, KernelFamily::Gpu));
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn the_fused_plan_has_few_dispatches_and_little_traffic() {
     let target = Target {
         buffer: 2 << 30,
         bindings: 10,
-        ..Target::plain(Tuning::Hardware, &Limits::default())
+        ..Target::plain(KernelFamily::Gpu, &Limits::default())
     };
     for (shape, batch) in [([128, 128], 128), ([3600, 128], 128), ([3000, 128], 7), ([128, 128], 1)]
     {
@@ -56,12 +56,11 @@ fn the_fused_plan_has_few_dispatches_and_little_traffic() {
 #[test]
 fn measured_variants_are_right_and_are_measured_once() {
     static MEASURED: AtomicUsize = AtomicUsize::new(0);
-    let case =
-        ssafl::cases::table().into_iter().find(|case| case.name.starts_with("block")).unwrap();
-    let (gpu, cache) = (rich(Precision::F32, Tuning::Hardware), tempfile::tempdir().unwrap());
+    let case = Case::table().into_iter().find(|case| case.name.starts_with("block")).unwrap();
+    let (gpu, cache) = (rich(Precision::F32, KernelFamily::Gpu), tempfile::tempdir().unwrap());
     let tuned = |folder: Option<&std::path::Path>| {
         let count = || _ = MEASURED.fetch_add(1, SeqCst);
-        gpu.choosing(Tuner::new(Measuring::Quick, folder.map(Into::into), count))
+        gpu.choosing(Tuner::new(Tuning::Quick, folder.map(Into::into), count))
     };
     let steps = |gpu: &Gpu| gpu.plan(&case.exposed(), case.capacity()).unwrap().steps;
     let (first, cached, resumed) =

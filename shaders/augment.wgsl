@@ -12,7 +12,7 @@ struct Params {
     @align(16) grid: Grid,
 }
 
-struct Draw {
+struct AugmentParams {
     shift: i32,
     scale: f32,
     crop_start: f32,
@@ -25,7 +25,7 @@ struct Draw {
 }
 
 @group(0) @binding(0) var<uniform> p: Params;
-@group(0) @binding(1) var<storage> draws: array<Draw>;
+@group(0) @binding(1) var<storage> draws: array<AugmentParams>;
 @group(0) @binding(2) var<storage> levels: array<u32>;
 @group(0) @binding(3) var<storage> patterns: array<f32>;
 @group(0) @binding(4) var<storage, read_write> y: array<f32>;

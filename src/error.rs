@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use crate::data::DataError;
-use crate::graph::DeviceError;
+use crate::kernels::{DeviceError, MissingTensor};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -30,6 +30,12 @@ pub enum Error {
     Diverged(String),
     #[error("stopped on request")]
     Stopped,
+}
+
+impl From<MissingTensor> for Error {
+    fn from(missing: MissingTensor) -> Self {
+        Self::invalid(missing, "check that the file is for this backbone")
+    }
 }
 
 impl Error {

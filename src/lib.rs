@@ -5,18 +5,9 @@
 //! recordings, trains and diagnoses. The hidden modules serve the `ssafl` binary and the tests, and
 //! may change in any release.
 
-pub use gpu::{kernels, wgpu};
+pub use wgpu;
 
-#[doc(hidden)]
-pub mod cases;
-#[doc(hidden)]
-pub mod cpu;
-#[doc(hidden)]
-pub mod gpu;
-#[doc(hidden)]
-pub mod graph;
-#[doc(hidden)]
-pub mod random;
+pub mod kernels;
 
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
@@ -48,9 +39,6 @@ pub mod fleet;
 #[doc(hidden)]
 pub mod json;
 #[cfg(feature = "pipeline")]
-#[doc(hidden)]
-pub mod model;
-#[cfg(feature = "pipeline")]
 pub mod pipeline;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
@@ -60,4 +48,4 @@ pub mod report;
 pub mod train;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
-pub mod tuner;
+pub mod weights;

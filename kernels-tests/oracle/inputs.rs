@@ -2,8 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use ssafl::cpu::{count_levels, gather_pattern};
-use ssafl::graph::*;
+use ssafl::kernels::*;
 
 use super::Oracle;
 
@@ -39,7 +38,7 @@ impl Oracle<'_> {
         bytemuck::cast_slice(&self.case.inputs[&tensor][sample * words..][..words])
     }
 
-    fn draw(&self, draws: Tensor, sample: usize) -> Draw {
+    fn draw(&self, draws: Tensor, sample: usize) -> AugmentParams {
         bytemuck::pod_read_unaligned(self.bytes(draws, sample))
     }
 

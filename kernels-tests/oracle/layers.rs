@@ -1,6 +1,6 @@
 //! Convolutions, maps and pooling, with the load and store options.
 
-use ssafl::graph::*;
+use ssafl::kernels::*;
 
 use super::Oracle;
 use super::inputs::uniform;
@@ -54,8 +54,10 @@ impl Oracle<'_> {
 
     fn normed(&self, view: View) -> Vec<f64> {
         let Some(norm) = view.norm else { return self.tensors[&view.tensor].clone() };
-        let (affine, channels) =
-            (&self.banks[norm.bank.0][norm.affine..], self.shape(view.tensor).channels);
+        let (affine, channels) = (
+            &self.param_buffers[norm.param_buffer.0][norm.affine..],
+            self.shape(view.tensor).channels,
+        );
         let scaled =
             |(at, z): (usize, f64)| z * affine[at % channels] + affine[channels + at % channels];
         self.standardised(view.tensor).into_iter().enumerate().map(scaled).collect()
@@ -92,9 +94,10 @@ impl Oracle<'_> {
         let count = (g.len() / moments.len()) as f64;
         let through = |(at, z): (usize, f64)| {
             let c = at % moments.len();
-            let gain = self.banks[norm.bank.0][norm.affine + c] / (moments[c].1 + EPSILON).sqrt();
+            let gain = self.param_buffers[norm.param_buffer.0][norm.affine + c]
+                / (moments[c].1 + EPSILON).sqrt();
             let through_statistics = by_beta[c] / count + z * by_gamma[c] / count;
-            gain * (g[at] - if self.case.graph.settled_norms { 0.0 } else { through_statistics })
+            gain * (g[at] - if self.case.graph.frozen_norms { 0.0 } else { through_statistics })
         };
         self.standardised(z).into_iter().enumerate().map(through).collect()
     }
@@ -103,18 +106,18 @@ impl Oracle<'_> {
         let channels = self.shape(store.output).channels;
         let source = store.through.map(|view| (view.activation, self.normed(view)));
         for (at, value) in values.iter_mut().enumerate() {
-            let of = |bank: Bank, offset: usize, row: usize| {
-                self.banks[bank.0][offset + row * channels + at % channels]
+            let of = |param_buffer: ParamBuffer, offset: usize, row: usize| {
+                self.param_buffers[param_buffer.0][offset + row * channels + at % channels]
             };
             *value = activate(
                 store.activation,
                 match store.affine {
                     Affine::None => *value,
-                    Affine::Bias(bias) => *value + of(bias.bank, bias.offset, 0),
-                    Affine::Folded(Norm { bank, affine, running }) => {
-                        let z = (*value - of(bank, running, 0))
-                            / (of(bank, running, 1) + EPSILON).sqrt();
-                        z * of(bank, affine, 0) + of(bank, affine, 1)
+                    Affine::Bias(bias) => *value + of(bias.param_buffer, bias.offset, 0),
+                    Affine::Folded(Norm { param_buffer, affine, running }) => {
+                        let z = (*value - of(param_buffer, running, 0))
+                            / (of(param_buffer, running, 1) + EPSILON).sqrt();
+                        z * of(param_buffer, affine, 0) + of(param_buffer, affine, 1)
                     }
                 },
             );
@@ -133,8 +136,8 @@ impl Oracle<'_> {
 
     fn statistics(&mut self, tensor: Tensor, norm: Norm, values: &[f64]) {
         let channels = self.shape(tensor).channels;
-        if self.case.graph.settled_norms {
-            let running = &self.banks[norm.bank.0][norm.running..];
+        if self.case.graph.frozen_norms {
+            let running = &self.param_buffers[norm.param_buffer.0][norm.running..];
             let moments = (0..channels).map(|c| (running[c], running[channels + c])).collect();
             self.moments.insert(tensor, (norm, moments));
             return;
@@ -147,7 +150,7 @@ impl Oracle<'_> {
             .map(|(value, mean)| (value - mean).powi(2) / count);
         let variances = channel_sums(squares, channels);
         let unbiased = variances.iter().map(|variance| variance * count / (count - 1.0).max(1.0));
-        for (running, new) in self.banks[norm.bank.0][norm.running..]
+        for (running, new) in self.param_buffers[norm.param_buffer.0][norm.running..]
             .iter_mut()
             .zip(means.iter().copied().chain(unbiased))
         {
@@ -157,11 +160,12 @@ impl Oracle<'_> {
     }
 
     fn weights(&self, param: Param) -> &[f64] {
-        &self.banks[param.bank.0][param.offset..]
+        &self.param_buffers[param.param_buffer.0][param.offset..]
     }
 
     fn write(&mut self, param: Param, values: &[f64]) {
-        self.banks[param.bank.0][param.offset..][..values.len()].copy_from_slice(values);
+        self.param_buffers[param.param_buffer.0][param.offset..][..values.len()]
+            .copy_from_slice(values);
     }
 
     /// Every product of a convolution, as indices into its input, weights and output.

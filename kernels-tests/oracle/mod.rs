@@ -5,14 +5,13 @@ mod layers;
 
 use std::collections::HashMap;
 
-use ssafl::cases::Case;
-use ssafl::graph::*;
+use ssafl::kernels::*;
 
 use crate::widen;
 
 pub struct Oracle<'a> {
     case: &'a Case,
-    pub banks: Vec<Vec<f64>>,
+    pub param_buffers: Vec<Vec<f64>>,
     pub tensors: HashMap<Tensor, Vec<f64>>,
     /// Each normalised tensor's norm, with its batch mean and variance by channel.
     moments: HashMap<Tensor, (Norm, Vec<(f64, f64)>)>,
@@ -30,9 +29,10 @@ fn log_softmax(logits: &[f64]) -> Vec<f64> {
 
 impl<'a> Oracle<'a> {
     pub fn new(case: &'a Case) -> Self {
-        let banks = case.banks.iter().map(|bank| widen(bank)).collect();
+        let param_buffers =
+            case.param_buffers.iter().map(|param_buffer| widen(param_buffer)).collect();
         let tensors = case.inputs.iter().map(|(&tensor, values)| (tensor, widen(values))).collect();
-        Self { case, banks, tensors, moments: HashMap::new() }
+        Self { case, param_buffers, tensors, moments: HashMap::new() }
     }
 
     pub fn run(mut self) -> Self {
@@ -111,35 +111,44 @@ impl<'a> Oracle<'a> {
     }
 
     fn update(&mut self, op: &Op) {
-        let banks = &mut self.banks;
+        let param_buffers = &mut self.param_buffers;
         match *op {
             Op::Accumulate { input, total } => {
                 for (at, value) in self.tensors[&input].iter().enumerate() {
-                    banks[total.bank.0][total.offset + at % 4] += value;
+                    param_buffers[total.param_buffer.0][total.offset + at % 4] += value;
                 }
             }
-            Op::Adam { weights: Bank(w), trained, moments: [Bank(m), Bank(v)], target, step } => {
-                let [rate, correction, decay, target_rate] = banks[step.0][..] else {
+            Op::Adam {
+                weights: ParamBuffer(w),
+                trained,
+                moments: [ParamBuffer(m), ParamBuffer(v)],
+                target,
+                step,
+            } => {
+                let [rate, correction, decay, target_rate] = param_buffers[step.0][..] else {
                     panic!("four numbers")
                 };
-                let gradients = banks[self.case.graph.gradients.unwrap().0][..trained].to_vec();
+                let gradients =
+                    param_buffers[self.case.graph.gradients.unwrap().0][..trained].to_vec();
                 for (i, gradient) in gradients.into_iter().enumerate() {
-                    let g = gradient + decay * banks[w][i];
-                    banks[m][i] = 0.9 * banks[m][i] + 0.1 * g;
-                    banks[v][i] = 0.999 * banks[v][i] + 0.001 * g * g;
-                    banks[w][i] -= rate * banks[m][i] / (banks[v][i].sqrt() * correction + 1e-8);
+                    let g = gradient + decay * param_buffers[w][i];
+                    param_buffers[m][i] = 0.9 * param_buffers[m][i] + 0.1 * g;
+                    param_buffers[v][i] = 0.999 * param_buffers[v][i] + 0.001 * g * g;
+                    param_buffers[w][i] -= rate * param_buffers[m][i]
+                        / (param_buffers[v][i].sqrt() * correction + 1e-8);
                 }
-                if let Some(Bank(t)) = target {
+                if let Some(ParamBuffer(t)) = target {
                     let average =
                         |(old, new): (&f64, &f64)| (1.0 - target_rate) * old + target_rate * new;
-                    banks[t] = banks[t].iter().zip(&banks[w]).map(average).collect();
+                    param_buffers[t] =
+                        param_buffers[t].iter().zip(&param_buffers[w]).map(average).collect();
                 }
             }
-            Op::Mix { global: Bank(global), update: Bank(update), alpha } => {
-                let alpha = banks[alpha.0][0];
-                banks[global] = banks[global]
+            Op::Mix { global: ParamBuffer(global), update: ParamBuffer(update), alpha } => {
+                let alpha = param_buffers[alpha.0][0];
+                param_buffers[global] = param_buffers[global]
                     .iter()
-                    .zip(&banks[update])
+                    .zip(&param_buffers[update])
                     .map(|(g, u)| alpha * g + (1.0 - alpha) * u)
                     .collect();
             }

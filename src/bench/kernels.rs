@@ -4,11 +4,10 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::model::{Job, Workload};
-use crate::cases;
 use crate::error::Result;
-use crate::gpu::{Ceilings, Choices, Gpu, Menu, Plan, Variant};
-use crate::graph::{DeviceError, Graph};
-use crate::tuner::{Step, Trial, tolerance};
+use crate::kernels::{
+    Case, Ceilings, Choices, DeviceError, Gpu, Graph, Menu, Plan, Step, Trial, Variant, tolerance,
+};
 
 const WINDOW_MICROS: f64 = 500.0;
 
@@ -42,7 +41,9 @@ pub fn kernels(
     let [train, infer, pretrain] =
         [Job::Train, Job::Infer, Job::Pretrain].map(|job| workload.graph(job));
     let (train, infer, pretrain, batch) = (train?, infer?, pretrain?, workload.batch);
-    let mix = cases::mix(train.banks[train.gradients.map_or(0, |bank| bank.0)]).graph;
+    let mix =
+        Case::mix(train.param_buffers[train.gradients.map_or(0, |param_buffer| param_buffer.0)])
+            .graph;
     let mut steps = Vec::new();
     for graph in [&train, &infer] {
         steps.extend(match breadth {
@@ -116,7 +117,7 @@ fn measure(
     let (time, cost) = (trial.time(WINDOW_MICROS)?, trial.cost());
     let [gbps, gflops] =
         [cost.bytes(), 2 * cost.multiply_adds].map(|it| it as f64 / time.micros / 1e3);
-    let batched = !step.graph.ops[step.ops.start].is_on_banks();
+    let batched = !step.graph.ops[step.ops.start].is_update();
     let samples = if batched { format!("{} of ", step.samples) } else { String::new() };
     Ok(KernelTime {
         kernel: step.graph.kernel(step.ops.clone()),

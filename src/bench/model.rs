@@ -6,9 +6,7 @@ use serde::Serialize;
 
 use super::profile::Profile;
 use crate::error::Result;
-use crate::graph::{AdamStep, Draw, Executor, Graph};
-use crate::model::Backbone;
-use crate::random::Random;
+use crate::kernels::{AdamStep, AugmentParams, Backbone, Executor, Graph, Random};
 use crate::train::{Batch, Example, Inference, Input, Learner, Output, Recipe, Samples, Task};
 
 const CLASSES: usize = 5;
@@ -86,7 +84,7 @@ impl Workload {
     }
 
     pub fn graph(self, job: Job) -> Result<Graph> {
-        let cpu = crate::cpu::Cpu;
+        let cpu = crate::kernels::Cpu;
         Ok(if job == Job::Infer {
             self.inference(&cpu, 1)?.graph
         } else {
@@ -106,13 +104,13 @@ impl Workload {
     fn views(self, job: Job) -> Batch {
         let count = self.capacity(job);
         let example = |at| Example { sample: at * self.batch / count, class: Some(at % CLASSES) };
-        let draw = |seed| Draw {
+        let draw = |seed| AugmentParams {
             scale: 1.1,
             crop_start: 0.5,
             crop_share: 0.2,
             noise: 3e-3,
             seed,
-            ..Draw::NONE
+            ..AugmentParams::NONE
         };
         Batch {
             examples: (0..count).map(example).collect(),

@@ -4,7 +4,7 @@ use askama::Template;
 use itertools::Itertools;
 
 use super::KernelTime;
-use crate::gpu::Ceilings;
+use crate::kernels::Ceilings;
 
 /// The plot's area in the picture: left, right, bottom and top.
 const FRAME: [f64; 4] = [70.0, 780.0, 450.0, 20.0];

@@ -4,15 +4,14 @@ use std::any::Any;
 
 use serde::Serialize;
 
-use crate::gpu::{GpuProgram, Time};
-use crate::graph::{DeviceError, Program};
+use crate::kernels::{DeviceError, GpuProgram, Program, Time};
 
 const RUNS: usize = 5;
 
 #[derive(Debug, Serialize)]
 pub struct Profile {
     pub steps: Vec<StepTime>,
-    /// See [`crate::gpu::Plan::traffic`].
+    /// See [`crate::kernels::Plan::traffic`].
     pub traffic: f64,
 }
 

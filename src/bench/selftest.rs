@@ -4,18 +4,17 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use crate::cases::{self, Case};
-use crate::cpu::Cpu;
-use crate::gpu::{Gpu, Menu, Precision, Target, Tuning, Variant};
-use crate::graph::DeviceError;
-use crate::tuner::{Step, Trial, tolerance};
+use crate::kernels::{
+    Case, Cpu, DeviceError, Gpu, KernelFamily, Menu, Precision, Step, Target, Trial, Variant,
+    tolerance,
+};
 
 /// So that the kinds spread over many shapes.
 const KINDS_OF_ONE_STEP: usize = 2;
 
 pub struct Check {
     pub name: String,
-    /// See [`crate::cases::Contents::error`].
+    /// See [`crate::kernels::Contents::error`].
     pub error: Result<f64, DeviceError>,
     pub tolerance: f64,
 }
@@ -29,10 +28,10 @@ impl Check {
 /// Runs the table's cases whole in f32, and then their steps alone in other variants. In f16 a
 /// whole case would only show how rounding flips activations, so every step runs alone.
 pub fn selftest(gpu: &Gpu) -> Vec<Check> {
-    let (table, tolerance) = (cases::table(), tolerance(gpu));
+    let (table, tolerance) = (Case::table(), tolerance(gpu));
     let f32 = gpu.target().precision == Precision::F32;
     let whole = if f32 { &table[..] } else { &[] };
-    let steps = if f32 && gpu.target().tuning == Tuning::Software {
+    let steps = if f32 && gpu.target().tuning == KernelFamily::Software {
         Vec::new()
     } else {
         kinds(gpu.target(), &table)

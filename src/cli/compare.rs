@@ -59,10 +59,11 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     let (entries, test) = args.recordings.scan(&mut ours)?;
     let end = ours.seed.checked_add(args.seeds.into()).context("--seed is too large")?;
     let methods = if args.methods.is_empty() { &Method::USUAL[..] } else { &args.methods };
-    let executor = crate::device::open(device)?;
+    let device = crate::device::open(device)?;
+    let executor = device.executor();
     let result = watched(|watcher| {
         Compare {
-            executor: &*executor,
+            executor,
             paper: &paper,
             standardised: !literal,
             ours: &ours,

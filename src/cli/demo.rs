@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use ssafl::data::simulator;
 use ssafl::error::Error;
-use ssafl::model::pretrained_file;
 use ssafl::train::RunFolder;
+use ssafl::weights::pretrained_file;
 
 use crate::training::Training;
 

@@ -1,10 +1,10 @@
 //! `--device`, `--precision` and `--tuning`.
 
 use anyhow::{Context, Result};
-use ssafl::cpu::Cpu;
-use ssafl::gpu::{self, Adapter, Gpu, Options, Precision};
-use ssafl::graph::{DeviceError, Executor};
-use ssafl::tuner::{Measuring, Tuner};
+use ssafl::kernels::{
+    Adapter, Cpu, DeviceError, Executor, Gpu, GpuOptions, Precision, Tuner, Tuning, best_gpu,
+    find_adapter,
+};
 
 #[derive(Clone, clap::Args)]
 pub struct Device {
@@ -16,7 +16,7 @@ pub struct Device {
     pub precision: Precision,
     /// How long a GPU measures its kernel variants when it first meets a network; the choice is cached.
     #[arg(long, global = true, default_value = "quick")]
-    pub tuning: Measuring,
+    pub tuning: Tuning,
 }
 
 impl Device {
@@ -30,15 +30,15 @@ impl Device {
     pub fn adapter(&self) -> Result<Option<&'static Adapter>> {
         Ok(match self.choice.to_lowercase().as_str() {
             "cpu" => None,
-            "auto" => gpu::best_real(),
-            "gpu" => Some(gpu::choose(None)?),
-            _ => Some(gpu::choose(Some(&self.choice))?),
+            "auto" => best_gpu(),
+            "gpu" => Some(find_adapter(None)?),
+            _ => Some(find_adapter(Some(&self.choice))?),
         })
     }
 
     pub fn untuned_gpu(&self) -> Result<Gpu> {
         let adapter = self.adapter()?.context("this runs shaders\nhint: pass --device gpu")?;
-        Ok(Gpu::open(adapter, Options { precision: self.precision, ..Options::default() })?)
+        Ok(Gpu::open(adapter, GpuOptions { precision: self.precision, ..GpuOptions::default() })?)
     }
 
     /// Opens the chosen adapter and says which it is.
@@ -52,20 +52,20 @@ impl Device {
 }
 
 /// Opens the chosen device and says which it is.
-pub fn open(device: &Device) -> Result<Box<dyn Executor>> {
+pub fn open(device: &Device) -> Result<ssafl::pipeline::Device> {
     if device.adapter()?.is_some() {
-        return Ok(Box::new(device.gpu()?));
+        return Ok(device.gpu()?.into());
     }
     if device.precision == Precision::F16 {
         return Err(DeviceError::NoHalves("the CPU executor".into()).into());
     }
     eprintln!("device: {}", Cpu.name());
-    Ok(Box::new(Cpu))
+    Ok(Cpu.into())
 }
 
 /// As [`open`], but `auto` takes the CPU for a job that it ends before a GPU would have started.
 /// `cells` counts the network's input over all recordings.
-pub fn open_for(device: &Device, cells: usize) -> Result<Box<dyn Executor>> {
+pub fn open_for(device: &Device, cells: usize) -> Result<ssafl::pipeline::Device> {
     const SMALL_JOB: usize = 8 << 20;
     let small = cells < SMALL_JOB && device.precision == Precision::F32;
     open(&device.auto_as(if small { "cpu" } else { "auto" }))

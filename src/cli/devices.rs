@@ -2,9 +2,7 @@
 
 use std::io::{Write, stdout};
 
-use ssafl::cpu::Cpu;
-use ssafl::gpu::{self, Adapter};
-use ssafl::graph::Executor;
+use ssafl::kernels::{Adapter, Cpu, Executor, adapters};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,7 +12,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    if gpu::adapters().is_empty() {
+    if adapters().is_empty() {
         eprintln!("no graphics adapter; a GPU needs its Vulkan, Metal or DX12 driver");
     }
     if args.json {
@@ -28,10 +26,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             })
         };
         let cpu = serde_json::json!({ "adapter": Cpu.name(), "backend": "cpu", "software": false });
-        let all: serde_json::Value = gpu::adapters().iter().map(describe).chain([cpu]).collect();
+        let all: serde_json::Value = adapters().iter().map(describe).chain([cpu]).collect();
         return Ok(writeln!(stdout(), "{all:#}")?);
     }
-    for adapter in gpu::adapters() {
+    for adapter in adapters() {
         let kind = if adapter.is_software() { "software" } else { "GPU" };
         let (backend, driver, limit) =
             (adapter.backend(), adapter.driver(), adapter.binding_limit() >> 20);

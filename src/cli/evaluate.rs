@@ -3,7 +3,7 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use ssafl::data::{Catalog, Form};
+use ssafl::data::{Catalog, ReadOptions};
 use ssafl::train::{RunFolder, Watcher, evaluate};
 
 use crate::console::Console;
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "report.html", value_parser = report_file)]
     report: Option<PathBuf>,
     #[command(flatten)]
-    form: Form,
+    form: ReadOptions,
 }
 
 pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
@@ -34,11 +34,12 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     let (training, site) = (model.description.encoding.forms.clone(), args.site.clone());
     let entries =
         Catalog { flags: args.form, training, site, name_pattern: None }.scan(&args.data)?;
-    let executor = crate::device::open_for(device, entries.len() * model.description.cells())?;
+    let device = crate::device::open_for(device, entries.len() * model.description.cells())?;
+    let executor = device.executor();
     let console = Console::default();
     let watcher = Watcher { tell: &|event| console.show(event), ..Watcher::NONE };
     let evaluation = evaluate(
-        &*executor,
+        executor,
         &model,
         &entries,
         args.site.as_deref(),

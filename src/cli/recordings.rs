@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use ssafl::data::{Catalog, Entry, Form, SiteForms, Split};
+use ssafl::data::{Catalog, Entry, ReadOptions, SiteOptions, Split};
 use ssafl::train::Settings;
 
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub struct Recordings {
     #[arg(long)]
     skip_unreadable: bool,
     #[command(flatten)]
-    form: Form,
+    form: ReadOptions,
 }
 
 impl Recordings {
@@ -48,7 +48,8 @@ impl Recordings {
         own.form = self.form.over(&own.form);
         let catalog = settings.catalog()?;
         let entries = catalog.scan(&self.data)?;
-        let for_test = Catalog { training: SiteForms::of(&entries), name_pattern: None, ..catalog };
+        let for_test =
+            Catalog { training: SiteOptions::of(&entries), name_pattern: None, ..catalog };
         let test = self.test.map(|test| for_test.scan(&test)).transpose()?;
         Ok((entries, test))
     }

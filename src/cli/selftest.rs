@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use ssafl::bench::{Check, selftest};
-use ssafl::gpu::Precision;
+use ssafl::kernels::Precision;
 
 use crate::device::Device;
 

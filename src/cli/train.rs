@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use ssafl::data::{Catalog, SiteForms};
+use ssafl::data::{Catalog, SiteOptions};
 use ssafl::train::{Preset, RunFolder, Settings};
 
 use crate::recordings::Recordings;
@@ -41,7 +41,7 @@ pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
         settings.data.holdout = 0.0;
     }
     let (mut entries, test) = args.recordings.scan(&mut settings)?;
-    let labels = Catalog { training: SiteForms::of(&entries), ..settings.catalog()? };
+    let labels = Catalog { training: SiteOptions::of(&entries), ..settings.catalog()? };
     args.labels.iter().try_for_each(|manifest| labels.relabel(&mut entries, manifest))?;
     args.training.run(device, &settings, &entries, test.as_deref(), &folder, true)
 }

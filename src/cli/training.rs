@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use ssafl::data::Entry;
 use ssafl::error::Error;
 use ssafl::federation::{Job, Start};
-use ssafl::model::Backbone;
+use ssafl::kernels::Backbone;
 use ssafl::train::{InputKind, Preset, RunFolder, Settings};
 
 use crate::watch::watched;
@@ -95,7 +95,8 @@ impl Training {
         folder: &RunFolder,
         kept: bool,
     ) -> Result<()> {
-        let (executor, start) = (&*crate::device::open(device)?, self.start());
+        let device = crate::device::open(device)?;
+        let (executor, start) = (device.executor(), self.start());
         let result = watched(|watcher| {
             let outcome =
                 Job { executor, settings, entries, test, folder, start, watcher }.run()?;

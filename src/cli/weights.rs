@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use ssafl::model::{Backbone, pretrained_file};
+use ssafl::kernels::Backbone;
+use ssafl::weights::pretrained_file;
 
 use crate::output::Output;
 

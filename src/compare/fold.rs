@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::data::{Entry, Part};
 use crate::error::{Error, Result};
 use crate::federation::FleetData;
-use crate::graph::Executor;
-use crate::random::Random;
+use crate::kernels::{Executor, Random};
 use crate::train::{Settings, Watcher};
 
 pub struct Fold {

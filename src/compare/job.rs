@@ -14,8 +14,7 @@ use super::summary::{Comparison, Summary};
 use super::trial::{Attempt, Trial};
 use crate::data::Entry;
 use crate::error::{Error, Result};
-use crate::graph::Executor;
-use crate::random::Random;
+use crate::kernels::{Executor, Random};
 use crate::train::{Event, Settings, Watcher};
 use crate::{files, json};
 

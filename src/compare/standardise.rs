@@ -3,8 +3,7 @@
 
 use crate::error::Result;
 use crate::federation::FleetData;
-use crate::graph::Executor;
-use crate::model::{Backbone, Weights};
+use crate::kernels::{Backbone, Executor, Weights};
 use crate::train::{Inference, Output, Watcher, moments};
 
 const WEIGHTS: &str = "conv_head.weight";

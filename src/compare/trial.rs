@@ -16,8 +16,8 @@ use super::tally::Tally;
 use crate::data::Entry;
 use crate::error::{Error, Result};
 use crate::federation::{Job, Phase, Start, starting_backbone};
-use crate::graph::Executor;
 use crate::json;
+use crate::kernels::Executor;
 use crate::train::{RunFolder, Settings, TrainedModel, Watcher, evaluate};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -8,15 +8,15 @@ use rayon::prelude::*;
 
 use super::dataset::{Datasets, absolute};
 use super::entry::{File, Filed, site_name};
-use super::site_forms::SiteForms;
-use super::{DataError, Entry, Form, NamePattern, Result, Source, folder, manifest, walk};
+use super::site_options::SiteOptions;
+use super::{DataError, Entry, NamePattern, ReadOptions, Result, Source, folder, manifest, walk};
 
 /// Flags come first, then `dataset.toml`, then what training did.
 #[derive(Clone, Default)]
 pub struct Catalog {
-    pub flags: Form,
+    pub flags: ReadOptions,
     pub name_pattern: Option<NamePattern>,
-    pub training: SiteForms,
+    pub training: SiteOptions,
     /// The site of `training` whose forms apply.
     pub site: Option<String>,
 }

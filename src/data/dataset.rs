@@ -3,24 +3,24 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Component, Path, PathBuf};
 
-use super::error::{Checked, Flaw};
+use super::error::{Checked, ParseError};
 use super::folder::class_of;
-use super::{DataError, Form, Result, readers};
+use super::{DataError, ReadOptions, Result, readers};
 
 const NAME: &str = "dataset.toml";
 
 #[derive(Default)]
 struct Dataset {
-    form: Form,
+    form: ReadOptions,
     /// `[sites.NAME]`: how one site's files differ.
-    sites: BTreeMap<String, Form>,
+    sites: BTreeMap<String, ReadOptions>,
     harmless: Option<Vec<String>>,
 }
 
 impl Dataset {
     fn read(path: &Path) -> Checked<Self> {
         let invalid = |error: toml::de::Error| {
-            Flaw::new(error.to_string().trim(), "docs/data.md lists the keys")
+            ParseError::new(error.to_string().trim(), "docs/data.md lists the keys")
         };
         let mut keys: toml::Table = readers::read_text(path)?.parse().map_err(invalid)?;
         // Keys that are not about reading files come out first.
@@ -33,7 +33,7 @@ impl Dataset {
             harmless: harmless
                 .map(|names| names.iter().filter_map(|name| class_of(name)).collect()),
         };
-        dataset.sites.values().chain([&dataset.form]).try_for_each(Form::check)?;
+        dataset.sites.values().chain([&dataset.form]).try_for_each(ReadOptions::check)?;
         Ok(dataset)
     }
 }
@@ -53,8 +53,8 @@ impl Datasets {
     }
 
     /// What the folders above `file` state, the nearest first. `file` is [`absolute`].
-    pub fn form(&mut self, file: &Path, site: Option<&str>) -> Result<Form> {
-        let (mut form, mut below) = (Form::default(), None);
+    pub fn form(&mut self, file: &Path, site: Option<&str>) -> Result<ReadOptions> {
+        let (mut form, mut below) = (ReadOptions::default(), None);
         for folder in file.ancestors().skip(1) {
             if let Some(dataset) = self.of(folder)? {
                 let own =

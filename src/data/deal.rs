@@ -2,7 +2,7 @@
 
 use super::entry::site_name;
 use super::{DataError, Entry, Result};
-use crate::random::Random;
+use crate::kernels::Random;
 
 /// Moves the entries to `site-1` ... `site-N`, evenly within each class and overall.
 pub fn deal(entries: &mut [Entry], sites: usize, seed: u64) -> Result<()> {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::simulator::Simulated;
-use super::{Form, Loader, Reading, Recording, Result};
+use super::{Loader, ReadOptions, Reading, Recording, Result};
 
 /// Where a recording comes from.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,9 +22,9 @@ pub enum Source {
 pub struct File {
     pub(super) path: PathBuf,
     /// What the flags and the `dataset.toml` files state.
-    pub(super) stated: Form,
+    pub(super) stated: ReadOptions,
     /// `stated` over each way in which training read its files; never empty.
-    pub(super) forms: Vec<Form>,
+    pub(super) forms: Vec<ReadOptions>,
     /// The harmless classes, if a `dataset.toml` names them.
     pub(super) harmless: Option<Vec<String>>,
 }
@@ -32,7 +32,7 @@ pub struct File {
 impl Source {
     /// A file of one recording, of which nothing is stated.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        let (stated, forms) = (Form::default(), vec![Form::default()]);
+        let (stated, forms) = (ReadOptions::default(), vec![ReadOptions::default()]);
         let file = Arc::new(File { path: path.into(), stated, forms, harmless: None });
         Self::File { file, part: None }
     }
@@ -69,7 +69,7 @@ impl Source {
     }
 
     /// What the flags and the `dataset.toml` files state of it.
-    pub fn stated(&self) -> Option<&Form> {
+    pub fn stated(&self) -> Option<&ReadOptions> {
         self.as_file().map(|file| &file.stated)
     }
 

@@ -25,20 +25,20 @@ impl DataError {
     }
 
     pub(super) fn io(path: &Path, error: &io::Error) -> Self {
-        Flaw::of_io(error).at(path)
+        ParseError::of_io(error).at(path)
     }
 }
 
 /// What is wrong inside a file. Whoever opened the file adds its name.
 #[derive(Clone, Debug)]
-pub(super) struct Flaw {
+pub(super) struct ParseError {
     pub cause: String,
     pub hint: String,
 }
 
-pub(super) type Checked<T> = Result<T, Flaw>;
+pub(super) type Checked<T> = Result<T, ParseError>;
 
-impl Flaw {
+impl ParseError {
     pub fn new(cause: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { cause: cause.into(), hint: hint.into() }
     }
@@ -70,7 +70,7 @@ impl Flaw {
     }
 }
 
-impl From<io::Error> for Flaw {
+impl From<io::Error> for ParseError {
     fn from(error: io::Error) -> Self {
         Self::of_io(&error)
     }

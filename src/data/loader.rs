@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::entry::File;
-use super::error::{Checked, Flaw};
+use super::error::{Checked, ParseError};
 use super::readers::{self, Part};
 use super::{DataError, Reading, Recording, Scale, Source};
 
@@ -80,11 +80,13 @@ impl Opened {
     /// Every form that can read the recording must agree on it.
     fn read(&self, part: Option<usize>) -> Checked<Reading> {
         let read = |parts: &Checked<Vec<Part>>| {
-            let parts = parts.as_ref().map_err(Flaw::clone)?;
+            let parts = parts.as_ref().map_err(ParseError::clone)?;
             let chosen =
                 parts.get(part.unwrap_or(0)).filter(|_| part.is_some() || parts.len() == 1);
             let cause = || format!("the file holds {} recordings", parts.len());
-            chosen.ok_or_else(|| Flaw::new(cause(), "name one as FILE#1, FILE#2 and so on"))?()
+            chosen
+                .ok_or_else(|| ParseError::new(cause(), "name one as FILE#1, FILE#2 and so on"))?(
+            )
         };
         let mut agreed = read(&self.parts[0]);
         for other in self.parts[1..].iter().filter_map(|parts| read(parts).ok()) {
@@ -92,7 +94,7 @@ impl Opened {
                 Err(_) => agreed = Ok(other),
                 Ok(first) if first.recording == other.recording => {}
                 Ok(_) => {
-                    return Err(Flaw::new(
+                    return Err(ParseError::new(
                         "training read its files in several ways, which differ on this one",
                         "name its site with --site, or state its form in dataset.toml",
                     ));

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::entry::Filed;
-use super::error::{Checked, Flaw};
+use super::error::{Checked, ParseError};
 use super::folder::class_of;
 use super::readers::{self, Records};
 use super::{Result, date};
@@ -48,33 +48,35 @@ pub(super) fn list(path: &Path) -> Result<Vec<Filed>> {
 
 fn rows(path: &Path) -> Checked<Vec<Filed>> {
     let text = readers::read_text(path)?;
-    let (header, width, mut records) = below_header(&text)
-        .ok_or_else(|| Flaw::new("neither a folder nor a manifest with its header", HEADER))?;
+    let (header, width, mut records) = below_header(&text).ok_or_else(|| {
+        ParseError::new("neither a folder nor a manifest with its header", HEADER)
+    })?;
     let (mut listed, mut lines) = (Vec::new(), HashMap::new());
     while let Some((line, cells)) = records.next_cells() {
         if cells.iter().all(String::is_empty) {
             continue;
         }
-        let at_line = |Flaw { cause, hint }| Flaw::new(format!("line {line}: {cause}"), hint);
+        let at_line =
+            |ParseError { cause, hint }| ParseError::new(format!("line {line}: {cause}"), hint);
         let needed = header.iter().flatten().any(|&column| column >= cells.len());
         if needed || cells.iter().skip(width).any(|cell| !cell.is_empty()) {
             let cause = format!("it has {} cells, but the header has {width}", cells.len());
             let hint = "keep the separators of empty cells, and quote a cell that holds one";
-            return Err(at_line(Flaw::new(cause, hint)));
+            return Err(at_line(ParseError::new(cause, hint)));
         }
         let filed = row(path.parent().unwrap_or(path), header, &cells).map_err(at_line)?;
         if let Some(first) = lines.insert((filed.path.clone(), filed.part), line) {
             let cause = format!("{} is also on line {first}", filed.path.display());
-            return Err(at_line(Flaw::new(cause, "list each recording once")));
+            return Err(at_line(ParseError::new(cause, "list each recording once")));
         }
         listed.push((line, filed));
     }
     let has_site = |(_, filed): &(usize, Filed)| filed.site.is_some();
     match listed.iter().find(|row| !has_site(row)) {
         Some((line, _)) if listed.iter().any(has_site) => {
-            Err(Flaw::new(format!("line {line}: the site is empty"), "name every row's site"))
+            Err(ParseError::new(format!("line {line}: the site is empty"), "name every row's site"))
         }
-        _ if listed.is_empty() => Err(Flaw::new("the manifest lists no files", HEADER)),
+        _ if listed.is_empty() => Err(ParseError::new("the manifest lists no files", HEADER)),
         _ => Ok(listed.into_iter().map(|(_, filed)| filed).collect()),
     }
 }
@@ -83,16 +85,16 @@ fn row(folder: &Path, header: Header, cells: &[String]) -> Checked<Filed> {
     let found =
         header.map(|column| column.map(|at| unguarded(&cells[at])).filter(|c| !c.is_empty()));
     if let Some(cell) = found.iter().flatten().find(|cell| cell.contains('\u{fffd}')) {
-        return Err(Flaw::new(
+        return Err(ParseError::new(
             format!("{cell:?} is not Unicode"),
             "save the manifest as CSV UTF-8",
         ));
     }
     let [file, site, class, group, day] = found;
     let file =
-        file.ok_or_else(|| Flaw::new("the file is empty", "name a file, or delete the row"))?;
+        file.ok_or_else(|| ParseError::new("the file is empty", "name a file, or delete the row"))?;
     let (path, part) = locate(folder, file);
-    let undated = |text| Flaw::new(format!("cannot read the date {text:?}"), date::FORMS);
+    let undated = |text| ParseError::new(format!("cannot read the date {text:?}"), date::FORMS);
     Ok(Filed {
         path,
         part,

@@ -1,6 +1,6 @@
 //! Pulse counts by amplitude and phase (PRPD).
 
-use crate::graph::LEVELS;
+use crate::kernels::LEVELS;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pattern {

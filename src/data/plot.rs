@@ -8,7 +8,7 @@ use image::{Rgba, RgbaImage};
 
 use super::colour_map::ColourMap;
 use super::{Pattern, Picture, Recording, Result, Sequence, readers};
-use crate::cpu::gather_pattern;
+use crate::kernels::gather_pattern;
 
 const WIDTH: u32 = 512;
 const HEIGHT: u32 = 256;

@@ -2,7 +2,7 @@
 
 use super::readers::limits;
 use super::{Pattern, Sequence};
-use crate::graph::LEVELS;
+use crate::kernels::LEVELS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pulse {

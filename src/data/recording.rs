@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Pattern, Picture, Pulses, Scale};
-use crate::cpu::count_levels;
+use crate::kernels::count_levels;
 
 /// The peak amplitude for each power cycle and phase bin (PRPS; the paper's X).
 #[derive(Clone, Debug, PartialEq, Eq)]

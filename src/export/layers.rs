@@ -5,15 +5,15 @@ use std::collections::HashMap;
 use itertools::iproduct;
 
 use super::protocol::{self, Attribute};
-use crate::graph::{
+use crate::kernels::{
     Activation, Affine, Graph, NORM_EPSILON, Op, Param, Store, Tensor, View, Window,
 };
 
 pub struct Layers<'a> {
     pub onnx: &'a mut protocol::Graph,
     pub graph: &'a Graph,
-    /// The graph's one bank.
-    pub bank: &'a [f32],
+    /// The graph's one parameter buffer.
+    pub param_buffer: &'a [f32],
     /// Each tensor so far, by its name in `onnx`.
     pub names: HashMap<Tensor, String>,
 }
@@ -54,13 +54,13 @@ impl Layers<'_> {
         store: Store,
     ) -> String {
         let [inputs, outputs] = [input.tensor, store.output].map(|t| self.graph.shape(t).channels);
-        let (depth, bank) = (inputs / groups, &self.bank[weights.offset..]);
+        let (depth, param_buffer) = (inputs / groups, &self.param_buffer[weights.offset..]);
         let values = iproduct!(0..outputs, 0..depth * size * size)
-            .map(|(output, rest)| bank[rest * outputs + output]);
+            .map(|(output, rest)| param_buffer[rest * outputs + output]);
         let weights = self.onnx.floats(&[outputs, depth, size, size], values.collect());
         let mut operands = vec![self.load(input), weights];
         let mut vector =
-            |at: usize| self.onnx.floats(&[outputs], self.bank[at..][..outputs].into());
+            |at: usize| self.onnx.floats(&[outputs], self.param_buffer[at..][..outputs].into());
         let mut norm = None;
         match store.affine {
             Affine::None => {}

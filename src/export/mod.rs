@@ -26,7 +26,7 @@ pub fn onnx(model: &TrainedModel, site: Option<&str>) -> Result<Vec<u8>> {
     let input = Input::Pattern { height, width };
     let Forward { graph, layout, outputs, .. } =
         &Forward::new(description.backbone, input, Output::Evidence(classes));
-    let bank = &layout.pack(&*model.weights_of(site)?)?;
+    let param_buffer = &layout.pack(&*model.weights_of(site)?)?;
 
     let mut onnx = Graph {
         name: "ssafl".into(),
@@ -35,7 +35,7 @@ pub fn onnx(model: &TrainedModel, site: Option<&str>) -> Result<Vec<u8>> {
         ..Graph::default()
     };
     let names = [(graph.ports[0], turned(&mut onnx, shifts, [height, width]))].into();
-    let mut layers = Layers { onnx: &mut onnx, graph, bank, names };
+    let mut layers = Layers { onnx: &mut onnx, graph, param_buffer, names };
     graph.ops.iter().for_each(|op| layers.translate(op));
     let (logits, _) = outputs[0];
     let (padded, logits) = (graph.shape(logits).channels, layers.names[&logits].clone());

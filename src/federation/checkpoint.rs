@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::phase::{Phase, Update};
 use super::simulation::Progress;
 use crate::error::{Error, Result};
-use crate::model::Weights;
+use crate::kernels::Weights;
 use crate::train::{RunFolder, Settings};
 
 const START: &str = "start.";

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::reader::Reader;
-use crate::data::{self, Entry, Kind, Loader, Part, Plan, SiteForms};
+use crate::data::{self, Entry, Kind, Loader, Part, Plan, SiteOptions};
 use crate::error::{Error, Result};
-use crate::graph::Executor;
-use crate::random::Random;
+use crate::kernels::{Executor, Random};
 use crate::train::{
     Encoded, Encoding, Example, Input, InputKind, Listed, Origin, Samples, Settings,
     VerdictSettings, Watcher, either, usual_harmless,
@@ -112,7 +111,7 @@ impl FleetData {
         }
         let kinds: BTreeSet<_> = of_part(Part::Train).map(|(at, _)| read[at].1.kind).collect();
         let origins = || read.iter().map(|(_, origin)| origin);
-        let encoding = Encoding::new(SiteForms::of(&entries), origins());
+        let encoding = Encoding::new(SiteOptions::of(&entries), origins());
         warn_of_mixed_scales(entries.iter().zip(origins()), watcher);
         let entries_of = |part| of_part(part).map(|(_, entry)| entry.clone()).collect();
         let test: Vec<_> = separate.unwrap_or_else(|| entries_of(Part::Test));
@@ -186,7 +185,7 @@ fn warn_of_mixed_scales<'a>(read: impl Iterator<Item = (&'a Entry, &'a Origin)>,
     let mut sites = BTreeMap::<_, Vec<_>>::new();
     read.for_each(|(entry, origin)| sites.entry(&entry.site).or_default().push(origin));
     for (site, origins) in sites {
-        let scales = Encoding::new(SiteForms::default(), origins.into_iter()).scales();
+        let scales = Encoding::new(SiteOptions::default(), origins.into_iter()).scales();
         if scales.len() > 1 {
             watcher.warn(format!(
                 "the amplitudes of site {site:?} run from {}\nhint: state one unit and range in dataset.toml",

@@ -5,9 +5,7 @@ use super::phase::Phase;
 use super::site::{Site, SiteProgress};
 use crate::data::Kind;
 use crate::error::Result;
-use crate::graph::{Array, Executor};
-use crate::model::Weights;
-use crate::random::Random;
+use crate::kernels::{Array, Executor, Random, Weights};
 use crate::train::{
     Augmenter, Example, Input, Learner, Lesson, Samples, Sampling, Settings, State, Teacher,
     Watcher, sizes,

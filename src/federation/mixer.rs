@@ -1,7 +1,7 @@
 //! The global model, and Eq. 4 on it.
 
 use crate::error::Result;
-use crate::graph::{Array, Executor, Graph, Op, Program};
+use crate::kernels::{Array, Executor, Graph, Op, Program};
 
 pub struct Mixer<'a> {
     executor: &'a dyn Executor,
@@ -16,9 +16,9 @@ impl<'a> Mixer<'a> {
         let (global, alpha) = (executor.upload(start)?, executor.zeros(1)?);
         let mut graph = Graph::default();
         let op = Op::Mix {
-            global: graph.bank(global.len),
-            update: graph.bank(global.len),
-            alpha: graph.bank(1),
+            global: graph.param_buffer(global.len),
+            update: graph.param_buffer(global.len),
+            alpha: graph.param_buffer(1),
         };
         graph.ops.push(op);
         let program = executor.compile(&graph, &[&global, update, &alpha], 1)?;

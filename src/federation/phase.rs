@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::site::Rates;
 use crate::error::Result;
-use crate::model::{Layout, Weights};
+use crate::kernels::{Layout, Weights};
 use crate::train::{Event, FineTuning, Input, Recipe, Schedule, Settings, Task};
 
 /// What settled batch norms leave of the learning rate. They no longer absorb a change in the scale
@@ -77,7 +77,7 @@ impl Phase {
     pub fn frozen_part(self, settings: &Settings, start: &Weights) -> Result<Weights> {
         let frozen = self.schedule(settings).frozen;
         let layout = Layout::new(if frozen { settings.backbone.parameters() } else { Vec::new() });
-        layout.select(start)
+        Ok(layout.select(start)?)
     }
 
     /// The warning about a site that had no say in this phase.

@@ -9,7 +9,7 @@ use super::mixer::Mixer;
 use super::phase::Update;
 use super::site::{Site, SiteProgress};
 use crate::error::Result;
-use crate::model::Weights;
+use crate::kernels::Weights;
 use crate::train::{Schedule, Watcher};
 
 const GLOBAL: &str = "global.";

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::graph::AdamStep;
-use crate::random::Random;
+use crate::kernels::{AdamStep, Random};
 use crate::train::{Example, Learner, Lesson, Samples, Sampling, State, Watcher};
 
 pub struct Site {

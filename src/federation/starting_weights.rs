@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use crate::error::Result;
-use crate::model::{self, Head, Layout, Weights};
-use crate::random::Random;
+use crate::kernels::{Head, Layout, Random, Weights};
 use crate::train::{RunFolder, Settings, TrainedModel};
 
 fn random(settings: &Settings) -> Random {
@@ -14,12 +13,14 @@ fn random(settings: &Settings) -> Random {
 pub fn starting_backbone(settings: &Settings) -> Result<Weights> {
     let backbone = settings.backbone;
     if let Some(run) = earlier_run(settings) {
-        return Layout::new(backbone.parameters()).select(&*run.model()?.weights_of(None)?);
+        return Ok(Layout::new(backbone.parameters()).select(&*run.model()?.weights_of(None)?)?);
     }
     match settings.weights.as_str() {
         "none" => Ok(Layout::new(backbone.parameters()).initial(&random(settings))),
-        "pretrained" => model::load_backbone(backbone, &model::pretrained_file(backbone)?),
-        path => model::load_backbone(backbone, Path::new(path)),
+        "pretrained" => {
+            crate::weights::load_backbone(backbone, &crate::weights::pretrained_file(backbone)?)
+        }
+        path => crate::weights::load_backbone(backbone, Path::new(path)),
     }
 }
 

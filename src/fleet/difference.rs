@@ -9,7 +9,7 @@ use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
 use super::protocol::{Id, Ticket};
-use crate::model::Weights;
+use crate::kernels::Weights;
 use crate::train::dot;
 
 const METADATA_KEY: &str = "ssafl-update";
@@ -141,7 +141,7 @@ mod tests {
 
     use super::*;
     use crate::federation::Phase;
-    use crate::model::Values;
+    use crate::kernels::Values;
 
     fn network(weights: [f32; 2], variances: [f32; 2]) -> Weights {
         let tensor = |values: [f32; 2]| Values { shape: vec![2], values: values.into() };

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::page::{Block, Figure, Section, embedded};
 use crate::data::{Entry, Loader, Reading, plot, spread_over};
 use crate::error::{Error, Result};
-use crate::model::{Values, Weights};
+use crate::kernels::{Values, Weights};
 use crate::train::{Case, RunFolder, similarity};
 
 const MOST_OF_A_CLASS: usize = 64;

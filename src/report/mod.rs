@@ -17,7 +17,7 @@ use page::{Page, Section};
 use crate::data::spread_over;
 use crate::error::Result;
 use crate::federation::Outcome;
-use crate::graph::Executor;
+use crate::kernels::Executor;
 use crate::train::{Case, Evaluation, RunFolder, TrainedModel, Watcher, examine};
 
 /// The unlabelled recordings among which those worth labelling are sought.

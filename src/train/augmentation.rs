@@ -4,8 +4,7 @@
 use super::input::Input;
 use super::noise::Noise;
 use super::settings::{Augmentation, Settings};
-use crate::graph::Draw;
-use crate::random::Random;
+use crate::kernels::{AugmentParams, Random};
 
 /// The paper's σ² = 1e-5.
 const NOISE: f32 = 0.003_162_277_6;
@@ -41,7 +40,7 @@ pub struct Augmenter {
 }
 
 /// A recording's draw, and its background with that one's.
-pub(super) type View = (Draw, (Background, Draw));
+pub(super) type View = (AugmentParams, (Background, AugmentParams));
 
 impl Augmenter {
     pub fn new(settings: &Settings, input: Input, pictures: bool) -> Self {
@@ -55,14 +54,17 @@ impl Augmenter {
 
     /// Changes nothing.
     pub(super) fn plain(random: &mut Random) -> View {
-        (Draw { seed: random.bits() as u32, ..Draw::NONE }, (Background::Silence, Draw::NONE))
+        (
+            AugmentParams { seed: random.bits() as u32, ..AugmentParams::NONE },
+            (Background::Silence, AugmentParams::NONE),
+        )
     }
 
     /// `quiet` are the samples that may be a background.
     pub(super) fn view(&self, quiet: &[usize], random: &mut Random) -> View {
         let mut own = self.papers(random);
         let Input::Pattern { height, .. } = self.input else {
-            return (own, (Background::Silence, Draw::NONE));
+            return (own, (Background::Silence, AugmentParams::NONE));
         };
         // A stream of its own, so that the paper's five are drawn alike whatever else is.
         let random = &mut Random::new(own.seed.into());
@@ -88,29 +90,29 @@ impl Augmenter {
         (own, (background, under))
     }
 
-    fn background(&self, quiet: &[usize], random: &mut Random) -> (Background, Draw) {
+    fn background(&self, quiet: &[usize], random: &mut Random) -> (Background, AugmentParams) {
         let Augmentation { recorded_noise, made_up_noise, .. } = self.shares;
         let (draw, choice) = (self.papers(random), random.unit());
         if choice < recorded_noise && !quiet.is_empty() {
             (Background::Recording(quiet[random.below(quiet.len())]), draw)
         } else if choice < recorded_noise + made_up_noise {
             let noise = Noise::draw(self.pictures, random);
-            (Background::MadeUp(noise), Draw { scale: 1.0, noise: 0.0, ..draw })
+            (Background::MadeUp(noise), AugmentParams { scale: 1.0, noise: 0.0, ..draw })
         } else {
-            (Background::Silence, Draw::NONE)
+            (Background::Silence, AugmentParams::NONE)
         }
     }
 
-    fn papers(&self, random: &mut Random) -> Draw {
+    fn papers(&self, random: &mut Random) -> AugmentParams {
         let seed = random.bits() as u32;
-        Draw {
+        AugmentParams {
             shift: random.below(self.input.phases()) as u32,
             scale: random.between(SCALES.0, SCALES.1),
             crop_start: random.between(0.0, 1.0 - CROP_SHARE),
             crop_share: if random.unit() < self.distortion { CROP_SHARE } else { 0.0 },
             noise: if random.unit() < self.distortion { NOISE } else { 0.0 },
             seed,
-            ..Draw::NONE
+            ..AugmentParams::NONE
         }
     }
 }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use super::augmentation::{Augmenter, Background};
 use super::settings::Work;
-use crate::graph::Draw;
-use crate::random::Random;
+use crate::kernels::{AugmentParams, Random};
 
 /// A recording, by its place among the samples.
 #[derive(Clone, Copy, Debug)]
@@ -18,9 +17,9 @@ pub struct Example {
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub examples: Vec<Example>,
-    pub draws: Vec<Draw>,
+    pub draws: Vec<AugmentParams>,
     /// What each view is laid over, where the recipe is layered.
-    pub backgrounds: Vec<(Background, Draw)>,
+    pub backgrounds: Vec<(Background, AugmentParams)>,
 }
 
 /// What a round draws on.

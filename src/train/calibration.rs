@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::settings::VerdictSettings;
-use crate::cpu::log_softmax;
+use crate::kernels::log_softmax;
 
 /// The deviation of the temperature's logarithm that is believed before any recording is seen.
 /// Without it, a few recordings that are all named rightly would drive the temperature to 0.

@@ -12,7 +12,7 @@ use super::settings::VerdictSettings;
 use super::trained_model::TrainedModel;
 use crate::data::{Entry, spread_over};
 use crate::error::Result;
-use crate::graph::Executor;
+use crate::kernels::Executor;
 
 /// Of each class, and of the unlabelled recordings.
 const MOST_MEMBERS: usize = 1024;

@@ -13,7 +13,7 @@ use super::trained_model::TrainedModel;
 use super::{Event, Watcher};
 use crate::data::{Entry, Source};
 use crate::error::{Error, Result};
-use crate::graph::Executor;
+use crate::kernels::Executor;
 
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -5,9 +5,9 @@
 
 use super::encoding::Origin;
 use super::input::Input;
-use crate::cpu::gather_pattern;
 use crate::data::{Loader, Reading, Recording, Source};
 use crate::error::{Error, Result};
+use crate::kernels::gather_pattern;
 
 pub struct Encoded {
     pub values: Vec<f32>,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::encoder::Encoded;
-use crate::data::{Kind, Reading, Scale, SiteForms};
+use crate::data::{Kind, Reading, Scale, SiteOptions};
 
 /// More than any fleet's instruments, unless each file has a range of its own.
 const MOST_ORIGINS: usize = 256;
@@ -31,7 +31,7 @@ impl Origin {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Encoding {
-    pub forms: SiteForms,
+    pub forms: SiteOptions,
     /// Each different one among the training recordings.
     origins: Vec<Origin>,
 }
@@ -44,7 +44,7 @@ impl Default for Encoding {
 }
 
 impl Encoding {
-    pub fn new<'a>(forms: SiteForms, all: impl Iterator<Item = &'a Origin>) -> Self {
+    pub fn new<'a>(forms: SiteOptions, all: impl Iterator<Item = &'a Origin>) -> Self {
         let mut origins = Vec::new();
         for origin in all {
             if origins.len() < MOST_ORIGINS && !origins.contains(origin) {
@@ -58,7 +58,7 @@ impl Encoding {
     pub fn of_scales(scales: impl IntoIterator<Item = Scale>) -> Self {
         let origin = |scale| Origin { kind: Kind::Sequence, scale: Some(scale), bins: Vec::new() };
         let origins: Vec<_> = scales.into_iter().map(origin).collect();
-        Self::new(SiteForms::default(), origins.iter())
+        Self::new(SiteOptions::default(), origins.iter())
     }
 
     /// The amplitude ranges, without repeats.

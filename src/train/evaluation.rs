@@ -11,7 +11,7 @@ use super::remarks::Remarks;
 use super::trained_model::TrainedModel;
 use crate::data::Entry;
 use crate::error::{Error, Result};
-use crate::graph::Executor;
+use crate::kernels::Executor;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Evaluation {

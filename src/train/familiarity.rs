@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::vectors::{add, dot, minus};
-use crate::model::{Values, Weights};
+use crate::kernels::{Values, Weights};
 
 const PREFIX: &str = "familiar.";
 const LIMIT: &str = "limit";
@@ -126,7 +126,7 @@ impl Familiarity {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::random::Random;
+    use crate::kernels::Random;
 
     /// Class 0 varies along the first feature, and class 1 along the second.
     fn draw(class: usize, random: &mut Random) -> Vec<f32> {

@@ -5,8 +5,10 @@ use std::collections::VecDeque;
 use super::input::{Entrance, Input};
 use super::samples::Samples;
 use crate::error::Result;
-use crate::graph::{Draw, Executor, Graph, Mode, Program, Tensor};
-use crate::model::{Backbone, EMBEDDING, Head, Layout, Scope, Weights};
+use crate::kernels::{
+    AugmentParams, Backbone, EMBEDDING, Executor, Graph, Head, Layout, Mode, Program, Scope,
+    Tensor, Weights,
+};
 
 /// So that the device never waits for the host to queue the next.
 const BATCHES_AHEAD: usize = 3;
@@ -23,7 +25,7 @@ pub enum Output {
     Evidence(usize),
 }
 
-/// The network as a graph with one bank, before any executor has it.
+/// The network as a graph with one parameter buffer, before any executor has it.
 pub struct Forward {
     pub graph: Graph,
     pub layout: Layout,
@@ -55,7 +57,11 @@ impl Forward {
         let layout = Layout::new(parameters);
 
         let mut graph = Graph::default();
-        let scope = Scope { layout: &layout, bank: graph.bank(layout.len), mode: Mode::Fixed };
+        let scope = Scope {
+            layout: &layout,
+            param_buffer: graph.param_buffer(layout.len),
+            mode: Mode::Fixed,
+        };
         let entrance = input.enter(&mut graph, augment);
         let features = entrance.features(&mut graph, backbone, scope).tensor;
         let last =
@@ -92,7 +98,7 @@ impl Inference {
         let weights = executor.upload(&layout.pack(weights)?)?;
         let mut program = executor.compile(&graph, &[&weights], capacity)?;
         if let Some(port) = entrance.draws {
-            program.write(port, 0, bytemuck::cast_slice(&vec![Draw::NONE; capacity]))?;
+            program.write(port, 0, bytemuck::cast_slice(&vec![AugmentParams::NONE; capacity]))?;
         }
         Ok(Self { graph, program, entrance, outputs, capacity })
     }

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::graph::{Draw, Graph, Op, Shape, Tensor, View};
-use crate::model::{Backbone, Scope};
+use crate::kernels::{AugmentParams, Backbone, Graph, Op, Scope, Shape, Tensor, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
@@ -80,7 +79,8 @@ impl Input {
             Self::Pattern { .. } if augment => self.shape(),
             _ => return entrance,
         };
-        let (draws, output) = (graph.port(Shape::vector(Draw::WORDS)), graph.tensor(shape));
+        let (draws, output) =
+            (graph.port(Shape::vector(AugmentParams::WORDS)), graph.tensor(shape));
         graph.ops.push(match self {
             Self::Raw { .. } => Op::AugmentSequence { levels: samples, draws, output },
             _ => Op::AugmentPattern { pattern: samples, draws, background, output },

@@ -5,10 +5,10 @@ use super::augmentation::Background;
 use super::batches::Batch;
 use super::recipe::{Ports, Recipe, Task, forward};
 use super::samples::Samples;
-use crate::cpu::Cpu;
 use crate::error::Result;
-use crate::graph::{AdamStep, Array, Executor, Graph, Mode, Op, Program, Shape};
-use crate::model::{Layout, Scope, Weights};
+use crate::kernels::{
+    AdamStep, Array, Cpu, Executor, Graph, Layout, Mode, Op, Program, Scope, Shape, Weights,
+};
 
 /// What is taken off the logit of a class that a site lacks.
 const SPARED: f32 = 4.0;
@@ -58,7 +58,7 @@ pub struct Learner<'a> {
     totals: Array,
     ports: Ports,
     /// What the graph is compiled with.
-    banks: Vec<Array>,
+    param_buffers: Vec<Array>,
     capacity: usize,
 }
 
@@ -85,14 +85,17 @@ impl<'a> Learner<'a> {
         let mut graph = Graph::default();
         let mut arrays = vec![&frozen, &numbers, &totals];
         arrays.extend(state.arrays().map(|(_, array)| array));
-        let banks: Vec<_> = arrays.iter().map(|array| graph.bank(array.len)).collect();
-        let [frozen_bank, step, total, weights, first, second, ..] = banks[..] else {
+        let param_buffers: Vec<_> =
+            arrays.iter().map(|array| graph.param_buffer(array.len)).collect();
+        let [frozen_buffer, step, total, weights, first, second, ..] = param_buffers[..] else {
             unreachable!()
         };
-        let target = banks.get(6).copied();
-        let online = Scope { layout: &layout, bank: weights, mode: Mode::Train };
-        let fixed = Scope { layout: &frozen_layout, bank: frozen_bank, mode: Mode::Fixed };
-        let trailing = target.map(|bank| Scope { bank, mode: Mode::Fixed, ..online });
+        let target = param_buffers.get(6).copied();
+        let online = Scope { layout: &layout, param_buffer: weights, mode: Mode::Train };
+        let fixed =
+            Scope { layout: &frozen_layout, param_buffer: frozen_buffer, mode: Mode::Fixed };
+        let trailing =
+            target.map(|param_buffer| Scope { param_buffer, mode: Mode::Fixed, ..online });
         let (ports, losses) = forward(&mut graph, recipe, online, fixed, trailing);
         graph.ops.push(Op::Accumulate { input: losses, total: total.at(0) });
         graph.backward(weights);
@@ -105,7 +108,7 @@ impl<'a> Learner<'a> {
             step,
         });
         let program = executor.compile(&graph, &arrays, capacity)?;
-        let banks = arrays.into_iter().cloned().collect();
+        let param_buffers = arrays.into_iter().cloned().collect();
         Ok(Self {
             executor,
             layout,
@@ -116,19 +119,19 @@ impl<'a> Learner<'a> {
             numbers,
             totals,
             ports,
-            banks,
+            param_buffers,
             capacity,
         })
     }
 
     /// From now on, batch norm uses its running statistics if `settled`, and else each batch's.
     pub fn settle_norms(&mut self, settled: bool) -> Result<()> {
-        if self.graph.settled_norms != settled {
-            let graph = Graph { settled_norms: settled, ..self.graph.clone() };
+        if self.graph.frozen_norms != settled {
+            let graph = Graph { frozen_norms: settled, ..self.graph.clone() };
             // An empty program stands in, since two whole ones might not fit the device.
             self.program = Cpu.compile(&Graph::default(), &[], 1)?;
-            let banks: Vec<_> = self.banks.iter().collect();
-            self.program = self.executor.compile(&graph, &banks, self.capacity)?;
+            let param_buffers: Vec<_> = self.param_buffers.iter().collect();
+            self.program = self.executor.compile(&graph, &param_buffers, self.capacity)?;
             self.graph = graph;
         }
         Ok(())

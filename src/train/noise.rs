@@ -3,9 +3,7 @@
 
 use std::f32::consts::TAU;
 
-use crate::cpu::gather_pattern;
-use crate::graph::{LEVELS, PATTERN_CYCLES};
-use crate::random::Random;
+use crate::kernels::{LEVELS, PATTERN_CYCLES, Random, gather_pattern};
 
 /// The shares of floors that swell with the voltage, and that have interference above them.
 const SWELLING: f32 = 0.4;

@@ -1,8 +1,7 @@
 //! What a step trains, and its graph from the input to the loss.
 
 use super::input::Input;
-use crate::graph::{Dropout, Graph, Shape, Tensor};
-use crate::model::{Backbone, Head, Layout, Scope};
+use crate::kernels::{Backbone, Dropout, Graph, Head, Layout, Scope, Shape, Tensor};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Task {

@@ -1,6 +1,6 @@
 //! Encoded recordings: on the device while they fit, and streamed from the host after that.
 
-use crate::graph::{Array, DeviceError, Executor, Program, Tensor};
+use crate::kernels::{Array, DeviceError, Executor, Program, Tensor};
 
 /// Floats that are uploaded together; up to four times as many where samples are large, since a
 /// batch takes a dispatch for each shard that it draws on.

@@ -6,8 +6,7 @@ use super::input::Entrance;
 use super::recipe::Recipe;
 use super::samples::Samples;
 use crate::error::Result;
-use crate::graph::{Array, Draw, Executor, Program, Tensor};
-use crate::random::Random;
+use crate::kernels::{Array, AugmentParams, Executor, Program, Random, Tensor};
 
 /// The network learns from balanced classes, and a site's recordings are not balanced. Its odds are
 /// multiplied by the site's own counts to this power, or a common class's doubtful recordings would
@@ -79,7 +78,10 @@ impl<'a> Teacher<'a> {
         for batch in all.chunks(input.inference_batch()) {
             samples.load(&mut *self.program, self.entrance.samples, batch)?;
             // Turned anew each round, so that a chance mistake does not last.
-            let turned = |_| Draw { shift: random.below(input.phases()) as u32, ..Draw::NONE };
+            let turned = |_| AugmentParams {
+                shift: random.below(input.phases()) as u32,
+                ..AugmentParams::NONE
+            };
             let draws: Vec<_> = batch.iter().map(turned).collect();
             let port = self.entrance.draws.expect("an augmented input has draws");
             self.program.write(port, 0, bytemuck::cast_slice(&draws))?;

@@ -12,7 +12,7 @@ use super::input::Input;
 use super::settings::{Settings, VerdictSettings};
 use crate::data::{Kind, Source};
 use crate::error::{Error, Result};
-use crate::model::{Backbone, Weights};
+use crate::kernels::{Backbone, Weights};
 
 /// The model file's metadata.
 ///

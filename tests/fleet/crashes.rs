@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use ssafl::federation::Update;
 use ssafl::fleet::protocol::{Fate, Service, Stage};
 use ssafl::fleet::{Bundle, Connection, runtime};
-use ssafl::random::Random;
+use ssafl::kernels::Random;
 
 use crate::sized;
 use crate::synthetic::{Synthetic, bundle};

@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use ssafl::fleet::difference::{Header, encode};
 use ssafl::fleet::protocol::*;
 use ssafl::fleet::{Bundle, Connection, Failure, runtime};
-use ssafl::model::Weights;
+use ssafl::kernels::Weights;
 
 use crate::synthetic::{Synthetic, bundle, nudged};
 use crate::yard::{Yard, files};

@@ -4,7 +4,7 @@ use ssafl::data::Kind;
 use ssafl::fleet::difference::{Header, encode};
 use ssafl::fleet::protocol::{Fate, Id, Offer};
 use ssafl::fleet::{Bundle, Uplink};
-use ssafl::model::Weights;
+use ssafl::kernels::Weights;
 use ssafl::train::{Input, Watcher};
 
 use crate::yard::Yard;

@@ -93,7 +93,7 @@ fn a_synchronous_round_is_the_mean_of_the_sites_updates() {
     };
     let alone = train("downstream = { rounds = 1, federated = false }");
     let together = train("downstream.rounds = 2\naggregation.synchronous = true");
-    let stem = |weights: &ssafl::model::Weights| weights.0["conv_stem.weight"].values.clone();
+    let stem = |weights: &ssafl::kernels::Weights| weights.0["conv_stem.weight"].values.clone();
     let [a, b] = ["a", "b"].map(|site| stem(&alone.weights_of(Some(site)).unwrap()));
     assert_ne!(a, b);
     let mean: Vec<_> = a.iter().zip(b).map(|(a, b)| (a + b) / 2.0).collect();

@@ -3,8 +3,7 @@
 use std::cell::RefCell;
 
 use ssafl::error::Error;
-use ssafl::graph::DeviceError;
-use ssafl::model::Weights;
+use ssafl::kernels::{DeviceError, Weights};
 use ssafl::train::Event;
 
 use super::*;
@@ -29,7 +28,7 @@ fn checkpoint(place: &Place) -> Vec<u8> {
 #[test]
 fn a_lost_device_leaves_a_checkpoint_that_resumes() {
     let (place, settings) = (Place::with_sites(&["a", "b"]), settings(Preset::Default, ""));
-    let (doomed, now) = (open(Options::default()), after(6));
+    let (doomed, now) = (open(GpuOptions::default()), after(6));
     let destroy = || {
         if now() {
             doomed.device().destroy();
@@ -66,7 +65,7 @@ fn a_refused_run_leaves_the_earlier_checkpoint_untouched() {
         &["other settings", "seed = 5"],
     );
     refused(&GPU, &settings.with("sites.c.speed = 2").unwrap(), Start::Overwrite, &["site \"c\""]);
-    let poor = open(Options { memory: Some(2 << 20), ..Options::default() });
+    let poor = open(GpuOptions { memory: Some(2 << 20), ..GpuOptions::default() });
     refused(&poor, &settings, Start::Overwrite, &["out of memory", "batch size"]);
 
     write_recording(&place.path("data/a/noise/0.npy"), "noise", &mut Random::new(9));

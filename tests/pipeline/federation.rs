@@ -1,7 +1,7 @@
 //! What the federation promises.
 
 use ssafl::error::Error;
-use ssafl::graph::{Graph, Shape};
+use ssafl::kernels::{Graph, Shape};
 use ssafl::train::Samples;
 
 use super::*;
@@ -27,7 +27,7 @@ fn alpha_weighs_the_old_global_model() {
         place.train(&settings(Preset::Default, &changes), &changes.replace('\n', "")).model.weights
     };
     let start =
-        ssafl::model::load_backbone(Settings::preset(Preset::Default).backbone, &pretrained())
+        ssafl::weights::load_backbone(Settings::preset(Preset::Default).backbone, &pretrained())
             .unwrap();
     let (update, mixed) = (after_one_round(0.0), after_one_round(0.9));
     for name in ["conv_stem.weight", "bn1.running_mean"] {
@@ -87,7 +87,7 @@ fn the_paper_preset_leaves_the_backbone_alone_and_gives_each_site_a_head() {
     let place = Place::with_sites(&["a", "b"]);
     let settings = settings(Preset::Paper, "downstream = { rounds = 15, learning_rate = 3e-3 }");
     let Outcome { model, evaluation, .. } = place.train(&settings, "run");
-    let backbone = ssafl::model::load_backbone(settings.backbone, &pretrained()).unwrap();
+    let backbone = ssafl::weights::load_backbone(settings.backbone, &pretrained()).unwrap();
     assert!(backbone.0.iter().all(|(name, values)| model.weights.0[name] == *values));
     let head = |site| model.weights_of(Some(site)).unwrap().0["mlp.output.weight"].clone();
     assert_ne!(head("a"), head("b"));

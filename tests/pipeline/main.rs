@@ -17,13 +17,10 @@ use std::sync::LazyLock;
 
 use assert_cmd::assert::{Assert, OutputAssertExt};
 use serde_json::Value;
-use ssafl::cpu::Cpu;
 use ssafl::data::{self, Sequence};
 use ssafl::error::Result;
 use ssafl::federation::{Job, Outcome, Start};
-use ssafl::gpu::{self, Gpu, Options};
-use ssafl::graph::Executor;
-use ssafl::random::Random;
+use ssafl::kernels::{Cpu, Executor, Gpu, GpuOptions, Random, find_adapter};
 use ssafl::train::{Preset, RunFolder, Settings, Watcher};
 use tempfile::TempDir;
 
@@ -35,14 +32,14 @@ pretrain = { rounds = 3, work = '2 steps', batch = 4 }
 downstream = { rounds = 4, work = '2 steps', batch = 8 }
 ";
 
-static GPU: LazyLock<Gpu> = LazyLock::new(|| open(Options::default()));
+static GPU: LazyLock<Gpu> = LazyLock::new(|| open(GpuOptions::default()));
 
 fn executors() -> [&'static dyn Executor; 2] {
     [&Cpu, &*GPU]
 }
 
-fn open(options: Options) -> Gpu {
-    Gpu::open(gpu::choose(None).unwrap(), options).unwrap()
+fn open(options: GpuOptions) -> Gpu {
+    Gpu::open(find_adapter(None).unwrap(), options).unwrap()
 }
 
 fn settings(preset: Preset, changes: &str) -> Settings {
@@ -161,5 +158,5 @@ fn after(limit: usize) -> impl Fn() -> bool {
 }
 
 fn pretrained() -> PathBuf {
-    ssafl::model::pretrained_file(ssafl::model::Backbone::Small).unwrap()
+    ssafl::weights::pretrained_file(ssafl::kernels::Backbone::Small).unwrap()
 }

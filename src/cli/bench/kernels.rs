@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ssafl::bench::{self, KernelTime};
-use ssafl::gpu::Ceilings;
+use ssafl::kernels::Ceilings;
 
 use super::Network;
 use crate::device::Device;

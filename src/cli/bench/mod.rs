@@ -4,7 +4,7 @@ mod kernels;
 mod model;
 
 use ssafl::bench::Workload;
-use ssafl::model::Backbone;
+use ssafl::kernels::Backbone;
 
 use crate::device::Device;
 

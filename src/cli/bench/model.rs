@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::json;
 use ssafl::bench::{self, Job, Profile, StepTime, Throughput};
-use ssafl::gpu::Adapter;
+use ssafl::kernels::Adapter;
 
 use super::Network;
 use crate::device::{self, Device};
@@ -40,7 +40,7 @@ pub fn run(args: Args, device: &Device) -> Result<()> {
         "the CPU executor has no profile by layer\nhint: pass --device gpu"
     );
     let (workload, time) = (args.network.workload(), Duration::from_secs_f64(args.seconds));
-    let measure = |job| bench::model(&*executor, workload, job, time, args.profile);
+    let measure = |job| bench::model(executor.executor(), workload, job, time, args.profile);
     let (train, infer) = (measure(Job::Train)?, measure(Job::Infer)?);
     let pretrain =
         (args.pretraining || args.profile).then(|| measure(Job::Pretrain)).transpose()?;

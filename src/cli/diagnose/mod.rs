@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use rows::Rows;
 use serde::Serialize;
-use ssafl::data::{Catalog, Entry, Form, NamePattern};
+use ssafl::data::{Catalog, Entry, NamePattern, ReadOptions};
 use ssafl::report;
 use ssafl::train::{
     Case, Diagnoser, Diagnosis, Encoder, Event, Remarks, RunFolder, Sensor, sensors,
@@ -47,7 +47,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "report.html", value_parser = report_file)]
     report: Option<PathBuf>,
     #[command(flatten)]
-    form: Form,
+    form: ReadOptions,
 }
 
 #[derive(Serialize)]
@@ -66,9 +66,10 @@ pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
     let (flags, site, name_pattern) =
         (args.form.clone(), args.site.clone(), args.name_pattern.clone());
     let entries = args.entries(Catalog { flags, training, site, name_pattern }, &folder)?;
-    let executor = crate::device::open_for(device, entries.len() * model.description.cells())?;
+    let device = crate::device::open_for(device, entries.len() * model.description.cells())?;
+    let executor = device.executor();
     let console = Console::default();
-    let mut diagnoser = Diagnoser::new(&*executor, &model, args.site.as_deref())?;
+    let mut diagnoser = Diagnoser::new(executor, &model, args.site.as_deref())?;
     diagnoser.caution().into_iter().for_each(|event| console.show(event));
     // Answers are printed as they come, so on a terminal they are the progress.
     if args.by.is_some() || !stdout().is_terminal() {

@@ -61,7 +61,8 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
         data.holdout = if flags.holdout.is_nan() { data.holdout } else { flags.holdout };
         data.skip_unreadable |= flags.skip_unreadable;
     };
-    let (executor, folder) = (&*crate::device::open(device)?, &RunFolder::new(&args.out));
+    let device = crate::device::open(device)?;
+    let (executor, folder) = (device.executor(), &RunFolder::new(&args.out));
     let (test, overwrite) = (test.as_deref(), args.force);
     let result = watched(|watcher| {
         let site =

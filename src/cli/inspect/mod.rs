@@ -9,7 +9,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use ssafl::data::{Catalog, Entry, Form, Kind, Loader, Reading, Scale, Source, Statistics, plot};
+use ssafl::data::{
+    Catalog, Entry, Kind, Loader, ReadOptions, Reading, Scale, Source, Statistics, plot,
+};
 use ssafl::error::Error;
 use ssafl::train::{Encoded, Encoder, Remarks, RunFolder};
 
@@ -40,7 +42,7 @@ pub struct Args {
     #[arg(long, value_name = "OUT", requires = "run")]
     npy: Option<PathBuf>,
     #[command(flatten)]
-    form: Form,
+    form: ReadOptions,
 }
 
 #[derive(Serialize)]

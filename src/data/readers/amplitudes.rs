@@ -2,8 +2,8 @@
 //! maximum: amplitude separates the classes.
 
 use super::table::Table;
-use crate::data::error::{Checked, Flaw};
-use crate::data::{Form, Scale, Unit};
+use crate::data::error::{Checked, ParseError};
+use crate::data::{ReadOptions, Scale, Unit};
 
 const STATE_RANGE: &str = "unit and range = [LOW, HIGH] to the instrument's full scale";
 
@@ -20,7 +20,7 @@ pub struct Amplitudes {
 
 impl Amplitudes {
     /// `unit` and `limits` are what the file says of itself.
-    pub fn new(form: &Form, unit: Option<Unit>, limits: Option<[f64; 2]>) -> Checked<Self> {
+    pub fn new(form: &ReadOptions, unit: Option<Unit>, limits: Option<[f64; 2]>) -> Checked<Self> {
         let converted =
             form.scale().zip(unit).and_then(|(to, unit)| Some((to, to.range_in(unit)?)));
         let as_it_is = |unit, range| (Scale { unit, range }, range);
@@ -36,7 +36,7 @@ impl Amplitudes {
                 let stated = form
                     .scale()
                     .map_or("no range is stated".into(), |scale| format!("the range is {scale}"));
-                return Err(Flaw::unstated(
+                return Err(ParseError::unstated(
                     format!("its amplitudes are in {unit}, and {stated}"),
                     STATE_RANGE,
                 ));
@@ -44,7 +44,7 @@ impl Amplitudes {
         };
         if scale.unit.is_none() && range[0] < 0.0 {
             let cause = format!("the range {scale} could be in decibels or signed");
-            return Err(Flaw::unstated(cause, "unit, such as \"dBm\" or \"mV\""));
+            return Err(ParseError::unstated(cause, "unit, such as \"dBm\" or \"mV\""));
         }
         let signed = range[0] < 0.0 && !scale.unit.is_some_and(Unit::is_logarithmic);
         if signed {
@@ -100,19 +100,19 @@ impl Amplitudes {
         if !above_one && !all_zero && high >= 255.0 && (self.assumed || self.scale.unit.is_none()) {
             let cause =
                 format!("no value is above 1, so they may be 0 to 1 and not {}", self.scale);
-            return Err(Flaw::unstated(cause, "range = [0, 1], or else the unit"));
+            return Err(ParseError::unstated(cause, "range = [0, 1], or else the unit"));
         }
         if self.is_logarithmic() && 2 * zeros > levels.len() && !all_zero && level(0.0).0 >= 1.0 {
             let cause = format!("most values are 0, which is a pulse on the range {}", self.scale);
-            return Err(Flaw::unstated(cause, "no_pulse = 0 if it marks an empty cell"));
+            return Err(ParseError::unstated(cause, "no_pulse = 0 if it marks an empty cell"));
         }
         Ok(levels)
     }
 
-    fn refuse(&self, place: &str, value: f64) -> Flaw {
+    fn refuse(&self, place: &str, value: f64) -> ParseError {
         let found = format!("the value at {place} is {}", value as f32);
         if !value.is_finite() {
-            return Flaw::new(
+            return ParseError::new(
                 found,
                 "write the range's low end, or 0, where no pulse was measured",
             );
@@ -124,13 +124,22 @@ impl Amplitudes {
                 _ => "unit = \"mV\" and range = [0, 1000]",
             };
             let cause = format!("{found}, but levels are whole numbers from 0 to 255");
-            return Flaw::unstated(cause, &format!("the instrument's full scale, as in {example}"));
+            return ParseError::unstated(
+                cause,
+                &format!("the instrument's full scale, as in {example}"),
+            );
         }
         let inside = (self.range[0]..=self.range[1]).contains(&value.abs());
         if inside && self.scale.unit == Some(Unit::COUNTS) && value.fract() != 0.0 {
-            return Flaw::unstated(format!("{found}, but counts are whole numbers"), STATE_RANGE);
+            return ParseError::unstated(
+                format!("{found}, but counts are whole numbers"),
+                STATE_RANGE,
+            );
         }
         let cause = format!("{found}, outside the range {}", self.scale);
-        Flaw::unstated(cause, &format!("{STATE_RANGE}, or no_pulse if it marks an empty cell"))
+        ParseError::unstated(
+            cause,
+            &format!("{STATE_RANGE}, or no_pulse if it marks an empty cell"),
+        )
     }
 }

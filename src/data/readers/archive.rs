@@ -7,12 +7,12 @@ use std::path::Path;
 use zip::ZipArchive;
 
 use super::limits;
-use crate::data::error::{Checked, Flaw};
+use crate::data::error::{Checked, ParseError};
 
 pub struct Archive(ZipArchive<BufReader<File>>);
 
-fn damaged(error: impl std::fmt::Display) -> Flaw {
-    Flaw::damaged(format!("it cannot be unpacked: {error}"))
+fn damaged(error: impl std::fmt::Display) -> ParseError {
+    ParseError::damaged(format!("it cannot be unpacked: {error}"))
 }
 
 impl Archive {

@@ -7,9 +7,9 @@ use super::number::Number;
 use super::pulse_list::{self, Columns};
 use super::table::Table;
 use super::{Part, layout, limits};
-use crate::data::error::{Checked, Flaw};
-use crate::data::form::StackAxis;
-use crate::data::{Form, Reading};
+use crate::data::error::{Checked, ParseError};
+use crate::data::read_options::StackAxis;
+use crate::data::{ReadOptions, Reading};
 
 type Load = Box<dyn Fn() -> Checked<Vec<u8>> + Send + Sync>;
 
@@ -55,7 +55,7 @@ impl Array {
 
     /// The table on two axes that starts at the `first`th value.
     fn table(&self, first: usize, [down, across]: [(usize, usize); 2]) -> Checked<Table<'_>> {
-        let bytes = self.bytes.get_or_init(&self.load).as_ref().map_err(Flaw::clone)?;
+        let bytes = self.bytes.get_or_init(&self.load).as_ref().map_err(ParseError::clone)?;
         check_size(bytes.len() as u64, self.size)?;
         let bytes = &bytes[first * self.number.size..];
         Ok(Table::new(bytes, self.number, [down.0, across.0], [down.1, across.1]))
@@ -64,11 +64,15 @@ impl Array {
 
 pub fn check_size(found: u64, needed: u64) -> Checked<()> {
     let cause = || format!("it has {found} bytes of data, but its shape needs {needed}");
-    if found == needed { Ok(()) } else { Err(Flaw::damaged(cause())) }
+    if found == needed { Ok(()) } else { Err(ParseError::damaged(cause())) }
 }
 
 /// `usual` is the axis along which the format's users stack recordings, if they agree on one.
-pub fn parts(mut arrays: Vec<Array>, usual: Option<StackAxis>, form: &Form) -> Checked<Vec<Part>> {
+pub fn parts(
+    mut arrays: Vec<Array>,
+    usual: Option<StackAxis>,
+    form: &ReadOptions,
+) -> Checked<Vec<Part>> {
     limits::check_bytes("unpacks to", arrays.iter().map(|array| array.size).sum())?;
     let listed = |arrays: &[Array]| {
         let each = arrays.iter().take(8).map(|array| format!("{} {:?}", array.name, array.shape()));
@@ -80,7 +84,7 @@ pub fn parts(mut arrays: Vec<Array>, usual: Option<StackAxis>, form: &Form) -> C
         let cause = format!("it has no numeric variable {name:?}, but {}", listed(&arrays));
         arrays.retain(|array| array.name == *name);
         if arrays.is_empty() {
-            return Err(Flaw::unstated(cause, "variable to one of these"));
+            return Err(ParseError::unstated(cause, "variable to one of these"));
         }
     }
     // Scalars and vectors beside a recording are its settings, axes or labels.
@@ -96,11 +100,11 @@ pub fn parts(mut arrays: Vec<Array>, usual: Option<StackAxis>, form: &Form) -> C
     if arrays.is_empty() {
         let hint =
             "save each recording as a plain array of real numbers, not in a struct or a cell";
-        return Err(Flaw::new("it holds no array of numbers", hint));
+        return Err(ParseError::new("it holds no array of numbers", hint));
     }
     if arrays.iter().any(|array| array.shape() != arrays[0].shape()) {
         let cause = format!("it holds arrays of several shapes: {}", listed(&arrays));
-        return Err(Flaw::unstated(cause, "variable to the one with the recordings"));
+        return Err(ParseError::unstated(cause, "variable to the one with the recordings"));
     }
     let stack = stack_axis(&arrays[0].shape(), usual, form)?;
     let count = stack.map_or(1, |axis| arrays[0].axes[axis].0);
@@ -115,10 +119,14 @@ pub fn parts(mut arrays: Vec<Array>, usual: Option<StackAxis>, form: &Form) -> C
     Ok(parts)
 }
 
-fn stack_axis(shape: &[usize], usual: Option<StackAxis>, form: &Form) -> Checked<Option<usize>> {
+fn stack_axis(
+    shape: &[usize],
+    usual: Option<StackAxis>,
+    form: &ReadOptions,
+) -> Checked<Option<usize>> {
     let &[first, middle, last] = shape else {
         let hint = "save one recording as a 2-D array, or a stack of them as a 3-D array";
-        let refusal = Flaw::new(format!("its shape is {shape:?}"), hint);
+        let refusal = ParseError::new(format!("its shape is {shape:?}"), hint);
         return if shape.len() < 3 { Ok(None) } else { Err(refusal) };
     };
     // How much a slice looks like a recording.
@@ -141,12 +149,12 @@ fn stack_axis(shape: &[usize], usual: Option<StackAxis>, form: &Form) -> Checked
         Some(StackAxis::Last) => Ok(Some(2)),
         None => {
             let cause = format!("its shape {shape:?} could be {first} recordings or {last}");
-            Err(Flaw::unstated(cause, "stack_axis = \"first\" or \"last\""))
+            Err(ParseError::unstated(cause, "stack_axis = \"first\" or \"last\""))
         }
     }
 }
 
-fn read(array: &Array, stack: Option<usize>, index: usize, form: &Form) -> Checked<Reading> {
+fn read(array: &Array, stack: Option<usize>, index: usize, form: &ReadOptions) -> Checked<Reading> {
     let mut axes = array.axes.clone();
     let first = stack.map_or(0, |axis| index * axes.remove(axis).1);
     let axes = [axes[0], axes.get(1).copied().unwrap_or((1, 1))];
@@ -158,7 +166,7 @@ fn read(array: &Array, stack: Option<usize>, index: usize, form: &Form) -> Check
 }
 
 /// A pulse list with a vector for each column.
-fn pulses(vectors: &[Array], form: &Form) -> Checked<Reading> {
+fn pulses(vectors: &[Array], form: &ReadOptions) -> Checked<Reading> {
     let names: Vec<_> = vectors.iter().map(|vector| &vector.name).collect();
     let length = OnceLock::new();
     let values = |at: usize| {
@@ -166,7 +174,7 @@ fn pulses(vectors: &[Array], form: &Form) -> Checked<Reading> {
         limits::check_count("pulses", axis.0, limits::ROWS)?;
         if *length.get_or_init(|| axis.0) != axis.0 {
             let cause = format!("{} is not as long as the phases", vector.name);
-            return Err(Flaw::new(cause, "save one value for each pulse in each vector"));
+            return Err(ParseError::new(cause, "save one value for each pulse in each vector"));
         }
         Ok(Some(vector.table(0, [axis, (1, 1)])?.column(0)))
     };

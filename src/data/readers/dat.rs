@@ -5,15 +5,15 @@ use std::io::Read;
 use std::path::Path;
 
 use super::{Part, grid, limits, text, whole};
-use crate::data::error::{Checked, Flaw};
-use crate::data::{Form, Reading, Recording, Scale, Sequence};
+use crate::data::error::{Checked, ParseError};
+use crate::data::{ReadOptions, Reading, Recording, Scale, Sequence};
 
 const PHASES: usize = 128;
 const MINUTE: usize = 3600 * PHASES;
 /// What a Korean file has beside its minute of levels.
 const EXTRA_BYTES: [usize; 3] = [0, 167, 227];
 
-pub fn open(path: &Path, form: &Form) -> Checked<(&'static str, Vec<Part>)> {
+pub fn open(path: &Path, form: &ReadOptions) -> Checked<(&'static str, Vec<Part>)> {
     let (file, mut start) = (File::open(path)?, Vec::with_capacity(4096));
     let length = file.metadata()?.len() as usize;
     file.take(4096).read_to_end(&mut start)?;
@@ -30,7 +30,7 @@ pub fn open(path: &Path, form: &Form) -> Checked<(&'static str, Vec<Part>)> {
     })
 }
 
-fn korean(path: &Path, form: &Form) -> Checked<Reading> {
+fn korean(path: &Path, form: &ReadOptions) -> Checked<Reading> {
     let length = fs::metadata(path)?.len() as usize;
     let extra = length.checked_sub(MINUTE).filter(|extra| EXTRA_BYTES.contains(extra));
     let (header, cells) = match (form.header_bytes, extra) {
@@ -40,7 +40,7 @@ fn korean(path: &Path, form: &Form) -> Checked<Reading> {
             (header, length - header)
         }
         _ => {
-            return Err(Flaw::new(
+            return Err(ParseError::new(
                 format!(
                     "it has {length} bytes and no Chinese grid header, and a Korean UHF file has 460800, 460967 or 461027"
                 ),
@@ -51,7 +51,7 @@ fn korean(path: &Path, form: &Form) -> Checked<Reading> {
     limits::check_count("values", cells, limits::VALUES)?;
     let mut levels = fs::read(path)?;
     if levels.len() != length {
-        return Err(Flaw::damaged("it changed while it was read"));
+        return Err(ParseError::damaged("it changed while it was read"));
     }
     levels.truncate(header + cells);
     levels.drain(..header);

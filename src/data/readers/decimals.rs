@@ -1,7 +1,7 @@
 //! Numbers as text, with a decimal point or a decimal comma.
 
-use crate::data::error::{Checked, Flaw};
-use crate::data::form::DecimalMark;
+use crate::data::error::{Checked, ParseError};
+use crate::data::read_options::DecimalMark;
 
 const MARKS: [char; 2] = ['.', ','];
 const POWERS: [f64; 16] =
@@ -83,7 +83,7 @@ impl Decimals {
         let doubt = (0..2).filter(in_doubt).find_map(|mark| self.doubtful[mark].as_ref());
         doubt.map_or(Ok(()), |(line, cell)| {
             let cause = format!("{cell} on line {line} could be thousands or a fraction");
-            Err(Flaw::unstated(cause, "decimal_mark = \"point\" or \"comma\""))
+            Err(ParseError::unstated(cause, "decimal_mark = \"point\" or \"comma\""))
         })
     }
 }

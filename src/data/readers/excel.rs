@@ -11,22 +11,22 @@ use super::Part;
 use super::archive::Archive;
 use super::decimals::Decimals;
 use super::sheet::Sheet;
-use crate::data::Form;
-use crate::data::error::{Checked, Flaw};
-use crate::data::form::DecimalMark;
+use crate::data::ReadOptions;
+use crate::data::error::{Checked, ParseError};
+use crate::data::read_options::DecimalMark;
 
 type Workbook = Xlsx<BufReader<File>>;
 
 /// A sheet with fewer numbers beside a fuller one holds notes or settings.
 const FEWEST_NUMBERS: usize = 64;
 
-impl From<XlsxError> for Flaw {
+impl From<XlsxError> for ParseError {
     fn from(error: XlsxError) -> Self {
         Self::damaged(format!("not a usable workbook: {error}"))
     }
 }
 
-pub fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
+pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
     Archive::open(path)?.verify()?;
     let mut workbook: Workbook = calamine::open_workbook(path)?;
     let sheets = workbook
@@ -37,7 +37,7 @@ pub fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
     if let Some(name) = &form.variable {
         if !names.contains(name) {
             let cause = format!("it has no sheet {name:?}, but {names:?}");
-            return Err(Flaw::unstated(cause, "variable to one of these"));
+            return Err(ParseError::unstated(cause, "variable to one of these"));
         }
         names = vec![name.clone()];
     }
@@ -45,7 +45,10 @@ pub fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
         names.iter().map(|name| numbers(&mut workbook, name)).collect::<Checked<Vec<_>>>()?;
     let fullest = counts.iter().copied().max().filter(|&most| most > 0);
     let fullest = fullest.ok_or_else(|| {
-        Flaw::new("no sheet holds numbers", "if it is not a recording, move it out of the folder")
+        ParseError::new(
+            "no sheet holds numbers",
+            "if it is not a recording, move it out of the folder",
+        )
     })?;
     let shared = Arc::new((Mutex::new(workbook), form.clone()));
     let part = |(name, _): (String, usize)| -> Part {
@@ -53,9 +56,9 @@ pub fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
         Box::new(move || {
             let (workbook, form) = &*shared;
             let sheet = cells(&mut workbook.lock().expect("reading does not panic"), &name, form);
-            let mut reading = sheet
-                .and_then(|sheet| sheet.read(form))
-                .map_err(|flaw| Flaw::new(format!("sheet {name:?}: {}", flaw.cause), flaw.hint))?;
+            let mut reading = sheet.and_then(|sheet| sheet.read(form)).map_err(|flaw| {
+                ParseError::new(format!("sheet {name:?}: {}", flaw.cause), flaw.hint)
+            })?;
             reading.notes.insert(0, format!("sheet {name}"));
             Ok(reading)
         })
@@ -88,7 +91,7 @@ fn text<'a>(value: &'a DataRef) -> Option<&'a str> {
 }
 
 /// Cell by cell: calamine's ranges take memory for every cell between the farthest two.
-fn cells(workbook: &mut Workbook, name: &str, form: &Form) -> Checked<Sheet> {
+fn cells(workbook: &mut Workbook, name: &str, form: &ReadOptions) -> Checked<Sheet> {
     let mut reader = workbook.worksheet_cells_reader(name)?;
     let mut sheet = Sheet::new("row", Decimals::new(form.decimal_mark, DecimalMark::Point));
     let (mut current, mut next) = (None, 0);
@@ -99,7 +102,7 @@ fn cells(workbook: &mut Workbook, name: &str, form: &Form) -> Checked<Sheet> {
             next = 0;
         }
         let gap = (column as usize).checked_sub(next);
-        sheet.skip(gap.ok_or_else(|| Flaw::damaged("its cells are out of order"))?);
+        sheet.skip(gap.ok_or_else(|| ParseError::damaged("its cells are out of order"))?);
         next = column as usize + 1;
         match cell.get_value() {
             DataRef::Int(value) => sheet.push_number(*value as f64),

@@ -9,9 +9,9 @@ use super::amplitudes::Amplitudes;
 use super::number::{Class, Number};
 use super::table::Table;
 use super::{Part, layout, limits};
-use crate::data::error::{Checked, Flaw};
-use crate::data::{Form, Pattern, Reading, Recording, Sequence};
-use crate::graph::LEVELS;
+use crate::data::error::{Checked, ParseError};
+use crate::data::{Pattern, ReadOptions, Reading, Recording, Sequence};
+use crate::kernels::LEVELS;
 
 /// Of the file, and of each chart.
 const HEADER: usize = 512;
@@ -55,11 +55,11 @@ pub fn resembles(start: &[u8]) -> bool {
     (45.0..=65.0).contains(&float(start, 282)) && start[..4].contains(&0)
 }
 
-pub fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
+pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
     let bytes = fs::read(path)?;
     if !claims(&bytes, bytes.len()) || bytes.len() < HEADER + TRAILER {
         let (claimed, length) = (count(&bytes, 0), bytes.len());
-        return Err(Flaw::damaged(format!(
+        return Err(ParseError::damaged(format!(
             "its header claims {claimed} bytes, but it has {length}"
         )));
     }
@@ -69,13 +69,13 @@ pub fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
         let cause = format!(
             "the checksum at byte {end} is {stored:08x}, but its content gives {found:08x}"
         );
-        return Err(Flaw::damaged(cause));
+        return Err(ParseError::damaged(cause));
     }
     let (mut charts, mut start) = (Vec::<Range<usize>>::new(), HEADER);
     for number in 1..=u16::from_le_bytes(field(&bytes, 286)) {
         let chart = start..start.saturating_add(count(&bytes, start + 1));
         if chart.len() < 5 || chart.end > bytes.len() - TRAILER {
-            return Err(Flaw::damaged(format!(
+            return Err(ParseError::damaged(format!(
                 "chart {number}, at byte {start}, does not fit the file"
             )));
         }
@@ -86,7 +86,7 @@ pub fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
         }
     }
     if charts.is_empty() {
-        return Err(Flaw::new("it holds no HF or UHF chart", "export a PRPD or PRPS chart"));
+        return Err(ParseError::new("it holds no HF or UHF chart", "export a PRPD or PRPS chart"));
     }
     let shared = Arc::new((bytes, form.clone()));
     let part = |chart: Range<usize>| -> Part {
@@ -96,10 +96,10 @@ pub fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
     Ok(charts.into_iter().map(part).collect())
 }
 
-fn read(chart: &[u8], hz: f64, form: &Form) -> Checked<Reading> {
+fn read(chart: &[u8], hz: f64, form: &ReadOptions) -> Checked<Reading> {
     let ([storage, unit], is_pattern) = (field(chart, 336), PATTERNS.contains(&chart[0]));
     let unknown =
-        |what, code| Flaw::damaged(format!("its chart has the unknown {what} code {code}"));
+        |what, code| ParseError::damaged(format!("its chart has the unknown {what} code {code}"));
     let stored = STORAGE.get(usize::from(storage).wrapping_sub(2));
     let number = stored
         .and_then(|&(class, size)| Number::new(class, size, false))
@@ -108,7 +108,9 @@ fn read(chart: &[u8], hz: f64, form: &Form) -> Checked<Reading> {
     let unit = named.ok_or_else(|| unknown("unit", unit))?;
     let ends @ [low, high] = [float(chart, 338), float(chart, 342)];
     if !(low < high && (high - low).is_finite()) {
-        return Err(Flaw::damaged(format!("its chart's amplitudes run from {low} to {high}")));
+        return Err(ParseError::damaged(format!(
+            "its chart's amplitudes run from {low} to {high}"
+        )));
     }
     let [phases, bins, cycles] = [355, 359, 363].map(|at| count(chart, at));
     let (rows, values) =
@@ -118,7 +120,7 @@ fn read(chart: &[u8], hz: f64, form: &Form) -> Checked<Reading> {
         || !(2..=limits::BINS).contains(&phases)
         || values.len() != rows * phases * number.size
     {
-        return Err(Flaw::damaged(format!(
+        return Err(ParseError::damaged(format!(
             "its chart of {rows} x {phases} has {} bytes of data",
             values.len()
         )));
@@ -151,6 +153,6 @@ fn check_span(pattern: &Pattern, amplitudes: &Amplitudes) -> Checked<()> {
     pattern.counts.chunks(pattern.phases).enumerate().position(outside).map_or(Ok(()), |row| {
         let cause =
             format!("amplitude bin {row} has pulses outside the range {}", amplitudes.scale);
-        Err(Flaw::unstated(cause, "range to the instrument's full scale"))
+        Err(ParseError::unstated(cause, "range to the instrument's full scale"))
     })
 }

@@ -1,7 +1,7 @@
 //! What the title, the header and the index column of a table say about it.
 
-use crate::data::form::Orientation;
-use crate::data::{Form, Unit};
+use crate::data::read_options::Orientation;
+use crate::data::{ReadOptions, Unit};
 
 /// Numbers that only rise or only fall, as labels do and measurements do not.
 #[derive(Clone, Copy)]
@@ -86,7 +86,7 @@ impl Labels {
     }
 
     /// The labels across the phase, which in a pattern are amplitudes.
-    pub fn amplitudes(&self, form: &Form) -> Option<Axis> {
+    pub fn amplitudes(&self, form: &ReadOptions) -> Option<Axis> {
         match form.orientation {
             Some(Orientation::PhaseRows) => self.header,
             None if self.phase_rows == Some(true) => self.header,

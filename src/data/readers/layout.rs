@@ -5,9 +5,9 @@ use super::amplitudes::Amplitudes;
 use super::labels::Labels;
 use super::table::Table;
 use super::{limits, pulse_list};
-use crate::data::error::{Checked, Flaw};
-use crate::data::form::{AmplitudeOrder, Orientation, TableKind};
-use crate::data::{Form, Pattern, Reading, Recording, Sequence};
+use crate::data::error::{Checked, ParseError};
+use crate::data::read_options::{AmplitudeOrder, Orientation, TableKind};
+use crate::data::{Pattern, ReadOptions, Reading, Recording, Sequence};
 
 /// A shape that no pattern has: whether the phase runs down the rows, and its bins.
 pub fn sure_sequence(rows: usize, columns: usize) -> Option<(bool, usize)> {
@@ -24,7 +24,7 @@ pub fn sure_sequence(rows: usize, columns: usize) -> Option<(bool, usize)> {
     (long && clear && (32..=1024).contains(&phases)).then_some((rows < columns, phases))
 }
 
-pub fn read(table: Table, labels: Labels, form: &Form) -> Checked<Reading> {
+pub fn read(table: Table, labels: Labels, form: &ReadOptions) -> Checked<Reading> {
     let Table { rows, columns, .. } = table;
     limits::check_count("values", rows.saturating_mul(columns), limits::VALUES)?;
     if let Some(list) = pulse_list::of_table(table, form) {
@@ -54,18 +54,18 @@ pub fn read(table: Table, labels: Labels, form: &Form) -> Checked<Reading> {
     Ok(reading)
 }
 
-fn unclear(rows: usize, columns: usize) -> Flaw {
+fn unclear(rows: usize, columns: usize) -> ParseError {
     let table = format!("a table of {rows} x {columns}");
     match rows.min(columns) {
-        1 => Flaw::unstated(
+        1 => ParseError::unstated(
             format!("{table} has no phase bins"),
             "kind = \"sequence\" and phase_bins, if it runs cycle after cycle",
         ),
-        2..8 => Flaw::unstated(
+        2..8 => ParseError::unstated(
             format!("{table} could be a pulse list, but names no phase and amplitude columns"),
             "columns = [\"time\", \"phase\", \"amplitude\"] in the file's order",
         ),
-        _ => Flaw::unstated(
+        _ => ParseError::unstated(
             format!(
                 "{table} could be a pattern (counts by amplitude and phase) or a sequence (amplitudes by cycle and phase)"
             ),
@@ -79,7 +79,7 @@ fn sequence(
     phase_rows: Option<bool>,
     bins: Option<usize>,
     labels: &Labels,
-    form: &Form,
+    form: &ReadOptions,
 ) -> Checked<Reading> {
     let sure = sure_sequence(table.rows, table.columns);
     let by_bins = bins.filter(|&bins| table.columns != bins && table.rows == bins).map(|_| true);
@@ -99,7 +99,7 @@ fn sequence(
         folded.into_iter().flatten().find(|&bins| run % bins == 0).unwrap_or(table.columns);
     if !(2..=limits::BINS).contains(&phases) {
         let cause = format!("a cycle would have {phases} phase bins, and may have 2 to 2048");
-        return Err(Flaw::unstated(
+        return Err(ParseError::unstated(
             cause,
             "orientation, or phase_bins if a row holds several cycles",
         ));
@@ -116,11 +116,11 @@ fn sequence(
     Ok(Reading::new(Recording::Sequence(sequence), Some(amplitudes.scale), notes))
 }
 
-fn pattern(table: Table, labels: &Labels, form: &Form) -> Checked<Reading> {
+fn pattern(table: Table, labels: &Labels, form: &ReadOptions) -> Checked<Reading> {
     let axis = labels.amplitudes(form);
     if axis.is_some_and(|axis| !axis.even) {
         let hint = "export the pattern with even steps of amplitude, or of decibels";
-        return Err(Flaw::new("its amplitude labels are not evenly spaced", hint));
+        return Err(ParseError::new("its amplitude labels are not evenly spaced", hint));
     }
     let (mut counts, mut notes) = (counts(&table)?, Vec::new());
     let stated = form.amplitude_order.map(|order| order == AmplitudeOrder::HighestFirst);
@@ -137,14 +137,14 @@ pub fn counts(table: &Table) -> Checked<Vec<f32>> {
     let Table { rows, columns, .. } = *table;
     if ![rows, columns].iter().all(|side| (2..=limits::BINS).contains(side)) {
         let cause = format!("a pattern has 2 to 2048 bins a side, not {rows} x {columns}");
-        return Err(Flaw::unstated(cause, "kind to what the table holds"));
+        return Err(ParseError::unstated(cause, "kind to what the table holds"));
     }
     let mut counts = Vec::with_capacity(rows * columns);
     table.runs(|row, first, run| {
         let is_count = |value: f64| value == f64::from(value as u32);
         if let Some(at) = run.iter().position(|&value| !is_count(value)) {
             let (place, value) = (table.place(row, first + at), run[at] as f32);
-            return Err(Flaw::new(
+            return Err(ParseError::new(
                 format!("the value at {place} is {value}, but a pattern holds whole counts of pulses"),
                 "export the counts, not rates or shares; if these are amplitudes, the kind is \"sequence\"",
             ));

@@ -1,6 +1,6 @@
 //! The most that a file may hold. Each is checked before memory is taken for it.
 
-use crate::data::error::{Checked, Flaw};
+use crate::data::error::{Checked, ParseError};
 
 /// Of a file, and of all that it unpacks to.
 pub const BYTES: u64 = 1 << 30;
@@ -21,12 +21,12 @@ pub fn check_bytes(verb: &str, bytes: u64) -> Checked<()> {
         return Ok(());
     }
     let cause = format!("it {verb} {bytes} bytes, more than the limit of 1 GiB");
-    Err(Flaw::new(cause, "save fewer or shorter recordings in each file"))
+    Err(ParseError::new(cause, "save fewer or shorter recordings in each file"))
 }
 
 pub fn check_count(what: &str, count: usize, limit: usize) -> Checked<()> {
     if count <= limit {
         return Ok(());
     }
-    Err(Flaw::new(format!("it has more than {limit} {what}"), "split it into smaller files"))
+    Err(ParseError::new(format!("it has more than {limit} {what}"), "split it into smaller files"))
 }

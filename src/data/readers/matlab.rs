@@ -11,8 +11,8 @@ use flate2::read::ZlibDecoder;
 use super::arrays::{self, Array};
 use super::number::{Class, Number};
 use super::{Part, limits, matlab_hdf5};
-use crate::data::Form;
-use crate::data::error::{Checked, Flaw};
+use crate::data::ReadOptions;
+use crate::data::error::{Checked, ParseError};
 
 const HEADER: usize = 128;
 const MATRIX: u32 = 14;
@@ -21,14 +21,19 @@ const COMPRESSED: u32 = 15;
 const NUMERIC_CLASSES: std::ops::RangeInclusive<u32> = 6..=15;
 const COMPLEX_OR_LOGICAL: u32 = 0x0a00;
 
-pub fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
+pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
     let (mut file, mut header) = (File::open(path)?, [0; HEADER]);
     file.read_exact(&mut header)?;
     let arrays = match header[HEADER - 4..] {
         [0, 1, b'I', b'M'] => variables(path, false)?,
         [1, 0, b'M', b'I'] => variables(path, true)?,
         [0, 2, b'I', b'M'] => matlab_hdf5::variables(path)?,
-        _ => return Err(Flaw::new("not a MAT-file of version 5 or later", "save it with -v7")),
+        _ => {
+            return Err(ParseError::new(
+                "not a MAT-file of version 5 or later",
+                "save it with -v7",
+            ));
+        }
     };
     // MATLAB stacks along the last axis, and SciPy's users along the first.
     arrays::parts(arrays, None, form)
@@ -44,7 +49,7 @@ fn variables(path: &Path, big_endian: bool) -> Checked<Vec<Array>> {
         limits::check_count("variables", count, limits::RECORDINGS)?;
         let (end, mut stream) = variable.open()?;
         if end > length {
-            return Err(Flaw::damaged(format!(
+            return Err(ParseError::damaged(format!(
                 "variable {count} ends at byte {end}, but the file has {length}"
             )));
         }
@@ -69,7 +74,7 @@ fn number(kind: u32, big_endian: bool) -> Checked<Number> {
         13 => Number::new(Class::Unsigned, 8, big_endian),
         _ => None,
     };
-    number.ok_or_else(|| Flaw::damaged(format!("a variable has the unknown type {kind}")))
+    number.ok_or_else(|| ParseError::damaged(format!("a variable has the unknown type {kind}")))
 }
 
 #[derive(Clone)]
@@ -95,7 +100,10 @@ impl Variable {
         }
         limits::check_bytes("claims", inner.size.into())?;
         if inner.kind != MATRIX {
-            return Err(Flaw::damaged(format!("there is no variable at byte {}", self.start)));
+            return Err(ParseError::damaged(format!(
+                "there is no variable at byte {}",
+                self.start
+            )));
         }
         Ok((self.start + 8 + u64::from(outer.size), stream))
     }
@@ -103,11 +111,11 @@ impl Variable {
     fn values(&self) -> Checked<Vec<u8>> {
         let (_, mut stream) = self.open()?;
         let (.., tag) =
-            stream.head()?.ok_or_else(|| Flaw::damaged("it changed while it was read"))?;
+            stream.head()?.ok_or_else(|| ParseError::damaged("it changed while it was read"))?;
         let values = stream.content(tag)?;
         // Only the stream's end proves its checksum.
         match io::copy(&mut stream.bytes.take(8), &mut io::sink())? {
-            8 => Err(Flaw::damaged("a variable runs on past its values")),
+            8 => Err(ParseError::damaged("a variable runs on past its values")),
             _ => Ok(values),
         }
     }
@@ -157,7 +165,7 @@ impl Stream {
     fn short_element(&mut self) -> Checked<Vec<u8>> {
         match self.tag()? {
             tag if tag.size <= 4096 => self.content(tag),
-            _ => Err(Flaw::damaged("a variable's description is impossibly long")),
+            _ => Err(ParseError::damaged("a variable's description is impossibly long")),
         }
     }
 

@@ -7,13 +7,13 @@ use hdf5_reader::{ByteOrder, Datatype, Hdf5File, OpenOptions};
 use super::arrays::Array;
 use super::limits;
 use super::number::{Class, Number};
-use crate::data::error::{Checked, Flaw};
+use crate::data::error::{Checked, ParseError};
 
 /// MATLAB's own chunks are about 64 KiB.
 const CHUNK_BYTES: usize = 64 << 20;
 
-fn damaged(error: impl std::fmt::Display) -> Flaw {
-    Flaw::damaged(format!("not a usable version 7.3 MAT-file: {error}"))
+fn damaged(error: impl std::fmt::Display) -> ParseError {
+    ParseError::damaged(format!("not a usable version 7.3 MAT-file: {error}"))
 }
 
 pub fn variables(path: &Path) -> Checked<Vec<Array>> {

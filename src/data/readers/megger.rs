@@ -6,20 +6,20 @@ use std::path::Path;
 use roxmltree::{Document, ParsingOptions};
 
 use super::{limits, read_text};
-use crate::data::error::{Checked, Flaw};
-use crate::data::{Form, Pattern, Reading, Recording, Scale, Unit};
-use crate::graph::LEVELS;
+use crate::data::error::{Checked, ParseError};
+use crate::data::{Pattern, ReadOptions, Reading, Recording, Scale, Unit};
+use crate::kernels::LEVELS;
 
 /// The detector's own files are under 1 MiB.
 const MOST_BYTES: usize = 32 << 20;
 /// The width of the screen's columns in ms, at 60 Hz and at 50 Hz.
 const COLUMN_MS: [f64; 2] = [0.1, 0.08];
 
-pub fn read(path: &Path, form: &Form) -> Checked<Reading> {
+pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
     limits::check_count("bytes", fs::metadata(path)?.len() as usize, MOST_BYTES)?;
     let text = read_text(path)?;
     let foreign = |cause: String| {
-        Flaw::new(
+        ParseError::new(
             format!("not an export of a Megger UHF PD Detector: {cause}"),
             "export its phase-resolved view; if it is not a recording, move it out of the folder",
         )
@@ -30,7 +30,7 @@ pub fn read(path: &Path, form: &Form) -> Checked<Reading> {
     }
     let document = Document::parse_with_options(text.trim_start(), ParsingOptions::default());
     let document =
-        document.map_err(|error| Flaw::damaged(format!("not well-formed XML: {error}")))?;
+        document.map_err(|error| ParseError::damaged(format!("not well-formed XML: {error}")))?;
     let list = |name: &str, lowest: f64, highest: f64| {
         let element = document.root_element().children().find(|node| node.has_tag_name(name));
         let element = element.ok_or_else(|| foreign(format!("it has no <{name}>")))?;
@@ -42,7 +42,7 @@ pub fn read(path: &Path, form: &Form) -> Checked<Reading> {
                 .ok()
                 .filter(|value| (lowest..=highest).contains(value));
             value.ok_or_else(|| {
-                Flaw::damaged(format!(
+                ParseError::damaged(format!(
                     "entry {} of <{name}> is {word:.20}, not {lowest} to {highest}",
                     at + 1
                 ))
@@ -58,7 +58,7 @@ pub fn read(path: &Path, form: &Form) -> Checked<Reading> {
     let (pixels, quantities) = (list("pixel", -32.0, 288.0)?, list("quantity", 0.0, 1e9)?);
     if pixels.len() != times.len() || quantities.len() != times.len() {
         let lengths = [&times, &pixels, &quantities].map(Vec::len);
-        return Err(Flaw::damaged(format!(
+        return Err(ParseError::damaged(format!(
             "<times>, <pixel> and <quantity> have {lengths:?} entries"
         )));
     }

@@ -29,8 +29,8 @@ use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 
-use super::error::{Checked, Flaw};
-use super::{Form, Reading};
+use super::error::{Checked, ParseError};
+use super::{ReadOptions, Reading};
 pub use npy::write_npy;
 pub(super) use omicron::is_companion;
 pub(super) use picture::read_image;
@@ -42,7 +42,7 @@ pub(super) type Part = Box<dyn Fn() -> Checked<Reading> + Send + Sync>;
 const PICTURES: [&str; 3] = ["png", "jpg", "jpeg"];
 
 /// The recordings in a file, of which there is at least one. Only its headers are read.
-pub(super) fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
+pub(super) fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
     check_file(path)?;
     let whole = |read| whole(path, form, read);
     let (format, parts) = match extension(path).as_str() {
@@ -56,7 +56,7 @@ pub(super) fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
         "pd" | "ph" => ("OMICRON", whole(omicron::read)),
         _ if is_picture(path) => ("picture", whole(picture::read)),
         _ => {
-            return Err(Flaw::new(
+            return Err(ParseError::new(
                 "only .csv, .tsv, .txt, .npy, .npz, .mat, .xlsx, .dat, .xml, .PD, .png and .jpg \
                  files can be read",
                 "save it as one of these; if it is not a recording, move it out of the folder",
@@ -78,7 +78,11 @@ pub(super) fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
 }
 
 /// A file of one recording.
-fn whole(path: &Path, form: &Form, read: fn(&Path, &Form) -> Checked<Reading>) -> Vec<Part> {
+fn whole(
+    path: &Path,
+    form: &ReadOptions,
+    read: fn(&Path, &ReadOptions) -> Checked<Reading>,
+) -> Vec<Part> {
     let (path, form) = (path.to_owned(), form.clone());
     vec![Box::new(move || read(&path, &form))]
 }
@@ -103,7 +107,7 @@ pub(super) fn read_text(path: &Path) -> Checked<String> {
 
 fn check_file(path: &Path) -> Checked<()> {
     let metadata = fs::metadata(path)?;
-    let refuse = |cause, hint| Err(Flaw::new(cause, hint));
+    let refuse = |cause, hint| Err(ParseError::new(cause, hint));
     if metadata.is_dir() {
         fs::read_dir(path)?;
         return refuse(

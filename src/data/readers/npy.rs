@@ -11,13 +11,13 @@ use super::Part;
 use super::archive::Archive;
 use super::arrays::{self, Array};
 use super::number::{Class, Number};
-use crate::data::error::{Checked, Flaw};
-use crate::data::form::StackAxis;
-use crate::data::{DataError, Form, Result, Sequence};
+use crate::data::error::{Checked, ParseError};
+use crate::data::read_options::StackAxis;
+use crate::data::{DataError, ReadOptions, Result, Sequence};
 
 const SAVE_AGAIN: &str = "save an array of integers or floats with numpy.save";
 
-pub fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
+pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
     let mut file = File::open(path)?;
     let header = Header::read(&mut file)?;
     let (path, start) = (path.to_owned(), header.len);
@@ -29,12 +29,12 @@ pub fn open(path: &Path, form: &Form) -> Checked<Vec<Part>> {
     };
     let array = header.array(String::new(), file.metadata()?.len(), load)?;
     let array = array.ok_or_else(|| {
-        Flaw::new("it holds records, text or objects, not plain numbers", SAVE_AGAIN)
+        ParseError::new("it holds records, text or objects, not plain numbers", SAVE_AGAIN)
     })?;
     arrays::parts(vec![array], Some(StackAxis::First), form)
 }
 
-pub fn open_archive(path: &Path, form: &Form) -> Checked<Vec<Part>> {
+pub fn open_archive(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
     let shared = Arc::new(Mutex::new(Archive::open(path)?));
     let (mut archive, mut arrays) = (shared.lock().expect("not yet shared"), Vec::new());
     for index in 0..archive.len() {
@@ -64,7 +64,7 @@ impl Header {
     /// npyz trusts a header's length, nesting and shape, so they are bounded first.
     fn read(file: &mut impl Read) -> Checked<Self> {
         let unusable =
-            |cause: &str| Flaw::new(format!("not a usable .npy file: {cause}"), SAVE_AGAIN);
+            |cause: &str| ParseError::new(format!("not a usable .npy file: {cause}"), SAVE_AGAIN);
         let mut bytes = vec![0; 12];
         file.read_exact(&mut bytes)?;
         let (start, length) = match bytes[..] {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::pulse_list::Columns;
 use super::{extension, limits};
-use crate::data::error::{Checked, Flaw};
-use crate::data::{Form, Reading};
+use crate::data::error::{Checked, ParseError};
+use crate::data::{ReadOptions, Reading};
 
 /// An `f32` charge in coulombs and an `f64` time in seconds.
 const RECORD: usize = 12;
@@ -24,16 +24,16 @@ pub fn is_companion(path: &Path) -> bool {
     extension(path) == "ph" && beside(path, ["PD", "pd"]).is_some()
 }
 
-pub fn read(path: &Path, form: &Form) -> Checked<Reading> {
+pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
     let (Some(pulses), Some(phases)) = (beside(path, ["PD", "pd"]), beside(path, ["PH", "ph"]))
     else {
         let hint = "export the phases too, and keep NAME.PD and NAME.PH in one folder";
-        return Err(Flaw::new("the other file of its .PD and .PH pair is missing", hint));
+        return Err(ParseError::new("the other file of its .PD and .PH pair is missing", hint));
     };
     let (length, phase_length) = (fs::metadata(&pulses)?.len(), fs::metadata(&phases)?.len());
     let count = length / RECORD as u64;
     if count == 0 || length % RECORD as u64 != 0 || phase_length != 8 * count {
-        return Err(Flaw::damaged(format!(
+        return Err(ParseError::damaged(format!(
             "the .PD file has {length} bytes and the .PH file {phase_length}, but a pulse takes 12 and 8"
         )));
     }

@@ -9,16 +9,16 @@ use std::path::Path;
 use image::{DynamicImage, ImageDecoder, ImageReader, RgbaImage, imageops};
 
 use crate::data::colour_map::ColourMap;
-use crate::data::error::{Checked, Flaw};
+use crate::data::error::{Checked, ParseError};
 use crate::data::picture::FAINTEST_INK;
-use crate::data::{Form, Pattern, Picture, Reading, Recording};
-use crate::graph::LEVELS;
+use crate::data::{Pattern, Picture, ReadOptions, Reading, Recording};
+use crate::kernels::LEVELS;
 
 const SIDE: RangeInclusive<u32> = 8..=4096;
 /// A colour farther than this from the map is a grid line, a label or a blurred edge.
 const FARTHEST_COLOUR: u32 = 64;
 
-pub fn read(path: &Path, form: &Form) -> Checked<Reading> {
+pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
     let (mut image, mut notes) = (read_image(path)?, Vec::new());
     if let Some(plot @ [left, top, width, height]) = form.plot {
         let inside = |start: u32, length: u32, side| {
@@ -30,7 +30,7 @@ pub fn read(path: &Path, form: &Form) -> Checked<Reading> {
                 image.width(),
                 image.height()
             );
-            return Err(Flaw::unstated(
+            return Err(ParseError::unstated(
                 cause,
                 "plot = [LEFT, TOP, WIDTH, HEIGHT], at least 8 pixels a side",
             ));
@@ -49,7 +49,7 @@ pub fn read(path: &Path, form: &Form) -> Checked<Reading> {
 fn counts(
     image: &RgbaImage,
     map: ColourMap,
-    form: &Form,
+    form: &ReadOptions,
     notes: &mut Vec<String>,
 ) -> Checked<Pattern> {
     let colours: Vec<_> = (0..=255).map(|step| map.colour(f64::from(step) / 255.0)).collect();
@@ -73,7 +73,7 @@ fn counts(
     let off =
         format!("{}% of the drawn pixels are not of the colour map", 100 * foreign / inked.max(1));
     if 2 * foreign > inked {
-        return Err(Flaw::unstated(off, "colour_map and plot to those of the picture"));
+        return Err(ParseError::unstated(off, "colour_map and plot to those of the picture"));
     }
     let most = form.max_count.unwrap_or(255);
     notes.extend([format!("colours are counts up to {most}"), off]);
@@ -87,8 +87,9 @@ pub fn read_image(path: &Path) -> Checked<RgbaImage> {
 }
 
 fn decode(bytes: &[u8]) -> Checked<RgbaImage> {
-    let damaged =
-        |cause: &str| Flaw::damaged(format!("not a usable PNG or JPEG picture: {}", cause.trim()));
+    let damaged = |cause: &str| {
+        ParseError::damaged(format!("not a usable PNG or JPEG picture: {}", cause.trim()))
+    };
     let undecodable = |error: image::ImageError| damaged(&error.to_string());
     if is_cut_jpeg(bytes) {
         return Err(damaged("its end is missing"));
@@ -99,7 +100,7 @@ fn decode(bytes: &[u8]) -> Checked<RgbaImage> {
 
     let (width, height) = decoder.dimensions();
     if !SIDE.contains(&width) || !SIDE.contains(&height) {
-        return Err(Flaw::new(
+        return Err(ParseError::new(
             format!("the picture is {width} x {height} pixels"),
             format!("export it with {} to {} pixels a side", SIDE.start(), SIDE.end()),
         ));

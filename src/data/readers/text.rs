@@ -9,8 +9,8 @@ use super::decimals::Decimals;
 use super::sheet::Sheet;
 use super::{decode_text, limits};
 use crate::data::error::Checked;
-use crate::data::form::DecimalMark;
-use crate::data::{Form, Reading};
+use crate::data::read_options::DecimalMark;
+use crate::data::{ReadOptions, Reading};
 
 /// A text's records, each with its line.
 pub struct Records<'a> {
@@ -58,7 +58,7 @@ fn separator(text: &str) -> u8 {
     b" ,|;\t".iter().copied().max_by_key(numbers).expect("there are separators")
 }
 
-pub fn read(path: &Path, form: &Form) -> Checked<Reading> {
+pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
     let bytes = fs::read(path)?;
     let text = decode_text(&bytes);
     let separator = separator(&text);

@@ -2,7 +2,7 @@
 
 use super::CYCLES;
 use super::detector::{Detector, bell, exponential, log_between};
-use crate::random::Random;
+use crate::kernels::Random;
 
 /// The chances of a distant source, of one that comes and goes, and of a second source.
 const WEAK: f32 = 0.35;

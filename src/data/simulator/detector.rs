@@ -2,7 +2,7 @@
 
 use super::{CYCLES, PHASES};
 use crate::data::Sequence;
-use crate::random::Random;
+use crate::kernels::Random;
 
 pub(super) struct Detector {
     levels: Vec<u8>,

@@ -9,7 +9,7 @@ mod noise;
 
 use super::entry::site_name;
 use super::{Entry, Sequence, Source};
-use crate::random::Random;
+use crate::kernels::Random;
 use defect::Defect;
 use detector::Detector;
 

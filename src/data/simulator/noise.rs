@@ -2,7 +2,7 @@
 
 use super::detector::{Detector, bell, exponential, log_between};
 use super::{CYCLES, PHASES};
-use crate::random::Random;
+use crate::kernels::Random;
 
 pub(super) struct Site {
     /// The range of a recording's highest level.

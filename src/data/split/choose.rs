@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Part;
 use super::ledger::Ledger;
 use crate::data::Entry;
-use crate::random::Random;
+use crate::kernels::Random;
 
 /// Whole groups, until each class is as near its share as they allow.
 pub(super) fn groups(ledger: &mut Ledger, share: f32, random: &mut Random) {

@@ -11,7 +11,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::{DataError, Entry, Result};
-use crate::random::Random;
+use crate::kernels::Random;
 use ledger::Ledger;
 pub use plan::Plan;
 

@@ -3,7 +3,7 @@
 use super::Job;
 use crate::error::Result;
 use crate::federation::fleet_data::FleetData;
-use crate::model::Weights;
+use crate::kernels::Weights;
 use crate::train::*;
 
 /// Embeddings of length 1 that lie closer together than this are one point.

@@ -17,8 +17,7 @@ use crate::federation::phase::{Phase, Update};
 use crate::federation::starting_weights::{
     earlier_run, inherit_heads, starting_backbone, starting_heads,
 };
-use crate::graph::Executor;
-use crate::model::Weights;
+use crate::kernels::{Executor, Weights};
 use crate::train::*;
 
 /// What to do about a run that is already in the folder.

@@ -9,7 +9,7 @@ use crate::federation::fleet_data::FleetData;
 use crate::federation::local_sites::LocalSites;
 use crate::federation::phase::Phase;
 use crate::federation::simulation::Simulation;
-use crate::model::Weights;
+use crate::kernels::Weights;
 use crate::train::*;
 
 pub const CHECKPOINT_EVERY: Duration = Duration::from_secs(30);

@@ -1,11 +1,9 @@
 //! The global model of one phase, as named tensors around the simulation's mixer.
 
-use crate::cpu::Cpu;
 use crate::error::Result;
 use crate::federation::{Mixer, Phase};
 use crate::fleet::protocol::Offer;
-use crate::graph::{Array, Executor};
-use crate::model::Weights;
+use crate::kernels::{Array, Cpu, Executor, Weights};
 use crate::train::Settings;
 
 pub struct Global {
@@ -23,7 +21,7 @@ impl Global {
         start: &Weights,
     ) -> Result<Weights> {
         let layout = phase.recipe(settings, model.input, model.classes.len()).layout();
-        layout.select(start)
+        Ok(layout.select(start)?)
     }
 
     /// Eq. 4 treats every value alike, so the tensors simply lie end to end.

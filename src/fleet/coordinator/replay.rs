@@ -12,7 +12,7 @@ use crate::fleet::difference::Difference;
 use crate::fleet::disk;
 use crate::fleet::protocol::{Published, Stage};
 use crate::json;
-use crate::model::Weights;
+use crate::kernels::Weights;
 use crate::train::{RunFolder, Settings};
 
 const DAMAGED: &str = "some file was changed or damaged; compare it with a copy";

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::fleet::protocol::{Id, Published};
-use crate::model::Weights;
+use crate::kernels::Weights;
 use crate::train::RunFolder;
 
 #[derive(Clone)]

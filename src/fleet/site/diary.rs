@@ -9,7 +9,7 @@ use crate::federation::{LocalSites, Phase, SiteProgress, Update};
 use crate::files;
 use crate::fleet::disk;
 use crate::fleet::protocol::{Fate, Id, Published};
-use crate::model::Weights;
+use crate::kernels::Weights;
 use crate::train::RunFolder;
 
 const NOTES: &str = "site.json";

@@ -17,7 +17,7 @@ use super::setup::Bundle;
 use crate::data::Entry;
 use crate::error::{Error, Result};
 use crate::federation::{FleetData, Job, Outcome, Start};
-use crate::graph::Executor;
+use crate::kernels::Executor;
 use crate::train::{RunFolder, Settings, Watcher};
 
 /// The coordinator may have ended already, so a site tries no longer than this to take its leave.

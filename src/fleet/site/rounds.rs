@@ -9,7 +9,7 @@ use crate::federation::{CHECKPOINT_EVERY, FleetData, Job, LocalSites, Outcome, P
 use crate::files;
 use crate::fleet::difference::{self, Header};
 use crate::fleet::protocol::{Fate, Id, Offer, Published, Stage, Ticket};
-use crate::model::Weights;
+use crate::kernels::Weights;
 use crate::train::{Event, TrainedModel, Watcher};
 
 /// In a row, before the site gives up.

@@ -10,9 +10,9 @@ pub use layers::Preset;
 use serde::{Deserialize, Serialize};
 pub use work::Work;
 
-use crate::data::{Catalog, Form, Split};
+use crate::data::{Catalog, ReadOptions, Split};
 use crate::error::{Error, Result};
-use crate::model::Backbone;
+use crate::kernels::Backbone;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -59,7 +59,7 @@ pub struct Data {
     pub skip_unreadable: bool,
     /// What the flags state about the files.
     #[serde(default)]
-    pub form: Form,
+    pub form: ReadOptions,
 }
 
 /// Shares of the augmented patterns. A run that stores none had none.

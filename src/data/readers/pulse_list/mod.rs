@@ -7,13 +7,13 @@ pub use names::is_header;
 use names::{ROLES, role, words};
 use timing::{cycles_at, number_cycles, turns};
 
-use crate::data::error::{Checked, Flaw};
-use crate::data::form::TableKind;
+use crate::data::error::{Checked, ParseError};
 use crate::data::pulses::Pulse;
+use crate::data::read_options::TableKind;
 use crate::data::readers::amplitudes::Amplitudes;
 use crate::data::readers::limits;
 use crate::data::readers::table::{Place, Table};
-use crate::data::{Form, Pulses, Reading, Recording, Unit};
+use crate::data::{Pulses, ReadOptions, Reading, Recording, Unit};
 
 /// A wider table is a sequence or a pattern.
 pub const MOST_COLUMNS: usize = 15;
@@ -35,7 +35,7 @@ pub struct Columns([Option<Column>; 4]);
 type Values<'a> = &'a dyn Fn(usize) -> Checked<Option<Vec<f64>>>;
 
 /// The pulse list in a table without a header, if the form says that there is one.
-pub fn of_table(table: Table, form: &Form) -> Option<Checked<Reading>> {
+pub fn of_table(table: Table, form: &ReadOptions) -> Option<Checked<Reading>> {
     let table = if table.columns > MOST_COLUMNS { table.transposed() } else { table };
     let columns = Columns::stated(form, table.columns)?;
     let values = |at| Ok((at < table.columns).then(|| table.column(at)));
@@ -54,14 +54,14 @@ impl Columns {
                     at + 1,
                     ROLES[role][0]
                 );
-                return Err(Flaw::unstated(cause, NAME_COLUMNS));
+                return Err(ParseError::unstated(cause, NAME_COLUMNS));
             }
         }
         Ok(columns)
     }
 
     /// What the form says of a table `width` numbers wide.
-    pub fn stated(form: &Form, width: usize) -> Option<Checked<Self>> {
+    pub fn stated(form: &ReadOptions, width: usize) -> Option<Checked<Self>> {
         match (&form.columns, form.kind, width) {
             (Some(names), _, 2..=MOST_COLUMNS) => Some(Self::named(names)),
             (None, Some(TableKind::Pulses), 2) => Some(Self::named(&["phase", "amplitude"])),
@@ -77,7 +77,7 @@ impl Columns {
         self
     }
 
-    pub fn read(&self, values: Values, place: Place, form: &Form) -> Checked<Reading> {
+    pub fn read(&self, values: Values, place: Place, form: &ReadOptions) -> Checked<Reading> {
         let mut notes = Vec::new();
         let mut found = |role: usize| -> Checked<Option<(&Column, Vec<f64>)>> {
             let Some(column) = &self.0[role] else { return Ok(None) };
@@ -85,13 +85,13 @@ impl Columns {
             limits::check_count("pulses", values.len(), limits::ROWS)?;
             if let Some(row) = values.iter().position(|value| !value.is_finite()) {
                 let cause = format!("the value at {} is {}", place(row, column.0), values[row]);
-                return Err(Flaw::new(cause, "remove that pulse"));
+                return Err(ParseError::new(cause, "remove that pulse"));
             }
             notes.push(format!("{} in column {}", ROLES[role][0], column.0 + 1));
             Ok(Some((column, values)))
         };
         let (Some(phase), Some((column, amplitudes))) = (found(0)?, found(1)?) else {
-            return Err(Flaw::unstated(
+            return Err(ParseError::unstated(
                 "it has no columns of numbers for phase and amplitude",
                 NAME_COLUMNS,
             ));
@@ -117,7 +117,7 @@ impl Columns {
         let unread = self.0[2..].iter().flatten().find(|_| elapsed.is_none());
         if let (Some(Column(at, _)), None) = (unread, form.cycles) {
             let cause = format!("the times in column {} are not plain numbers", at + 1);
-            return Err(Flaw::unstated(cause, "cycles to the recording's length"));
+            return Err(ParseError::unstated(cause, "cycles to the recording's length"));
         }
         let (cycle_of, cycles) = match &elapsed {
             Some((elapsed, hz)) => {

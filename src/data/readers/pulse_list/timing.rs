@@ -3,8 +3,8 @@
 use std::f64::consts::TAU;
 
 use super::{Column, NAME_COLUMNS};
-use crate::data::Form;
-use crate::data::error::{Checked, Flaw};
+use crate::data::ReadOptions;
+use crate::data::error::{Checked, ParseError};
 use crate::data::readers::limits;
 use crate::data::readers::table::Place;
 
@@ -27,11 +27,11 @@ pub(super) fn turns((column, phases): (&Column, Vec<f64>), place: Place) -> Chec
     if let Some(row) = phases.iter().position(|phase| phase.abs() > full * 1.001) {
         let cause =
             format!("the phase at {} is {}, more than a cycle", place(row, column.0), phases[row]);
-        return Err(Flaw::unstated(cause, NAME_COLUMNS));
+        return Err(ParseError::unstated(cause, NAME_COLUMNS));
     }
     if stated.is_none() && phases.iter().all(|phase| phase.abs() <= 6.3) {
         let cause = "no phase is above 6.3, so they may not be degrees";
-        return Err(Flaw::unstated(
+        return Err(ParseError::unstated(
             cause,
             "columns, with \"phase (deg)\", \"phase (rad)\" or \"phase (turns)\"",
         ));
@@ -44,7 +44,7 @@ pub(super) fn cycles_at(
     column: &Column,
     times: Vec<f64>,
     turns: &[f64],
-    form: &Form,
+    form: &ReadOptions,
 ) -> Checked<(Vec<f64>, Option<f64>)> {
     let second = column.factor(&SECONDS).unwrap_or(1.0);
     let keeps_time = |&hz: &f64| {
@@ -57,12 +57,12 @@ pub(super) fn cycles_at(
     let hz = match (form.mains_hz, &fitting[..]) {
         (Some(stated), &[found]) if (stated - found).abs() > 5.0 => {
             let cause = format!("its phases and times fit {found} Hz, not {stated} Hz");
-            return Err(Flaw::unstated(cause, &format!("mains_hz = {found}")));
+            return Err(ParseError::unstated(cause, &format!("mains_hz = {found}")));
         }
         (Some(hz), _) | (None, &[hz]) => hz,
         _ => {
             let cause = "its phases and times do not show the mains frequency";
-            return Err(Flaw::unstated(
+            return Err(ParseError::unstated(
                 cause,
                 "mains_hz, and check that times are seconds or name their unit",
             ));
@@ -75,7 +75,7 @@ pub(super) fn cycles_at(
 pub(super) fn number_cycles(
     elapsed: &[f64],
     hz: Option<f64>,
-    form: &Form,
+    form: &ReadOptions,
 ) -> Checked<(Vec<u32>, usize)> {
     // A time at a cycle's start may have been rounded down.
     let whole = || elapsed.iter().map(|cycles| (cycles + 1e-3).floor());
@@ -88,7 +88,7 @@ pub(super) fn number_cycles(
     if !(0.0..most as f64).contains(&(last - origin)) {
         let cause =
             format!("its pulses span {} cycles, more than {most}", (last - origin + 1.0) as f32);
-        return Err(Flaw::unstated(
+        return Err(ParseError::unstated(
             cause,
             "cycles, or columns with the time's unit, as in \"time (ms)\"",
         ));

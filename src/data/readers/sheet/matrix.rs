@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::{Row, Sheet, is_number};
-use crate::data::error::{Checked, Flaw};
+use crate::data::error::{Checked, ParseError};
 use crate::data::readers::labels::{Axis, Labels};
 use crate::data::readers::layout;
 use crate::data::readers::table::Table;
-use crate::data::{Form, Reading};
+use crate::data::{ReadOptions, Reading};
 
 /// Rows of numeric labels above a table, or columns of them beside it.
 const MOST_LABELS: usize = 3;
@@ -17,7 +17,7 @@ impl Sheet {
         mut self,
         body: Range<usize>,
         columns: Range<usize>,
-        form: &Form,
+        form: &ReadOptions,
     ) -> Checked<Reading> {
         // If row after row lines up, the measurements themselves do.
         fn labels<T>(found: impl Iterator<Item = Option<T>>) -> Vec<T> {
@@ -34,7 +34,7 @@ impl Sheet {
         let data = columns.start + indices.len()..columns.end;
         if let Some(&(_, len)) = headers.last().filter(|(_, len)| *len < data.len()) {
             let cause = format!("its header has {len} labels for {} columns", data.len());
-            return Err(Flaw::new(
+            return Err(ParseError::new(
                 cause,
                 "remove any column that is neither a measurement nor an index",
             ));

@@ -6,11 +6,11 @@ mod pulses;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use crate::data::error::{Checked, Flaw};
+use crate::data::error::{Checked, ParseError};
 use crate::data::readers::decimals::Decimals;
 use crate::data::readers::limits;
 use crate::data::readers::pulse_list;
-use crate::data::{Form, Reading};
+use crate::data::{ReadOptions, Reading};
 
 // No measurement has these values, so a cell takes eight bytes whatever it holds.
 const EMPTY: f64 = f64::MIN;
@@ -100,7 +100,7 @@ impl Sheet {
     fn fill_gap(&mut self) -> Checked<()> {
         self.empties += self.gap;
         if self.empties > (1 << 22) + self.cells.len() / 2 {
-            return Err(Flaw::new(
+            return Err(ParseError::new(
                 "most of its cells are empty",
                 "write 0 where no pulse was measured",
             ));
@@ -117,7 +117,7 @@ impl Sheet {
         Ok(())
     }
 
-    pub fn read(mut self, form: &Form) -> Checked<Reading> {
+    pub fn read(mut self, form: &ReadOptions) -> Checked<Reading> {
         self.start_row(0)?;
         self.decimals.check()?;
         let columns = self.numeric_columns()?;
@@ -147,7 +147,7 @@ impl Sheet {
             usual.map(|(numbers, _)| numbers).filter(|&numbers| numbers > 0).ok_or_else(|| {
                 let hint =
                     "save text as UTF-8; if it is not a recording, move it out of the folder";
-                Flaw::new("it holds no table of numbers", hint)
+                ParseError::new("it holds no table of numbers", hint)
             })?;
         let alike: Vec<_> = self.rows.iter().filter(|row| row.numbers == usual).collect();
         let cells = self.cells(alike[alike.len() / 2]);
@@ -171,7 +171,7 @@ impl Sheet {
                 cells.get(columns.end..).filter(|rest| !rest.iter().any(|&cell| is_number(cell)));
             if rest.is_none() {
                 let (noun, line, found, usual) = (self.noun, row.line, cells.len(), columns.end);
-                return Err(Flaw::damaged(format!(
+                return Err(ParseError::damaged(format!(
                     "{noun} {line} has {found} values, but the others have {usual}"
                 )));
             }
@@ -185,7 +185,7 @@ impl Sheet {
                 None => "not a number".to_owned(),
             };
             let hint = "write a number in every cell, and 0 where no pulse was measured";
-            return Err(Flaw::new(
+            return Err(ParseError::new(
                 format!("the value at {} is {found}", self.place(row, at)),
                 hint,
             ));

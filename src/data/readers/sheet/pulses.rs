@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{EMPTY, Row, Sheet, is_number};
 use crate::data::error::Checked;
 use crate::data::readers::pulse_list::{self, Columns};
-use crate::data::{Form, Reading};
+use crate::data::{ReadOptions, Reading};
 
 impl Sheet {
     /// The pulse list, if the form or a header names its columns.
@@ -13,7 +13,7 @@ impl Sheet {
         &self,
         body: Range<usize>,
         numeric: &Range<usize>,
-        form: &Form,
+        form: &ReadOptions,
     ) -> Checked<Option<Reading>> {
         let mut header = None;
         for (at, row) in self.rows.iter().enumerate().take(256).filter(|(_, row)| row.numbers == 0)

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::Run;
-use crate::data::{Form, class_of};
+use crate::data::{ReadOptions, class_of};
 use crate::error::{Error, Result};
 use crate::federation::{Aggregator, Start, starting_backbone};
 use crate::fleet::coordinator::Coordinator;
@@ -57,7 +57,10 @@ impl<'a> Run<'a> {
         let Coordinator { settings, folder, keep_updates, .. } = plan;
         settings.check()?;
         let data = &settings.data;
-        if data.deal_to.is_some() || data.name_pattern.is_some() || data.form != Form::default() {
+        if data.deal_to.is_some()
+            || data.name_pattern.is_some()
+            || data.form != ReadOptions::default()
+        {
             let cause =
                 "data.deal_to, data.name_pattern and data.form are not a coordinator's to set";
             let hint = "remove them; each site states how its files are read to `fleet join`";

@@ -6,7 +6,7 @@ use crate::federation::{Aggregator, Phase, starting_heads};
 use crate::fleet::coordinator::global::Global;
 use crate::fleet::coordinator::ledger::{Ledger, now};
 use crate::fleet::protocol::{Fate, Published, Stage};
-use crate::model::Weights;
+use crate::kernels::Weights;
 use crate::train::TrainedModel;
 
 impl Run<'_> {

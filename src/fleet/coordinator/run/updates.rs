@@ -12,7 +12,7 @@ use crate::files::{self, cannot_write};
 use crate::fleet::coordinator::ledger::{Ledger, Record, now};
 use crate::fleet::difference::Difference;
 use crate::fleet::protocol::{CHUNK, Fate, Id, Label, Published, Ticket};
-use crate::model::Weights;
+use crate::kernels::Weights;
 use crate::train::Event;
 
 impl Run<'_> {

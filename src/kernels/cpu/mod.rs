@@ -1,0 +1,77 @@
+//! The CPU executor: rayon, and SIMD chosen at run time.
+//!
+//! Work is cut into blocks by shape alone, and their sums are merged in order, so results do not
+//! depend on the number of threads.
+
+mod floats;
+mod ops;
+mod pattern;
+mod product;
+mod program;
+mod simd;
+mod workspace;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use floats::Floats;
+pub use ops::log_softmax;
+pub use pattern::{count_levels, gather_pattern};
+
+use crate::kernels::graph::{Array, DeviceError, Executor, Graph, Program, afford_on_host};
+
+/// Runs on rayon's current thread pool.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cpu;
+
+fn lock(array: &Array) -> MutexGuard<'_, Floats> {
+    let floats: &Mutex<_> =
+        array.storage.downcast_ref().expect("an array stays with the executor that made it");
+    floats.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
+impl Executor for Cpu {
+    fn name(&self) -> String {
+        format!("{}, {} threads", self.arithmetic(), rayon::current_num_threads())
+    }
+
+    fn arithmetic(&self) -> String {
+        format!("CPU, {}", simd::name())
+    }
+
+    fn zeros(&self, len: usize) -> Result<Array, DeviceError> {
+        afford_on_host(4 * len, None)?;
+        Ok(Array { len, storage: Arc::new(Mutex::new(Floats::zeros(len))) })
+    }
+
+    fn write(&self, array: &Array, offset: usize, values: &[f32]) -> Result<(), DeviceError> {
+        lock(array)[offset..][..values.len()].copy_from_slice(values);
+        Ok(())
+    }
+
+    fn read(&self, array: &Array) -> Result<Vec<f32>, DeviceError> {
+        Ok(lock(array).to_vec())
+    }
+
+    fn copy(&self, from: &Array, to: &Array) -> Result<(), DeviceError> {
+        self.write(to, 0, &lock(from))
+    }
+
+    fn compile(
+        &self,
+        graph: &Graph,
+        param_buffers: &[&Array],
+        capacity: usize,
+    ) -> Result<Box<dyn Program>, DeviceError> {
+        for (index, param_buffer) in param_buffers.iter().enumerate() {
+            if param_buffers[..index]
+                .iter()
+                .any(|other| Arc::ptr_eq(&other.storage, &param_buffer.storage))
+            {
+                return Err(DeviceError::Refused(
+                    "one array cannot be two parameter buffers".into(),
+                ));
+            }
+        }
+        Ok(Box::new(program::CpuProgram::new(graph, param_buffers, capacity)?))
+    }
+}

@@ -1,0 +1,111 @@
+//! Batch norm's global step, on the tallies that the blocks' stores leave.
+
+use super::store::{Tally, sum_in_order};
+use super::{Step, Written};
+use crate::kernels::cpu::workspace::Normalised;
+use crate::kernels::graph::{NORM_EPSILON, NORM_MOMENTUM, Norm, Tensor};
+
+impl Step<'_> {
+    pub(super) fn scale_and_shift(
+        &self,
+        norm: Norm,
+        mean: &[f32],
+        inverse_deviation: &[f32],
+    ) -> Vec<f32> {
+        let mut both = self.weights(norm.param_buffer.at(norm.affine), 2 * mean.len()).to_vec();
+        let (scale, shift) = both.split_at_mut(mean.len());
+        scale.iter_mut().zip(inverse_deviation).for_each(|(gamma, inverse)| *gamma *= inverse);
+        shift
+            .iter_mut()
+            .zip(mean.iter().zip(scale))
+            .for_each(|(beta, (mean, scale))| *beta -= mean * *scale);
+        both
+    }
+
+    pub(super) fn merge_statistics(
+        &mut self,
+        tensor: Tensor,
+        norm: Norm,
+        tallies: &[Tally],
+    ) -> Written {
+        if self.graph.frozen_norms {
+            let channels = self.shape(tensor).channels;
+            let (mean, variance) =
+                self.weights(norm.param_buffer.at(norm.running), 2 * channels).split_at(channels);
+            self.normalise(tensor, norm, mean.to_vec(), inverse_deviations(variance));
+            return Written::new();
+        }
+        let (count, pivot) =
+            (tallies.iter().map(|tally| tally.rows as f64).sum::<f64>(), &tallies[0].pivot);
+        let mut totals = vec![(0.0, 0.0); pivot.len()];
+        for tally in tallies {
+            let own = tally.pivot.iter().zip(pivot).zip(tally.sums.iter().zip(&tally.products));
+            for (total, ((&own, &common), (&sum, &squares))) in totals.iter_mut().zip(own) {
+                let (apart, sum, rows) =
+                    (f64::from(own) - f64::from(common), f64::from(sum), tally.rows as f64);
+                total.0 += sum + rows * apart;
+                total.1 += f64::from(squares) + apart * (2.0 * sum + rows * apart);
+            }
+        }
+        let moments = |(&pivot, (sum, squares)): (&f32, (f64, f64))| {
+            let variance = (squares / count - (sum / count).powi(2)).clamp(0.0, f64::INFINITY);
+            ((f64::from(pivot) + sum / count) as f32, variance as f32)
+        };
+        let (mean, variance): (Vec<_>, Vec<_>) = pivot.iter().zip(totals).map(moments).unzip();
+        let unbiased =
+            variance.iter().map(|variance| variance * (count / (count - 1.0).max(1.0)) as f32);
+        let at = norm.param_buffer.at(norm.running);
+        let running =
+            self.weights(at, 2 * mean.len()).iter().zip(mean.iter().copied().chain(unbiased));
+        let running = running.map(|(old, new)| old + NORM_MOMENTUM * (new - old)).collect();
+        self.normalise(tensor, norm, mean, inverse_deviations(&variance));
+        vec![(at, running)]
+    }
+
+    fn normalise(
+        &mut self,
+        tensor: Tensor,
+        norm: Norm,
+        mean: Vec<f32>,
+        inverse_deviation: Vec<f32>,
+    ) {
+        let mut scale = self.scale_and_shift(norm, &mean, &inverse_deviation);
+        let shift = scale.split_off(mean.len());
+        self.workspace.norms.insert(
+            tensor,
+            Normalised { scale, shift, mean, inverse_deviation, ..Default::default() },
+        );
+    }
+
+    pub(super) fn merge_gradients(
+        &mut self,
+        tensor: Tensor,
+        norm: Norm,
+        tallies: &[Tally],
+    ) -> Written {
+        let count = tallies.iter().map(|tally| tally.rows as f32).sum::<f32>();
+        // No sample moves settled statistics, as if they came from an endless batch.
+        let count = if self.graph.frozen_norms { f32::INFINITY } else { count };
+        let entry = self.workspace.norms.get_mut(&tensor).expect("the forward pass came first");
+        let total =
+            |of: fn(&Tally) -> &[f32]| sum_in_order(tallies.iter().map(of), entry.mean.len());
+        let (by_beta, mut by_gamma) = (total(|tally| &tally.sums), total(|tally| &tally.products));
+        by_gamma
+            .iter_mut()
+            .zip(&entry.inverse_deviation)
+            .for_each(|(product, inverse)| *product *= inverse);
+        let channels = 0..by_beta.len();
+        entry.tilt = channels
+            .clone()
+            .map(|c| -entry.scale[c] * entry.inverse_deviation[c] * by_gamma[c] / count)
+            .collect();
+        entry.offset = channels.map(|c| -entry.scale[c] * by_beta[c] / count).collect();
+        let param_buffer =
+            self.graph.gradients.expect("a backward pass has a parameter buffer of gradients");
+        vec![(param_buffer.at(norm.affine), [by_gamma, by_beta].concat())]
+    }
+}
+
+pub(super) fn inverse_deviations(variances: &[f32]) -> Vec<f32> {
+    variances.iter().map(|variance| (variance + NORM_EPSILON).sqrt().recip()).collect()
+}

@@ -1,0 +1,206 @@
+//! The store options.
+
+use super::norms::inverse_deviations;
+use super::{Step, Written};
+use crate::kernels::cpu::simd::*;
+use crate::kernels::cpu::workspace::Normalised;
+use crate::kernels::graph::{Activation, Affine, Store, View};
+
+/// What remains to do to a block of results.
+pub struct Finish<'a> {
+    channels: usize,
+    /// The scale, then the shift.
+    affine: Option<Vec<f32>>,
+    activation: Activation,
+    add: Option<&'a [f32]>,
+    through: Option<(&'a [f32], Activation, Option<&'a Normalised>)>,
+    statistics: bool,
+}
+
+/// A block's sums for each channel. Forward they are of distances from the block's first row and
+/// their squares; backward, of g and g * (z - mean).
+#[derive(Default)]
+pub struct Tally {
+    pub rows: usize,
+    pub pivot: Vec<f32>,
+    pub sums: Vec<f32>,
+    pub products: Vec<f32>,
+}
+
+impl Finish<'_> {
+    /// Turns the results in `output`, the rows from `first` on, into what is stored.
+    pub fn block(&self, first: usize, output: &mut [f32]) -> Tally {
+        let (channels, start) = (self.channels, first * self.channels);
+        let mut tally = Tally { rows: output.len() / channels, ..Tally::default() };
+        if self.statistics || matches!(self.through, Some((_, _, Some(_)))) {
+            (tally.sums, tally.products) = (vec![0.0; channels], vec![0.0; channels]);
+        }
+        if let Some(affine) = &self.affine {
+            strips!(channels, scale_and_activate(affine, self.activation, output));
+        }
+        if let Some(addend) = self.add {
+            widest!(channels, add_all(&addend[start..], output));
+        }
+        match self.through {
+            Some((source, activation, Some(norm))) => {
+                widest!(
+                    channels,
+                    through_norm(&source[start..], activation, norm, output, &mut tally)
+                );
+            }
+            Some((source, activation, None)) => {
+                widest!(channels, through(&source[start..], activation, output))
+            }
+            None => {}
+        }
+        if self.statistics {
+            tally.pivot = output[..channels].to_vec();
+            strips!(channels, deviations(output, &mut tally));
+        }
+        tally
+    }
+}
+
+#[inline(always)]
+fn scale_and_activate<S: Simd, V: Vector<S>>(
+    simd: S,
+    c: usize,
+    affine: &[f32],
+    activation: Activation,
+    output: &mut [f32],
+) {
+    let channels = affine.len() / 2;
+    let (scale, shift): (V, V) = (get(simd, affine, c), get(simd, affine, channels + c));
+    with_constant!(ACTIVATION = activation, {
+        for row in output.chunks_exact_mut(channels) {
+            put(
+                activate(simd, ACTIVATION, get::<S, V>(simd, row, c).mul_add(scale, shift)),
+                row,
+                c,
+            );
+        }
+    });
+}
+
+#[inline(always)]
+fn add_all<S: Simd, V: Vector<S>>(simd: S, addend: &[f32], output: &mut [f32]) {
+    for (addend, output) in addend.chunks_exact(V::LEN).zip(output.chunks_exact_mut(V::LEN)) {
+        add_to(simd, V::from_slice(simd, addend), output, 0);
+    }
+}
+
+#[inline(always)]
+fn through<S: Simd, V: Vector<S>>(
+    simd: S,
+    source: &[f32],
+    activation: Activation,
+    output: &mut [f32],
+) {
+    for (z, output) in source.chunks_exact(V::LEN).zip(output.chunks_exact_mut(V::LEN)) {
+        put(
+            V::from_slice(simd, output) * slope(simd, activation, V::from_slice(simd, z)),
+            output,
+            0,
+        );
+    }
+}
+
+#[inline(always)]
+fn through_norm<S: Simd, V: Vector<S>>(
+    simd: S,
+    source: &[f32],
+    activation: Activation,
+    norm: &Normalised,
+    output: &mut [f32],
+    tally: &mut Tally,
+) {
+    let channels = norm.scale.len();
+    let [scale, shift, mean] = [&norm.scale[..], &norm.shift[..channels], &norm.mean[..channels]];
+    let (sums, products) = (&mut tally.sums[..channels], &mut tally.products[..channels]);
+    with_constant!(ACTIVATION = activation, {
+        for (source, output) in source.chunks_exact(channels).zip(output.chunks_exact_mut(channels))
+        {
+            for c in lanes::<S, V>(channels) {
+                let z: V = get(simd, source, c);
+                let normed = z.mul_add(get::<S, V>(simd, scale, c), get::<S, V>(simd, shift, c));
+                let g = get::<S, V>(simd, output, c) * slope(simd, ACTIVATION, normed);
+                put(g, output, c);
+                add_to(simd, g, sums, c);
+                add_to(simd, g * (z - get::<S, V>(simd, mean, c)), products, c);
+            }
+        }
+    });
+}
+
+#[inline(always)]
+fn deviations<S: Simd, V: Vector<S>>(simd: S, c: usize, values: &[f32], tally: &mut Tally) {
+    let (pivot, mut sum, mut squares) =
+        (get::<S, V>(simd, values, c), V::splat(simd, 0.0), V::splat(simd, 0.0));
+    for row in values.chunks_exact(tally.pivot.len()) {
+        let distance = get::<S, V>(simd, row, c) - pivot;
+        sum += distance;
+        squares = distance.mul_add(distance, squares);
+    }
+    put(sum, &mut tally.sums, c);
+    put(squares, &mut tally.products, c);
+}
+
+impl Step<'_> {
+    /// Runs `work`, which writes the output through a [`Finish`] and returns its blocks' tallies.
+    pub(super) fn storing(
+        &mut self,
+        store: Store,
+        work: impl FnOnce(&Self, &Finish, &mut [f32]) -> Vec<Tally>,
+    ) -> Written {
+        let tallies =
+            self.writing(store.output, |step, output| work(step, &step.finish(store), output));
+        match (store.statistics, store.through) {
+            (Some(norm), _) => self.merge_statistics(store.output, norm, &tallies),
+            (_, Some(View { tensor, norm: Some(norm), .. })) => {
+                self.merge_gradients(tensor, norm, &tallies)
+            }
+            _ => Written::new(),
+        }
+    }
+
+    pub(super) fn finish(&self, store: Store) -> Finish<'_> {
+        let channels = self.shape(store.output).channels;
+        let affine = match store.affine {
+            Affine::None if store.activation == Activation::Identity => None,
+            Affine::None => Some([vec![1.0; channels], vec![0.0; channels]].concat()),
+            Affine::Bias(bias) => {
+                Some([&vec![1.0; channels], self.weights(bias, channels)].concat())
+            }
+            Affine::Folded(norm) => {
+                let (mean, variance) = self
+                    .weights(norm.param_buffer.at(norm.running), 2 * channels)
+                    .split_at(channels);
+                Some(self.scale_and_shift(norm, mean, &inverse_deviations(variance)))
+            }
+        };
+        let through = |view: View| {
+            (
+                self.values(view.tensor),
+                view.activation,
+                view.norm.map(|_| &self.workspace.norms[&view.tensor]),
+            )
+        };
+        Finish {
+            channels,
+            affine,
+            activation: store.activation,
+            add: store.add.map(|add| self.values(add)),
+            through: store.through.map(through),
+            statistics: store.statistics.is_some(),
+        }
+    }
+}
+
+/// Adds blocks' partial sums of `len` floats, in f64 as there may be thousands.
+pub fn sum_in_order<'a>(parts: impl Iterator<Item = &'a [f32]>, len: usize) -> Vec<f32> {
+    let mut totals = vec![0.0; len];
+    fearless_simd::dispatch!(fearless_simd::Level::new(), _ => for part in parts {
+        totals.iter_mut().zip(part).for_each(|(total, &value)| *total += f64::from(value));
+    });
+    totals.into_iter().map(|total| total as f32).collect()
+}

@@ -1,0 +1,78 @@
+//! Adam and the server's mixing, in place on flat parameter buffers.
+
+use rayon::prelude::*;
+
+use super::BLOCK_FLOATS;
+use crate::kernels::cpu::simd::*;
+use crate::kernels::graph::{ADAM_BETAS, ADAM_EPSILON, AdamStep, ParamBuffer};
+
+fn apart<'a, const N: usize>(
+    param_buffers: &'a mut [&mut [f32]],
+    which: [ParamBuffer; N],
+) -> [&'a mut [f32]; N] {
+    param_buffers
+        .get_disjoint_mut(which.map(|param_buffer| param_buffer.0))
+        .expect("an op's parameter buffers differ")
+        .map(|param_buffer| &mut **param_buffer)
+}
+
+/// `which` is the weights, their gradients, both moments and the step's numbers.
+pub fn adam(
+    param_buffers: &mut [&mut [f32]],
+    which: [ParamBuffer; 5],
+    target: Option<ParamBuffer>,
+    trained: usize,
+) {
+    let [weights, gradients, first, second, step] = apart(param_buffers, which);
+    let step: AdamStep = bytemuck::cast_slice(step)[0];
+    let [weights, gradients, first, second] = [weights, gradients, first, second]
+        .map(|param_buffer| param_buffer[..trained].par_chunks_mut(BLOCK_FLOATS));
+    (weights, gradients, first, second).into_par_iter().for_each(
+        |(weights, gradients, first, second)| {
+            widest!(weights.len(), descend(step, weights, gradients, first, second));
+        },
+    );
+    if let Some(target) = target {
+        let [target, weights] = apart(param_buffers, [target, which[0]]);
+        blend(target, weights, |old, new| old + step.target_rate * (new - old));
+    }
+}
+
+#[inline(always)]
+fn descend<S: Simd, V: Vector<S>>(
+    simd: S,
+    step: AdamStep,
+    weights: &mut [f32],
+    gradients: &[f32],
+    first: &mut [f32],
+    second: &mut [f32],
+) {
+    let [first_rate, second_rate] = ADAM_BETAS.map(|beta| (1.0 - beta) as f32);
+    for at in lanes::<S, V>(weights.len()) {
+        let (weight, mut mean, mut square): (V, V, V) =
+            (get(simd, weights, at), get(simd, first, at), get(simd, second, at));
+        let gradient = get::<S, V>(simd, gradients, at) + weight * step.weight_decay;
+        mean += (gradient - mean) * first_rate;
+        square += (gradient * gradient - square) * second_rate;
+        put(
+            weight - mean * step.rate / (square.sqrt() * step.correction + ADAM_EPSILON),
+            weights,
+            at,
+        );
+        put(mean, first, at);
+        put(square, second, at);
+    }
+}
+
+/// `which` is the global model, the update and α.
+pub fn mix(param_buffers: &mut [&mut [f32]], which: [ParamBuffer; 3]) {
+    let [global, update, alpha] = apart(param_buffers, which);
+    let alpha = alpha[0];
+    blend(global, update, |old, new| alpha * old + (1.0 - alpha) * new);
+}
+
+fn blend(old: &mut [f32], new: &[f32], rule: impl Fn(f32, f32) -> f32 + Sync) {
+    old.par_chunks_mut(BLOCK_FLOATS).zip(new.par_chunks(BLOCK_FLOATS)).for_each(|(old, new)| {
+        old.iter_mut().zip(new).for_each(|(old, &new)| *old = rule(*old, new));
+    });
+}

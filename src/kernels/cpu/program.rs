@@ -1,0 +1,191 @@
+//! Runs a graph's ops in order.
+//!
+//! The leading ops, up to the first that needs the whole batch, run a few samples at a time from
+//! start to end, so their activations stay in cache. That is all of inference, and all
+//! of a frozen backbone. Each later op runs on the whole batch.
+
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
+use super::lock;
+use super::ops::{self, Step};
+use super::workspace::Workspace;
+use crate::kernels::graph::{
+    Array, DeviceError, Graph, Later, Op, Program, Shelves, Tensor, afford_on_host,
+};
+
+/// Floats in the widest tensor of a piece, unless one sample has more. A smaller piece would stay
+/// in a nearer cache, but would read the late layers' weights more often.
+const PIECE_FLOATS: usize = 2560 << 10;
+const MOST_IN_A_PIECE: usize = 8;
+
+pub struct CpuProgram {
+    graph: Graph,
+    param_buffers: Vec<Array>,
+    /// How many ops run piece by piece.
+    leading: usize,
+    /// Those ops, as they run together.
+    chains: Vec<Vec<Op>>,
+    piece: usize,
+    /// What the leading ops take from the whole batch, and what they give to it.
+    imports: Vec<Tensor>,
+    exports: Vec<Tensor>,
+    piece_plan: Shelves<Tensor>,
+    idle: Mutex<Vec<Workspace>>,
+    whole: Workspace,
+    bytes: usize,
+}
+
+impl CpuProgram {
+    pub fn new(
+        graph: &Graph,
+        param_buffers: &[&Array],
+        capacity: usize,
+    ) -> Result<Self, DeviceError> {
+        let leading = graph.ops.iter().take_while(|op| op.is_per_sample()).count();
+        let (first, later) = graph.ops.split_at(leading);
+        let used_later: Vec<_> =
+            later.iter().flat_map(Op::tensors).chain(graph.ports.iter().copied()).collect();
+        let written: Vec<_> = first.iter().flat_map(Op::output).collect();
+        let mut shared: Vec<_> =
+            first.iter().flat_map(Op::tensors).filter(|t| used_later.contains(t)).collect();
+        shared.sort_by_key(|tensor| tensor.0);
+        shared.dedup();
+        let (exports, imports) = shared.iter().partition(|tensor| written.contains(tensor));
+
+        let widest =
+            first.iter().flat_map(Op::tensors).map(|tensor| graph.shape(tensor).words()).max();
+        let threads = rayon::current_num_threads();
+        let piece = (PIECE_FLOATS / widest.unwrap_or(1))
+            .clamp(1, MOST_IN_A_PIECE.min(capacity.div_ceil(threads)));
+        let chains = || first.chunk_by(|a, b| ops::linked(graph, a, b));
+        let piece_plan = Workspace::plan(graph, chains(), &shared, piece);
+        let whole_plan = Workspace::plan(
+            graph,
+            later.chunks(1),
+            &[&shared[..], &graph.ports].concat(),
+            capacity,
+        );
+        let bytes = 4 * (whole_plan.total() + piece_plan.total() * threads.min(capacity));
+        afford_on_host(bytes, None)?;
+        Ok(Self {
+            graph: graph.clone(),
+            param_buffers: param_buffers.iter().map(|&array| array.clone()).collect(),
+            idle: Mutex::default(),
+            whole: Workspace::new(whole_plan),
+            leading,
+            chains: chains().map(<[Op]>::to_vec).collect(),
+            piece,
+            imports,
+            exports,
+            piece_plan,
+            bytes,
+        })
+    }
+
+    fn words(&self, tensor: Tensor) -> usize {
+        self.graph.shape(tensor).words()
+    }
+
+    fn run_leading(&mut self, param_buffers: &[&[f32]], samples: usize) {
+        let mut outputs: Vec<_> =
+            self.exports.iter().map(|&t| std::mem::take(self.whole.get_mut(t))).collect();
+        let mut pieces: Vec<Vec<&mut [f32]>> =
+            (0..samples.div_ceil(self.piece)).map(|_| Vec::new()).collect();
+        for (output, &tensor) in outputs.iter_mut().zip(&self.exports) {
+            let parts =
+                output[..samples * self.words(tensor)].chunks_mut(self.piece * self.words(tensor));
+            pieces.iter_mut().zip(parts).for_each(|(piece, part)| piece.push(part));
+        }
+        // With a piece for every thread, an op that spread its blocks would only lose the cache.
+        let parallel = pieces.len() < rayon::current_num_threads();
+        pieces.into_par_iter().with_max_len(1).enumerate().for_each(|(index, parts)| {
+            let (first, idle) =
+                (index * self.piece, || self.idle.lock().expect("no holder panics"));
+            let samples = self.piece.min(samples - first);
+            let spare = idle().pop();
+            let mut own = spare.unwrap_or_else(|| Workspace::new(self.piece_plan.clone()));
+            for &tensor in &self.imports {
+                let values = &self.whole.get(tensor)[first * self.words(tensor)..]
+                    [..samples * self.words(tensor)];
+                own.get_mut(tensor)[..values.len()].copy_from_slice(values);
+            }
+            for chain in &self.chains {
+                let mut step = Step {
+                    graph: &self.graph,
+                    param_buffers,
+                    workspace: &mut own,
+                    samples,
+                    parallel,
+                };
+                match &chain[..] {
+                    [op] => step.run(op),
+                    _ => step.chain(chain),
+                };
+            }
+            for (part, &tensor) in parts.into_iter().zip(&self.exports) {
+                part.copy_from_slice(&own.get(tensor)[..part.len()]);
+            }
+            idle().push(own);
+        });
+        self.exports
+            .iter()
+            .zip(outputs)
+            .for_each(|(&tensor, output)| *self.whole.get_mut(tensor) = output);
+    }
+}
+
+impl Program for CpuProgram {
+    fn write(&mut self, port: Tensor, first: usize, values: &[f32]) -> Result<(), DeviceError> {
+        let start = first * self.words(port);
+        self.whole.get_mut(port)[start..][..values.len()].copy_from_slice(values);
+        Ok(())
+    }
+
+    fn gather(
+        &mut self,
+        port: Tensor,
+        sample: usize,
+        from: &Array,
+        offset: usize,
+    ) -> Result<(), DeviceError> {
+        let words = self.words(port);
+        self.whole.get_mut(port)[sample * words..][..words]
+            .copy_from_slice(&lock(from)[offset..][..words]);
+        Ok(())
+    }
+
+    fn run(&mut self, samples: usize) -> Result<(), DeviceError> {
+        let arrays = self.param_buffers.clone();
+        let mut guards: Vec<_> = arrays.iter().map(lock).collect();
+        let mut param_buffers: Vec<&mut [f32]> =
+            guards.iter_mut().map(|guard| &mut guard[..]).collect();
+        // From inside the pool, an op's blocks start without waking a sleeping thread.
+        rayon::scope(|_| {
+            if self.leading > 0 {
+                self.run_leading(
+                    &param_buffers.iter().map(|param_buffer| &**param_buffer).collect::<Vec<_>>(),
+                    samples,
+                );
+            }
+            for op in &self.graph.ops[self.leading..] {
+                ops::run_on_batch(op, &self.graph, &mut param_buffers, &mut self.whole, samples);
+            }
+        });
+        Ok(())
+    }
+
+    fn read_later(&mut self, port: Tensor, samples: usize) -> Result<Later, DeviceError> {
+        let values = self.whole.get(port)[..samples * self.words(port)].to_vec();
+        Ok(Box::new(|| Ok(values)))
+    }
+
+    fn dispatches(&self) -> usize {
+        self.graph.ops.len()
+    }
+
+    fn bytes(&self) -> u64 {
+        (self.bytes + 4 * self.graph.param_buffers.iter().sum::<usize>()) as u64
+    }
+}

@@ -1,0 +1,55 @@
+//! The memory of a stretch of ops.
+
+use std::collections::HashMap;
+
+use super::floats::Floats;
+use crate::kernels::graph::{Graph, Op, Shelves, Tensor};
+
+/// A batch norm's numbers for each channel; `shaders/common/norm.wgsl` defines them.
+#[derive(Default)]
+pub struct Normalised {
+    pub scale: Vec<f32>,
+    pub shift: Vec<f32>,
+    pub mean: Vec<f32>,
+    pub inverse_deviation: Vec<f32>,
+    pub tilt: Vec<f32>,
+    pub offset: Vec<f32>,
+}
+
+pub struct Workspace {
+    shelves: Shelves<Tensor>,
+    buffers: Vec<Floats>,
+    pub norms: HashMap<Tensor, Normalised>,
+}
+
+impl Workspace {
+    /// Plans for `chains` of ops on up to `samples`. The `kept` tensors live from before them until
+    /// after.
+    pub fn plan<'a>(
+        graph: &Graph,
+        chains: impl Iterator<Item = &'a [Op]>,
+        kept: &[Tensor],
+        samples: usize,
+    ) -> Shelves<Tensor> {
+        let stored = |chain: &[Op]| {
+            let passed: Vec<_> = chain[..chain.len() - 1].iter().flat_map(Op::output).collect();
+            chain.iter().flat_map(Op::tensors).filter(|tensor| !passed.contains(tensor)).collect()
+        };
+        let steps: Vec<_> = chains.map(stored).collect();
+        Shelves::new(kept, &steps, |tensor| graph.shape(tensor).words() * samples)
+    }
+
+    pub fn new(shelves: Shelves<Tensor>) -> Self {
+        let buffers = shelves.sizes.iter().map(|&len| Floats::zeros(len)).collect();
+        Self { shelves, buffers, norms: HashMap::new() }
+    }
+
+    /// May be longer than the tensor.
+    pub fn get(&self, tensor: Tensor) -> &[f32] {
+        &self.buffers[self.shelves.homes[&tensor]]
+    }
+
+    pub fn get_mut(&mut self, tensor: Tensor) -> &mut Floats {
+        &mut self.buffers[self.shelves.homes[&tensor]]
+    }
+}

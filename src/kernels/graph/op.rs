@@ -1,0 +1,142 @@
+//! The ops.
+
+use super::{Gradient, Param, ParamBuffer, Store, Tensor, View};
+
+/// A square window, padded with `size / 2` zeros on every side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub size: usize,
+    pub stride: usize,
+}
+
+/// Zeroes a share `rate` of the elements and scales up the rest.
+#[derive(Clone, Copy, Debug)]
+pub struct Dropout {
+    pub rate: f32,
+    /// One random word for each sample.
+    pub seeds: Tensor,
+}
+
+/// Tensors are NHWC. Every op overwrites its outputs unless it says otherwise.
+#[derive(Clone, Debug)]
+pub enum Op {
+    /// A 1×1 convolution or linear layer. Weights are `[input channel][output channel]`.
+    Pointwise {
+        input: View,
+        weights: Param,
+        store: Store,
+    },
+    PointwiseInputGradient {
+        gradient: Gradient,
+        weights: Param,
+        store: Store,
+    },
+    /// With `bias`, the bias's gradient is written as one more row of `output`.
+    PointwiseWeightGradient {
+        input: View,
+        gradient: Gradient,
+        output: Param,
+        bias: bool,
+    },
+    /// Weights are `[row][column][channel]`. An input of one channel feeds every output channel,
+    /// which makes this the stem too.
+    Depthwise {
+        input: View,
+        weights: Param,
+        window: Window,
+        store: Store,
+    },
+    /// Both gradients in one pass. `store.through`, if any, is `input`.
+    DepthwiseGradients {
+        input: View,
+        gradient: Gradient,
+        weights: Param,
+        window: Window,
+        output: Param,
+        store: Option<Store>,
+    },
+    /// `(input + spread / pixels) * dropout`, where `spread` has one pixel a sample.
+    Map {
+        input: Option<View>,
+        spread: Option<Tensor>,
+        dropout: Option<Dropout>,
+        store: Store,
+    },
+    /// The mean over each sample's pixels.
+    Pool {
+        input: View,
+        output: Tensor,
+    },
+    /// The gradient of `input`'s gate logits, from the gradient of the gated view.
+    GateGradient {
+        input: View,
+        gradient: Tensor,
+        output: Tensor,
+    },
+    /// Scales each sample to length 1.
+    Normalize {
+        input: Tensor,
+        output: Tensor,
+    },
+    NormalizeGradient {
+        input: Tensor,
+        gradient: Tensor,
+        output: Tensor,
+    },
+    /// Over the first `classes` channels; the padding after them becomes 0.
+    Softmax {
+        logits: Tensor,
+        classes: usize,
+        output: Tensor,
+    },
+    /// `losses` gets (loss, 1, 0, 0) for each sample; `gradient` is that of the batch's mean loss.
+    CrossEntropy {
+        logits: Tensor,
+        classes: usize,
+        targets: Tensor,
+        losses: Tensor,
+        gradient: Tensor,
+    },
+    /// The squared distance from each sample of `online` to the other one of its pair in `target`.
+    /// `losses` and `gradient` as for cross-entropy.
+    CrossedMse {
+        online: Tensor,
+        target: Tensor,
+        losses: Tensor,
+        gradient: Tensor,
+    },
+    /// Adds every sample of `input` to `total`.
+    Accumulate {
+        input: Tensor,
+        total: Param,
+    },
+    /// Adam with L2 weight decay on the first `trained` weights, then the target's moving average
+    /// over all of them. `moments` holds the first and the second; `step` an [`super::AdamStep`].
+    Adam {
+        weights: ParamBuffer,
+        trained: usize,
+        moments: [ParamBuffer; 2],
+        target: Option<ParamBuffer>,
+        step: ParamBuffer,
+    },
+    /// `global = α * global + (1 - α) * update`, with α the first number of `alpha`.
+    Mix {
+        global: ParamBuffer,
+        update: ParamBuffer,
+        alpha: ParamBuffer,
+    },
+    /// Packed bytes of a sequence to amplitudes of 0..1, augmented by each sample's [`super::AugmentParams`].
+    AugmentSequence {
+        levels: Tensor,
+        draws: Tensor,
+        output: Tensor,
+    },
+    /// The same augmentations, as they show in a pattern. The pulses of `background` are added
+    /// as they are.
+    AugmentPattern {
+        pattern: Tensor,
+        draws: Tensor,
+        background: Option<Tensor>,
+        output: Tensor,
+    },
+}
