@@ -10,7 +10,8 @@ use ssafl::compare::{Attempt, DAMAGED, Fold, Method, Spread, Trial};
 use ssafl::data::{Entry, simulator};
 use ssafl::error::Result;
 use ssafl::kernels::{Cpu, Executor, Gpu, GpuOptions, find_adapter};
-use ssafl::train::{Preset, Settings, Watcher};
+use ssafl::run::{Preset, Settings};
+use ssafl::watcher::Watcher;
 use ssafl::{files, json};
 
 /// Fresh test recordings of each site and class: 2,000 in all.

@@ -29,8 +29,8 @@ fn stream(name: &str, len: usize) -> Vec<f32> {
 impl<'a> Fixture<'a> {
     fn new(executor: &'a dyn Executor, backbone: Backbone) -> Self {
         let name = format!("kernels-tests/fixtures/{backbone:?}.safetensors").to_lowercase();
-        let (expected, _) =
-            Weights::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap();
+        let expected =
+            ssafl::weights::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap();
         let words = INPUT.shape().words();
         // Room for nothing, so that streaming is what feeds these tests.
         let mut samples = Samples::new(words, 0);

@@ -14,12 +14,17 @@ pub mod kernels;
 pub mod bench;
 #[cfg(feature = "pipeline")]
 mod cache;
+#[cfg(feature = "cli")]
+pub mod cli;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
 pub mod compare;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
 pub mod data;
+#[cfg(feature = "pipeline")]
+#[doc(hidden)]
+pub mod diagnose;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
 pub mod error;
@@ -45,7 +50,12 @@ pub mod pipeline;
 pub mod report;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
+pub mod run;
+#[cfg(feature = "pipeline")]
+#[doc(hidden)]
 pub mod train;
 #[cfg(feature = "pipeline")]
 #[doc(hidden)]
+pub mod watcher;
+#[cfg(feature = "pipeline")]
 pub mod weights;

@@ -3,17 +3,17 @@
 use std::io::{self, Write, stdout};
 use std::path::PathBuf;
 
+use crate::compare::{Compare, Comparison, Method, Summary};
+use crate::error::Error;
+use crate::federation::Phase;
+use crate::run::{Preset, Settings, Start};
 use anyhow::Context;
 use itertools::Itertools;
-use ssafl::compare::{Compare, Comparison, Method, Summary};
-use ssafl::error::Error;
-use ssafl::federation::{Phase, Start};
-use ssafl::train::{Preset, Settings};
 
-use crate::recordings::Recordings;
-use crate::text::one_line;
-use crate::training::Training;
-use crate::watch::watched;
+use crate::cli::recordings::Recordings;
+use crate::cli::text::one_line;
+use crate::cli::training::Training;
+use crate::cli::watch::watched;
 
 /// The parts of a phase for which the mean loss is printed.
 const LOSS_COLUMNS: usize = 5;
@@ -50,7 +50,7 @@ pub struct Args {
     recordings: Recordings,
 }
 
-pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
+pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()> {
     let Args { out, labeled, training, .. } = args;
     let literal = training.preset == Some(Preset::Paper);
     let paper = if literal { Settings::preset(Preset::Paper) } else { Settings::for_comparison() };
@@ -59,7 +59,7 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     let (entries, test) = args.recordings.scan(&mut ours)?;
     let end = ours.seed.checked_add(args.seeds.into()).context("--seed is too large")?;
     let methods = if args.methods.is_empty() { &Method::USUAL[..] } else { &args.methods };
-    let device = crate::device::open(device)?;
+    let device = crate::cli::device::open(device)?;
     let executor = device.executor();
     let result = watched(|watcher| {
         Compare {
@@ -83,7 +83,7 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
         eprintln!("the same command, without --force, continues from {}", out.display());
     }
     let comparison = result?;
-    ssafl::report::of_comparison(&comparison, &out.join("report.html"))?;
+    crate::report::of_comparison(&comparison, &out.join("report.html"))?;
     Ok(match args.json {
         true => writeln!(stdout(), "{:#}", serde_json::json!(comparison)),
         false => print(&comparison),

@@ -1,11 +1,11 @@
 //! Progress bars and warnings on standard error.
 
-use crate::text::printable;
+use crate::cli::text::printable;
 use std::cell::RefCell;
 use std::time::Duration;
 
+use crate::watcher::Event;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use ssafl::train::Event;
 
 #[derive(Default)]
 pub struct Console(RefCell<Option<ProgressBar>>);

@@ -3,12 +3,12 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use ssafl::data::simulator;
-use ssafl::error::Error;
-use ssafl::train::RunFolder;
-use ssafl::weights::pretrained_file;
+use crate::data::simulator;
+use crate::error::Error;
+use crate::run::RunFolder;
+use crate::weights::pretrained_file;
 
-use crate::training::Training;
+use crate::cli::training::Training;
 
 const UNEQUAL_SITES: &str = "
 sites.site-2.speed = 1.25
@@ -27,7 +27,7 @@ pub struct Args {
     training: Training,
 }
 
-pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
+pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()> {
     let scratch = tempfile::tempdir()?;
     let folder = RunFolder::new(args.out.as_deref().unwrap_or(&scratch.path().join("demo")));
     let mut settings = args.training.settings(&folder, UNEQUAL_SITES)?;

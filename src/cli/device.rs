@@ -1,10 +1,10 @@
 //! `--device`, `--precision` and `--tuning`.
 
-use anyhow::{Context, Result};
-use ssafl::kernels::{
+use crate::kernels::{
     Adapter, Cpu, DeviceError, Executor, Gpu, GpuOptions, Precision, Tuner, Tuning, best_gpu,
     find_adapter,
 };
+use anyhow::{Context, Result};
 
 #[derive(Clone, clap::Args)]
 pub struct Device {
@@ -52,7 +52,7 @@ impl Device {
 }
 
 /// Opens the chosen device and says which it is.
-pub fn open(device: &Device) -> Result<ssafl::pipeline::Device> {
+pub fn open(device: &Device) -> Result<crate::pipeline::Device> {
     if device.adapter()?.is_some() {
         return Ok(device.gpu()?.into());
     }
@@ -65,7 +65,7 @@ pub fn open(device: &Device) -> Result<ssafl::pipeline::Device> {
 
 /// As [`open`], but `auto` takes the CPU for a job that it ends before a GPU would have started.
 /// `cells` counts the network's input over all recordings.
-pub fn open_for(device: &Device, cells: usize) -> Result<ssafl::pipeline::Device> {
+pub fn open_for(device: &Device, cells: usize) -> Result<crate::pipeline::Device> {
     const SMALL_JOB: usize = 8 << 20;
     let small = cells < SMALL_JOB && device.precision == Precision::F32;
     open(&device.auto_as(if small { "cpu" } else { "auto" }))

@@ -2,7 +2,7 @@
 
 use std::io::{Write, stdout};
 
-use ssafl::kernels::{Adapter, Cpu, Executor, adapters};
+use crate::kernels::{Adapter, Cpu, Executor, adapters};
 
 #[derive(clap::Args)]
 pub struct Args {

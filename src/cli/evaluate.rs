@@ -3,12 +3,14 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use ssafl::data::{Catalog, ReadOptions};
-use ssafl::train::{RunFolder, Watcher, evaluate};
+use crate::data::{Catalog, ReadOptions};
+use crate::diagnose::evaluate;
+use crate::run::RunFolder;
+use crate::watcher::Watcher;
 
-use crate::console::Console;
-use crate::output::report_file;
-use crate::scores::print;
+use crate::cli::console::Console;
+use crate::cli::output::report_file;
+use crate::cli::scores::print;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,13 +30,13 @@ pub struct Args {
     form: ReadOptions,
 }
 
-pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
+pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()> {
     let folder = RunFolder::new(&args.run);
     let model = folder.model()?;
     let (training, site) = (model.description.encoding.forms.clone(), args.site.clone());
     let entries =
         Catalog { flags: args.form, training, site, name_pattern: None }.scan(&args.data)?;
-    let device = crate::device::open_for(device, entries.len() * model.description.cells())?;
+    let device = crate::cli::device::open_for(device, entries.len() * model.description.cells())?;
     let executor = device.executor();
     let console = Console::default();
     let watcher = Watcher { tell: &|event| console.show(event), ..Watcher::NONE };
@@ -49,7 +51,7 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
     )?;
     drop(console);
     if let Some(out) = &args.report {
-        ssafl::report::of_evaluation(&folder, &model, &evaluation, out)?;
+        crate::report::of_evaluation(&folder, &model, &evaluation, out)?;
         eprintln!("the report is {}", out.display());
     }
     Ok(if args.json {

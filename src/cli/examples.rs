@@ -39,27 +39,3 @@ pub fn with_examples(command: Command, words: &str) -> Command {
         with_examples(inner, &words)
     })
 }
-
-#[cfg(test)]
-mod tests {
-    use clap::{CommandFactory, Parser};
-
-    use super::*;
-    use crate::Cli;
-
-    fn check(command: &Command) {
-        let help = command.get_after_help().unwrap().to_string();
-        assert!(help.contains("ssafl"), "{} has no example", command.get_name());
-        for line in help.lines().skip(1) {
-            Cli::try_parse_from(line.split_whitespace())
-                .map(drop)
-                .unwrap_or_else(|error| panic!("{line}: {error}"));
-        }
-        command.get_subcommands().for_each(check);
-    }
-
-    #[test]
-    fn every_command_has_an_example_that_parses() {
-        check(&with_examples(Cli::command(), ""));
-    }
-}

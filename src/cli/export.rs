@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use ssafl::train::RunFolder;
+use crate::run::RunFolder;
 
-use crate::output::Output;
+use crate::cli::output::Output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,5 +21,5 @@ pub struct Args {
 
 pub fn run(Args { run, onnx, site, output }: Args) -> anyhow::Result<()> {
     let model = RunFolder::new(&run).model()?;
-    output.write(&onnx, || Ok(ssafl::export::onnx(&model, site.as_deref())?))
+    output.write(&onnx, || Ok(crate::export::onnx(&model, site.as_deref())?))
 }

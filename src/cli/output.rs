@@ -15,7 +15,7 @@ impl Output {
     pub fn write(&self, path: &Path, content: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
         let free = self.force || !path.exists();
         ensure!(free, "{} exists\nhint: pass --force to replace it", path.display());
-        Ok(ssafl::files::replace(path, &content()?)?)
+        Ok(crate::files::replace(path, &content()?)?)
     }
 }
 
@@ -25,5 +25,5 @@ pub fn report_file(text: &str) -> Result<PathBuf, &'static str> {
         return Err("the report's name must end in .html");
     }
     let taken = "that file exists, and --report did not write it; name another";
-    ssafl::report::may_replace(text.as_ref()).then(|| text.into()).ok_or(taken)
+    crate::report::may_replace(text.as_ref()).then(|| text.into()).ok_or(taken)
 }

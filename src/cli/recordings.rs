@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use crate::data::{Catalog, Entry, ReadOptions, SiteOptions, Split};
+use crate::run::Settings;
 use anyhow::{Result, ensure};
-use ssafl::data::{Catalog, Entry, ReadOptions, SiteOptions, Split};
-use ssafl::train::Settings;
 
 #[derive(clap::Args)]
 pub struct Recordings {

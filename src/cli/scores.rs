@@ -2,9 +2,9 @@
 
 use std::io::{Write, stdout};
 
-use ssafl::train::{Evaluation, Rate};
+use crate::diagnose::{Evaluation, Rate};
 
-use crate::text::one_line;
+use crate::cli::text::one_line;
 
 pub fn print(evaluation: &Evaluation) -> std::io::Result<()> {
     let Evaluation { split, overall, classes, sites, rates, .. } = evaluation;

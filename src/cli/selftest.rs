@@ -3,11 +3,11 @@
 use std::io::{Write, stdout};
 use std::time::Instant;
 
+use crate::bench::{Check, selftest};
+use crate::kernels::Precision;
 use anyhow::{Result, ensure};
-use ssafl::bench::{Check, selftest};
-use ssafl::kernels::Precision;
 
-use crate::device::Device;
+use crate::cli::device::Device;
 
 pub fn run(device: &Device) -> Result<()> {
     let (device, began, mut out) = (device.auto_as("gpu"), Instant::now(), stdout().lock());

@@ -3,11 +3,11 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
+use crate::data::{self, Recording, UNLABELED, simulator};
+use crate::watcher::Event;
 use anyhow::{Context, ensure};
-use ssafl::data::{self, Recording, UNLABELED, simulator};
-use ssafl::train::Event;
 
-use crate::console::Console;
+use crate::cli::console::Console;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::data::{Catalog, SiteOptions};
+use crate::run::{Preset, RunFolder, Settings};
 use anyhow::{Result, ensure};
-use ssafl::data::{Catalog, SiteOptions};
-use ssafl::train::{Preset, RunFolder, Settings};
 
-use crate::recordings::Recordings;
-use crate::training::Training;
+use crate::cli::recordings::Recordings;
+use crate::cli::training::Training;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +29,7 @@ pub struct Args {
     recordings: Recordings,
 }
 
-pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
+pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
     let folder = RunFolder::new(&args.out);
     let mut settings = match args.from.filter(|_| !args.training.resume) {
         Some(earlier) => {

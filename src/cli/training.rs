@@ -3,14 +3,13 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
+use crate::data::Entry;
+use crate::error::Error;
+use crate::kernels::Backbone;
+use crate::run::{InputKind, Job, Preset, RunFolder, Settings, Start};
 use anyhow::{Context, Result};
-use ssafl::data::Entry;
-use ssafl::error::Error;
-use ssafl::federation::{Job, Start};
-use ssafl::kernels::Backbone;
-use ssafl::train::{InputKind, Preset, RunFolder, Settings};
 
-use crate::watch::watched;
+use crate::cli::watch::watched;
 
 #[derive(clap::Args)]
 pub struct Training {
@@ -88,19 +87,19 @@ impl Training {
     /// the command.
     pub fn run(
         &self,
-        device: &crate::device::Device,
+        device: &crate::cli::device::Device,
         settings: &Settings,
         entries: &[Entry],
         test: Option<&[Entry]>,
         folder: &RunFolder,
         kept: bool,
     ) -> Result<()> {
-        let device = crate::device::open(device)?;
+        let device = crate::cli::device::open(device)?;
         let (executor, start) = (device.executor(), self.start());
         let result = watched(|watcher| {
             let outcome =
                 Job { executor, settings, entries, test, folder, start, watcher }.run()?;
-            ssafl::report::of_run(executor, folder, &outcome, watcher).map(|()| outcome)
+            crate::report::of_run(executor, folder, &outcome, watcher).map(|()| outcome)
         })?;
         let place = folder.path().display();
         if kept
@@ -114,7 +113,7 @@ impl Training {
         }
         let outcome = result?;
         if let Some(evaluation) = &outcome.evaluation {
-            crate::scores::print(evaluation)?;
+            crate::cli::scores::print(evaluation)?;
         }
         if kept {
             let report = folder.report_file();

@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ssafl::train::Watcher;
+use crate::watcher::Watcher;
 
-use crate::console::Console;
+use crate::cli::console::Console;
 
 /// Once in a process.
 pub fn watched<T>(work: impl FnOnce(Watcher) -> T) -> anyhow::Result<T> {

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use ssafl::kernels::Backbone;
-use ssafl::weights::pretrained_file;
+use crate::kernels::Backbone;
+use crate::weights::pretrained_file;
 
-use crate::output::Output;
+use crate::cli::output::Output;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::data::{Entry, Part};
 use crate::error::{Error, Result};
-use crate::federation::FleetData;
 use crate::kernels::{Executor, Random};
-use crate::train::{Settings, Watcher};
+use crate::run::{FleetData, Settings};
+use crate::watcher::Watcher;
 
 pub struct Fold {
     /// With every label that the data has.

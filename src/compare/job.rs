@@ -15,7 +15,8 @@ use super::trial::{Attempt, Trial};
 use crate::data::Entry;
 use crate::error::{Error, Result};
 use crate::kernels::{Executor, Random};
-use crate::train::{Event, Settings, Watcher};
+use crate::run::Settings;
+use crate::watcher::{Event, Watcher};
 use crate::{files, json};
 
 const TRIALS: &str = "trials";

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::train::{Schedule, Settings, Work};
+use crate::run::{Schedule, Settings, Work};
 
 /// The one site that holds every recording where they are pooled.
 pub(super) const POOL: &str = "pooled";

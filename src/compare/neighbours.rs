@@ -8,8 +8,11 @@ use rayon::prelude::*;
 
 use super::tally::Tally;
 use crate::data::Entry;
+use crate::data::encoding::Encoder;
+use crate::diagnose::{dot, moments};
 use crate::error::Result;
-use crate::train::{Encoder, Input, Watcher, dot, moments};
+use crate::train::Input;
+use crate::watcher::Watcher;
 
 const NEIGHBOURS: usize = 5;
 const BANDS: usize = 16;

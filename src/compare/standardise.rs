@@ -1,10 +1,12 @@
 //! Standardised features for the methods that freeze the backbone. ImageNet's differ widely in mean
 //! and scale on these inputs, which slows a perceptron on top of them.
 
+use crate::diagnose::moments;
 use crate::error::Result;
-use crate::federation::FleetData;
 use crate::kernels::{Backbone, Executor, Weights};
-use crate::train::{Inference, Output, Watcher, moments};
+use crate::run::FleetData;
+use crate::train::{Inference, Output};
+use crate::watcher::Watcher;
 
 const WEIGHTS: &str = "conv_head.weight";
 const BIAS: &str = "conv_head.bias";

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::method::Method;
 use super::tally::Tally;
 use super::trial::Trial;
+use crate::diagnose::ClassScores;
 use crate::federation::Phase;
-use crate::train::ClassScores;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {

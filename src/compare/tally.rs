@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::train::Confusion;
+use crate::diagnose::Confusion;
 
 /// Counts by site, true class and diagnosed class.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

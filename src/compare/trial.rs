@@ -14,11 +14,13 @@ use super::standardise::standardise;
 use super::summary::Loss;
 use super::tally::Tally;
 use crate::data::Entry;
+use crate::diagnose::{TrainedModel, evaluate};
 use crate::error::{Error, Result};
-use crate::federation::{Job, Phase, Start, starting_backbone};
+use crate::federation::Phase;
 use crate::json;
 use crate::kernels::Executor;
-use crate::train::{RunFolder, Settings, TrainedModel, Watcher, evaluate};
+use crate::run::{Job, RunFolder, Settings, Start, starting_backbone};
+use crate::watcher::Watcher;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
@@ -104,7 +106,7 @@ impl Attempt<'_> {
         let (start, data) = (starting_backbone(settings)?, &self.fold.data);
         let weights = standardise(self.executor, settings.backbone, start, data, self.watcher)?;
         let path = self.folder.join("backbone.safetensors");
-        weights.save(&path, &()).map(|()| path)
+        crate::weights::save(&path, &weights, &()).map(|()| path)
     }
 
     fn tally(&self, model: &TrainedModel, entries: &[Entry]) -> Result<Tally> {

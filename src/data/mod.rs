@@ -5,6 +5,7 @@ mod colour_map;
 mod dataset;
 mod date;
 mod deal;
+pub mod encoding;
 mod entry;
 mod error;
 mod folder;

@@ -8,8 +8,9 @@ use layers::Layers;
 use prost::Message;
 use protocol::{Attribute, Graph, Model, OperatorSet, Port, Property, signed};
 
+use crate::diagnose::TrainedModel;
 use crate::error::Result;
-use crate::train::{Forward, Input, Output, TrainedModel};
+use crate::train::{Forward, Input, Output};
 
 /// ONNX 1.12's, which runtimes since 2022 read.
 const IR_VERSION: i64 = 8;

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::train::Aggregation;
+use crate::run::Aggregation;
 
 /// The least that fairness leaves of an update, so that silent sites cannot stall the others.
 const LEAST_FAIR_SHARE: f64 = 0.1;

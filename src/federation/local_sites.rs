@@ -1,15 +1,15 @@
 //! The sites that take turns on one device in one phase: all of a simulation, or one of a fleet.
 
-use super::fleet_data::FleetData;
 use super::phase::Phase;
 use super::site::{Site, SiteProgress};
 use crate::data::Kind;
 use crate::error::Result;
 use crate::kernels::{Array, Executor, Random, Weights};
+use crate::run::{FleetData, Settings};
 use crate::train::{
-    Augmenter, Example, Input, Learner, Lesson, Samples, Sampling, Settings, State, Teacher,
-    Watcher, sizes,
+    Augmenter, Example, Input, Learner, Lesson, Samples, Sampling, State, Teacher, sizes,
 };
+use crate::watcher::Watcher;
 
 pub struct LocalSites<'a> {
     pub phase: Phase,

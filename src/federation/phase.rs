@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::site::Rates;
 use crate::error::Result;
 use crate::kernels::{Layout, Weights};
-use crate::train::{Event, FineTuning, Input, Recipe, Schedule, Settings, Task};
+use crate::run::{FineTuning, Schedule, Settings};
+use crate::train::{Input, Recipe, Task};
+use crate::watcher::Event;
 
 /// What settled batch norms leave of the learning rate. They no longer absorb a change in the scale
 /// of a layer, and at the full rate training diverges.
@@ -46,17 +48,17 @@ impl Phase {
     }
 
     /// What of the settings' fine-tuning applies to this phase.
-    pub(super) fn fine_tuning(self, settings: &Settings) -> FineTuning {
+    pub fn fine_tuning(self, settings: &Settings) -> FineTuning {
         let applies = self == Self::Downstream && !settings.downstream.frozen;
         if applies { settings.fine_tuning } else { FineTuning::default() }
     }
 
     /// The share of the phase that is over at version `base`.
-    pub(super) fn done(self, settings: &Settings, base: usize) -> f64 {
+    pub fn done(self, settings: &Settings, base: usize) -> f64 {
         base as f64 / self.schedule(settings).rounds as f64
     }
 
-    pub(super) fn is_settled(self, settings: &Settings, base: usize) -> bool {
+    pub fn is_settled(self, settings: &Settings, base: usize) -> bool {
         self.done(settings, base) >= self.fine_tuning(settings).settled_from
     }
 

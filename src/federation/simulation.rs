@@ -10,7 +10,8 @@ use super::phase::Update;
 use super::site::{Site, SiteProgress};
 use crate::error::Result;
 use crate::kernels::Weights;
-use crate::train::{Schedule, Watcher};
+use crate::run::Schedule;
+use crate::watcher::Watcher;
 
 const GLOBAL: &str = "global.";
 

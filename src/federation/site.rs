@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::kernels::{AdamStep, Random};
-use crate::train::{Example, Learner, Lesson, Samples, Sampling, State, Watcher};
+use crate::train::{Example, Learner, Lesson, Samples, Sampling, State};
+use crate::watcher::Watcher;
 
 pub struct Site {
     pub name: String,

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 pub use super::id::Id;
 use crate::data::{Kind, Scale};
 use crate::error::Error;
-use crate::federation::{FleetData, Phase, Update};
+use crate::federation::{Phase, Update};
+use crate::run::FleetData;
 use crate::train::Input;
 
 /// Raised whenever a message changes its meaning.

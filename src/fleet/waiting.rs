@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::error::Result;
-use crate::train::Watcher;
+use crate::watcher::Watcher;
 
 /// For a passing failure.
 pub const PAUSE_BEFORE_RETRY: Duration = Duration::from_millis(300);

@@ -29,26 +29,30 @@ mod device;
 use std::path::Path;
 
 pub use self::device::Device;
+use crate::data::encoding::Encoder;
 use crate::data::{Catalog, Entry, simulator};
+use crate::diagnose::{Diagnoser, TrainedModel};
+pub use crate::diagnose::{Diagnosis, Evaluation, Verdict};
 pub use crate::error::{Error, Result};
-use crate::federation::{Job, Start};
-use crate::train::{self, Diagnoser, Encoder, Preset, RunFolder, TrainedModel, Watcher};
-pub use crate::train::{Diagnosis, Evaluation, Event, Verdict};
+use crate::run;
+use crate::run::{Job, Preset, RunFolder, Start};
+pub use crate::watcher::Event;
+use crate::watcher::Watcher;
 
 /// How to train. `presets/default.toml` lists every setting.
 #[derive(Clone, Debug)]
-pub struct Settings(train::Settings);
+pub struct Settings(run::Settings);
 
 impl Default for Settings {
     fn default() -> Self {
-        Self(train::Settings::preset(Preset::Default))
+        Self(run::Settings::preset(Preset::Default))
     }
 }
 
 impl Settings {
     /// The paper's recipe.
     pub fn paper() -> Self {
-        Self(train::Settings::preset(Preset::Paper))
+        Self(run::Settings::preset(Preset::Paper))
     }
 
     /// These settings, changed where `toml` names one.

@@ -6,8 +6,8 @@ use super::chart::Chart;
 use super::gallery::{Gallery, pictures};
 use super::page::{Block, Figure, Section, Tile, embedded, percent, row};
 use crate::data::manifest_to_label;
+use crate::diagnose::{Case, Diagnosis, Sensor, Verdict, sensors, similarity};
 use crate::error::Result;
-use crate::train::{Case, Diagnosis, Sensor, Verdict, sensors, similarity};
 
 const PICTURED: usize = 10;
 const DOUBTS: usize = 6;

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::page::{Block, Figure, Section, embedded};
 use crate::data::{Entry, Loader, Reading, plot, spread_over};
+use crate::diagnose::{Case, similarity};
 use crate::error::{Error, Result};
 use crate::kernels::{Values, Weights};
-use crate::train::{Case, RunFolder, similarity};
+use crate::run::RunFolder;
 
 const MOST_OF_A_CLASS: usize = 64;
 
@@ -66,14 +67,14 @@ impl Gallery {
         let tensor = |(at, Example { features, .. }): (usize, &Example)| {
             (at.to_string(), Values { shape: vec![features.len()], values: features.clone() })
         };
-        Weights(self.examples.iter().enumerate().map(tensor).collect())
-            .save(&folder.examples_file(), self)
+        let features = Weights(self.examples.iter().enumerate().map(tensor).collect());
+        crate::weights::save(&folder.examples_file(), &features, self)
     }
 
     /// Empty if the model was copied without its examples.
     pub fn load(folder: &RunFolder) -> Self {
         let (Weights(mut tensors), mut gallery) =
-            Weights::load::<Self>(&folder.examples_file()).unwrap_or_default();
+            crate::weights::load::<Self>(&folder.examples_file()).unwrap_or_default();
         for (at, example) in gallery.examples.iter_mut().enumerate() {
             example.features =
                 tensors.remove(&at.to_string()).map_or(Vec::new(), |found| found.values);

@@ -15,10 +15,11 @@ use gallery::Gallery;
 use page::{Page, Section};
 
 use crate::data::spread_over;
+use crate::diagnose::{Case, Evaluation, TrainedModel, examine};
 use crate::error::Result;
-use crate::federation::Outcome;
 use crate::kernels::Executor;
-use crate::train::{Case, Evaluation, RunFolder, TrainedModel, Watcher, examine};
+use crate::run::{Outcome, RunFolder};
+use crate::watcher::Watcher;
 
 /// The unlabelled recordings among which those worth labelling are sought.
 const MOST_CANDIDATES: usize = 10_000;

@@ -7,9 +7,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::chart::Chart;
+use crate::diagnose::Verdict;
 use crate::error::Result;
 use crate::files;
-use crate::train::Verdict;
 
 #[derive(Template)]
 #[template(path = "report.html")]

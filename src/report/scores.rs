@@ -1,7 +1,7 @@
 //! An evaluation's figures.
 
 use super::page::{Block, Matrix, Section, Tile, percent, row};
-use crate::train::{Evaluation, Rate};
+use crate::diagnose::{Evaluation, Rate};
 
 pub fn sections(evaluation: &Evaluation) -> [Section; 2] {
     let Evaluation { split, overall, classes, sites, seen_in_training, .. } = evaluation;

@@ -3,8 +3,8 @@
 
 use super::input::Input;
 use super::noise::Noise;
-use super::settings::{Augmentation, Settings};
 use crate::kernels::{AugmentParams, Random};
+use crate::run::{Augmentation, Settings};
 
 /// The paper's σ² = 1e-5.
 const NOISE: f32 = 0.003_162_277_6;
@@ -40,7 +40,7 @@ pub struct Augmenter {
 }
 
 /// A recording's draw, and its background with that one's.
-pub(super) type View = (AugmentParams, (Background, AugmentParams));
+pub type View = (AugmentParams, (Background, AugmentParams));
 
 impl Augmenter {
     pub fn new(settings: &Settings, input: Input, pictures: bool) -> Self {
@@ -53,7 +53,7 @@ impl Augmenter {
     }
 
     /// Changes nothing.
-    pub(super) fn plain(random: &mut Random) -> View {
+    pub fn plain(random: &mut Random) -> View {
         (
             AugmentParams { seed: random.bits() as u32, ..AugmentParams::NONE },
             (Background::Silence, AugmentParams::NONE),
@@ -61,7 +61,7 @@ impl Augmenter {
     }
 
     /// `quiet` are the samples that may be a background.
-    pub(super) fn view(&self, quiet: &[usize], random: &mut Random) -> View {
+    pub fn view(&self, quiet: &[usize], random: &mut Random) -> View {
         let mut own = self.papers(random);
         let Input::Pattern { height, .. } = self.input else {
             return (own, (Background::Silence, AugmentParams::NONE));
@@ -120,7 +120,7 @@ impl Augmenter {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::train::Preset;
+    use crate::run::Preset;
 
     fn views(preset: Preset, quiet: &[usize]) -> Vec<View> {
         let input = Input::Pattern { height: 64, width: 64 };

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::augmentation::{Augmenter, Background};
-use super::settings::Work;
 use crate::kernels::{AugmentParams, Random};
+use crate::run::Work;
 
 /// A recording, by its place among the samples.
 #[derive(Clone, Copy, Debug)]

@@ -29,7 +29,7 @@ pub enum Output {
 pub struct Forward {
     pub graph: Graph,
     pub layout: Layout,
-    pub(super) entrance: Entrance,
+    pub entrance: Entrance,
     /// Each with its floats for a sample, without the padding.
     pub outputs: Vec<(Tensor, usize)>,
 }
@@ -39,12 +39,7 @@ impl Forward {
         Self::augmented_if(false, backbone, input, wanted)
     }
 
-    pub(super) fn augmented_if(
-        augment: bool,
-        backbone: Backbone,
-        input: Input,
-        wanted: Output,
-    ) -> Self {
+    pub fn augmented_if(augment: bool, backbone: Backbone, input: Input, wanted: Output) -> Self {
         let (heads, len) = match wanted {
             Output::Features => (vec![], backbone.features()),
             Output::Embedding => (vec![Head::Projector(backbone)], EMBEDDING),

@@ -17,7 +17,7 @@ pub enum Input {
 }
 
 /// The start of a graph: where samples and their draws enter.
-pub(super) struct Entrance {
+pub struct Entrance {
     pub samples: Tensor,
     /// Absent if nothing reads them.
     pub draws: Option<Tensor>,
@@ -58,12 +58,12 @@ impl Input {
         }
     }
 
-    pub(super) fn enter(self, graph: &mut Graph, augment: bool) -> Entrance {
+    pub fn enter(self, graph: &mut Graph, augment: bool) -> Entrance {
         self.enter_over(graph, augment, None)
     }
 
     /// With each augmented pattern laid over an augmented background.
-    pub(super) fn enter_layered(self, graph: &mut Graph) -> Entrance {
+    pub fn enter_layered(self, graph: &mut Graph) -> Entrance {
         let under = self.enter(graph, true);
         let backgrounds = under.draws.map(|draws| (under.samples, draws));
         Entrance { backgrounds, ..self.enter_over(graph, true, Some(under.prepared)) }

@@ -17,11 +17,11 @@ pub struct Noise {
 
 impl Noise {
     /// As a picture shows noise, or else as counted pulses do.
-    pub(super) fn draw(picture: bool, random: &mut Random) -> Self {
+    pub fn draw(picture: bool, random: &mut Random) -> Self {
         Self { picture, random: Random::new(random.bits()) }
     }
 
-    pub(super) fn pattern(&self, height: usize, width: usize) -> Vec<f32> {
+    pub fn pattern(&self, height: usize, width: usize) -> Vec<f32> {
         let (mut pattern, random) = (vec![0.0; height * width], &mut self.random.clone());
         if self.picture {
             band(&mut pattern, width, random);

@@ -40,7 +40,7 @@ impl Recipe {
     }
 }
 
-pub(super) struct Ports {
+pub struct Ports {
     pub samples: Tensor,
     pub draws: Option<Tensor>,
     /// With their draws.
@@ -52,7 +52,7 @@ pub(super) struct Ports {
 }
 
 /// From the input to each sample's loss.
-pub(super) fn forward(
+pub fn forward(
     graph: &mut Graph,
     recipe: Recipe,
     online: Scope,

@@ -69,7 +69,7 @@ impl Samples {
         (0..).zip(indices).try_for_each(|(slot, &index)| self.load_one(program, port, slot, index))
     }
 
-    pub(super) fn load_one(
+    pub fn load_one(
         &self,
         program: &mut dyn Program,
         port: Tensor,

@@ -3,4 +3,5 @@
 mod file;
 mod pretrained;
 
-pub use pretrained::{load_backbone, pretrained_file};
+pub use file::{load, read, save};
+pub use pretrained::{load_backbone, pretrained, pretrained_file};

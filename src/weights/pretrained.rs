@@ -31,6 +31,11 @@ fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// timm's ImageNet weights for a backbone with one input channel. The first call downloads them.
+pub fn pretrained(backbone: Backbone) -> Result<Weights> {
+    load_backbone(backbone, &pretrained_file(backbone)?)
+}
+
 /// The checked copy in the cache, downloaded first if it is missing or damaged.
 pub fn pretrained_file(backbone: Backbone) -> Result<PathBuf> {
     let (name, expected) = published(backbone);
@@ -70,7 +75,7 @@ fn download(url: &str) -> Result<Vec<u8>, ureq::Error> {
 /// The backbone's tensors from a file with timm's names. A stem for colour pictures is summed
 /// over its input channels.
 pub fn load_backbone(backbone: Backbone, path: &Path) -> Result<Weights> {
-    let (mut weights, _) = Weights::read(path)?;
+    let mut weights = super::file::read(path)?;
     if let Some(stem) = weights.0.get_mut("conv_stem.weight")
         && let [outputs, 3, 3, 3] = stem.shape[..]
     {

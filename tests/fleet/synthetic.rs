@@ -5,7 +5,8 @@ use ssafl::fleet::difference::{Header, encode};
 use ssafl::fleet::protocol::{Fate, Id, Offer};
 use ssafl::fleet::{Bundle, Uplink};
 use ssafl::kernels::Weights;
-use ssafl::train::{Input, Watcher};
+use ssafl::train::Input;
+use ssafl::watcher::Watcher;
 
 use crate::yard::Yard;
 
@@ -54,7 +55,7 @@ impl<'a> Synthetic<'a> {
     pub fn base(&mut self, header: &Header) -> Option<Weights> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, self.uplink.fetch(header.ticket.model()).unwrap()?).unwrap();
-        Some(Weights::read(file.path()).unwrap().0)
+        Some(ssafl::weights::read(file.path()).unwrap())
     }
 
     /// Its next update, as training might have made it.

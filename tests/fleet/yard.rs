@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use ssafl::diagnose::TrainedModel;
 use ssafl::fleet::{Record, SiteStatus, Status};
-use ssafl::train::{RunFolder, TrainedModel};
+use ssafl::run::RunFolder;
 use tempfile::TempDir;
 
 use crate::synthetic::{Synthetic, bundle};

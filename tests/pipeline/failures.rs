@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 
 use ssafl::error::Error;
-use ssafl::kernels::{DeviceError, Weights};
-use ssafl::train::Event;
+use ssafl::kernels::DeviceError;
+use ssafl::watcher::Event;
 
 use super::*;
 
@@ -85,7 +85,8 @@ fn a_loss_that_turns_nan_never_reaches_the_checkpoint() {
         let result = place.run(executor, &settings, "run", Start::Overwrite, Watcher::NONE);
         assert!(matches!(result, Err(Error::Diverged(_))), "{:?}", result.err());
         let (kept, journal) =
-            Weights::load::<serde_json::Value>(&place.path("run/checkpoint.safetensors")).unwrap();
+            ssafl::weights::load::<serde_json::Value>(&place.path("run/checkpoint.safetensors"))
+                .unwrap();
         assert_eq!((kept.first_not_finite(), &journal["phase"]), (None, &"downstream".into()));
         assert!(!place.path("run/model.safetensors").exists());
     }
@@ -94,9 +95,9 @@ fn a_loss_that_turns_nan_never_reaches_the_checkpoint() {
 #[test]
 fn a_collapsed_representation_is_reported() {
     let place = Place::with_sites(&["a"]);
-    let (mut blind, _) = Weights::read(&pretrained()).unwrap();
+    let mut blind = ssafl::weights::read(&pretrained()).unwrap();
     blind.0.get_mut("conv_head.weight").unwrap().values.fill(0.0);
-    blind.save(&place.path("blind.safetensors"), &serde_json::json!({})).unwrap();
+    ssafl::weights::save(&place.path("blind.safetensors"), &blind, &()).unwrap();
     let collapses = |weights: PathBuf, name| {
         let settings =
             Settings { weights: weights.display().to_string(), ..settings(Preset::Default, "") };

@@ -19,9 +19,9 @@ use assert_cmd::assert::{Assert, OutputAssertExt};
 use serde_json::Value;
 use ssafl::data::{self, Sequence};
 use ssafl::error::Result;
-use ssafl::federation::{Job, Outcome, Start};
 use ssafl::kernels::{Cpu, Executor, Gpu, GpuOptions, Random, find_adapter};
-use ssafl::train::{Preset, RunFolder, Settings, Watcher};
+use ssafl::run::{Job, Outcome, Preset, RunFolder, Settings, Start};
+use ssafl::watcher::Watcher;
 use tempfile::TempDir;
 
 /// Every test has the same shapes, so that the driver compiles each shader once.

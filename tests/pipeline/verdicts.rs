@@ -1,7 +1,9 @@
 //! What a verdict promises.
 
 use itertools::Itertools;
-use ssafl::train::{Diagnoser, Encoder, Inference, Output, Samples, TrainedModel};
+use ssafl::data::encoding::Encoder;
+use ssafl::diagnose::{Diagnoser, TrainedModel};
+use ssafl::train::{Inference, Output, Samples};
 
 use super::*;
 
@@ -87,7 +89,7 @@ fn a_model_of_the_first_release_still_answers(place: &Place, model: &TrainedMode
         "backbone": "small", "input": model.description.input, "kinds": ["sequence"],
         "classes": ["corona", "noise"], "sites": [],
     });
-    weights.save(&place.path("old/model.safetensors"), &description).unwrap();
+    ssafl::weights::save(&place.path("old/model.safetensors"), &weights, &description).unwrap();
     let mut saturated = Sequence { cycles: 600, phases: 32, levels: vec![255; 600 * 32] };
     saturated.levels[..1000].fill(0);
     data::write_npy(&place.path("saturated.npy"), &saturated).unwrap();

@@ -3,12 +3,12 @@
 use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 
+use crate::bench::{self, KernelTime};
+use crate::kernels::Ceilings;
 use anyhow::{Context, Result, ensure};
-use ssafl::bench::{self, KernelTime};
-use ssafl::kernels::Ceilings;
 
 use super::Network;
-use crate::device::Device;
+use crate::cli::device::Device;
 
 #[derive(clap::Args)]
 pub struct Args {

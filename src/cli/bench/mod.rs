@@ -3,10 +3,10 @@
 mod kernels;
 mod model;
 
-use ssafl::bench::Workload;
-use ssafl::kernels::Backbone;
+use crate::bench::Workload;
+use crate::kernels::Backbone;
 
-use crate::device::Device;
+use crate::cli::device::Device;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

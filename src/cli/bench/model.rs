@@ -3,13 +3,13 @@
 use std::io::{Write, stdout};
 use std::time::Duration;
 
+use crate::bench::{self, Job, Profile, StepTime, Throughput};
+use crate::kernels::Adapter;
 use anyhow::{Result, ensure};
 use serde_json::json;
-use ssafl::bench::{self, Job, Profile, StepTime, Throughput};
-use ssafl::kernels::Adapter;
 
 use super::Network;
-use crate::device::{self, Device};
+use crate::cli::device::{self, Device};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,17 +5,18 @@ mod rows;
 use std::io::{IsTerminal, Write, stdout};
 use std::path::PathBuf;
 
+use crate::data::encoding::Encoder;
+use crate::data::{Catalog, Entry, NamePattern, ReadOptions};
+use crate::diagnose::{Case, Diagnoser, Diagnosis, Remarks, Sensor, sensors};
+use crate::report;
+use crate::run::RunFolder;
+use crate::watcher::Event;
 use anyhow::{Result, bail};
 use rows::Rows;
 use serde::Serialize;
-use ssafl::data::{Catalog, Entry, NamePattern, ReadOptions};
-use ssafl::report;
-use ssafl::train::{
-    Case, Diagnoser, Diagnosis, Encoder, Event, Remarks, RunFolder, Sensor, sensors,
-};
 
-use crate::console::Console;
-use crate::output::report_file;
+use crate::cli::console::Console;
+use crate::cli::output::report_file;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum By {
@@ -59,14 +60,14 @@ struct Answer<'a> {
     error: Option<String>,
 }
 
-pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
+pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
     let folder = RunFolder::new(&args.run);
     let model = folder.model()?;
     let training = model.description.encoding.forms.clone();
     let (flags, site, name_pattern) =
         (args.form.clone(), args.site.clone(), args.name_pattern.clone());
     let entries = args.entries(Catalog { flags, training, site, name_pattern }, &folder)?;
-    let device = crate::device::open_for(device, entries.len() * model.description.cells())?;
+    let device = crate::cli::device::open_for(device, entries.len() * model.description.cells())?;
     let executor = device.executor();
     let console = Console::default();
     let mut diagnoser = Diagnoser::new(executor, &model, args.site.as_deref())?;
@@ -106,7 +107,7 @@ pub fn run(args: Args, device: &crate::device::Device) -> Result<()> {
         report::of_diagnoses(&folder, &model, &cases, &errors, out)?;
         eprintln!("the report is {}", out.display());
     }
-    if errors.is_empty() { Ok(()) } else { Err(ssafl::error::Error::Unreadable(errors).into()) }
+    if errors.is_empty() { Ok(()) } else { Err(crate::error::Error::Unreadable(errors).into()) }
 }
 
 impl Args {

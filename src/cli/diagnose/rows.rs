@@ -2,14 +2,14 @@
 
 use std::io::{self, BufWriter, Write, stdout};
 
+use crate::data::guarded;
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
-use ssafl::data::guarded;
 
 use super::{Args, By};
-use crate::json_list::JsonList;
-use crate::text::one_line;
+use crate::cli::json_list::JsonList;
+use crate::cli::text::one_line;
 
 /// A probability for each class follows them, and then the novelty.
 const COLUMNS: &str = "file error class confidence defect_probability unfamiliar verdict";

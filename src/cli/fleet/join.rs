@@ -3,12 +3,12 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use ssafl::error::Error;
-use ssafl::fleet::{Bundle, Participant};
-use ssafl::train::{Preset, RunFolder, Settings, Work};
+use crate::error::Error;
+use crate::fleet::{Bundle, Participant};
+use crate::run::{Preset, RunFolder, Settings, Work};
 
-use crate::recordings::Recordings;
-use crate::watch::watched;
+use crate::cli::recordings::Recordings;
+use crate::cli::watch::watched;
 
 #[derive(clap::Args)]
 #[command(
@@ -41,7 +41,7 @@ pub struct Args {
     recordings: Recordings,
 }
 
-pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
+pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()> {
     let bundle = &Bundle::open(&args.bundle)?.dialling(&args.nats);
     // The data is listed before any wait for the coordinator, whose settings fill in what the flags
     // leave unsaid.
@@ -61,14 +61,14 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
         data.holdout = if flags.holdout.is_nan() { data.holdout } else { flags.holdout };
         data.skip_unreadable |= flags.skip_unreadable;
     };
-    let device = crate::device::open(device)?;
+    let device = crate::cli::device::open(device)?;
     let (executor, folder) = (device.executor(), &RunFolder::new(&args.out));
     let (test, overwrite) = (test.as_deref(), args.force);
     let result = watched(|watcher| {
         let site =
             Participant { executor, bundle, entries, test, adjust, folder, overwrite, watcher };
         let report =
-            |outcome| ssafl::report::of_run(executor, folder, &outcome, watcher).map(|()| outcome);
+            |outcome| crate::report::of_run(executor, folder, &outcome, watcher).map(|()| outcome);
         site.join()?.map(report).transpose()
     })?;
     if let Err(Error::Stopped | Error::Device(_)) = result {
@@ -78,7 +78,7 @@ pub fn run(args: Args, device: &crate::device::Device) -> anyhow::Result<()> {
         anyhow::bail!("{error}\nto join with the rest, pass --skip-unreadable");
     }
     if let Some(evaluation) = result?.and_then(|outcome| outcome.evaluation) {
-        crate::scores::print(&evaluation)?;
+        crate::cli::scores::print(&evaluation)?;
     }
     Ok(writeln!(stdout(), "\nthe model is in {}", args.out.display())?)
 }

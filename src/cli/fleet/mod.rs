@@ -7,8 +7,8 @@ mod status;
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use ssafl::fleet::{self, Fleet};
-use ssafl::train::RunFolder;
+use crate::fleet::{self, Fleet};
+use crate::run::RunFolder;
 
 const RELOAD: &str = "a running `fleet serve` follows by itself; any server that it did not start \
                       needs its new accounts.conf and a restart";
@@ -48,7 +48,7 @@ pub enum Command {
     Replay { run: PathBuf },
 }
 
-pub fn run(command: Command, device: &crate::device::Device) -> anyhow::Result<()> {
+pub fn run(command: Command, device: &crate::cli::device::Device) -> anyhow::Result<()> {
     let said = match command {
         Command::Serve(args) => return serve::run(args),
         Command::Join(args) => return join::run(*args, device),

@@ -4,12 +4,12 @@ use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ssafl::error::Error;
-use ssafl::fleet::Coordinator;
-use ssafl::train::RunFolder;
+use crate::error::Error;
+use crate::fleet::Coordinator;
+use crate::run::RunFolder;
 
-use crate::training::Training;
-use crate::watch::watched;
+use crate::cli::training::Training;
+use crate::cli::watch::watched;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -63,7 +63,7 @@ pub fn run(mut args: Args) -> anyhow::Result<()> {
         eprintln!("the same command with --resume goes on from here");
     }
     result?;
-    ssafl::report::of_coordinator(folder)?;
+    crate::report::of_coordinator(folder)?;
     Ok(match settings.downstream.federated {
         true => writeln!(stdout(), "the model is in {}", args.out.display()),
         false => writeln!(stdout(), "pretraining is done, and each site trains its own model"),

@@ -3,10 +3,10 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
+use crate::fleet::Status;
 use indicatif::HumanDuration;
-use ssafl::fleet::Status;
 
-use crate::text::printable;
+use crate::cli::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,17 +7,19 @@ use std::collections::HashMap;
 use std::io::{BufWriter, Write, stdout};
 use std::path::PathBuf;
 
-use anyhow::Result;
-use serde::Serialize;
-use ssafl::data::{
+use crate::data::encoding::{Encoded, Encoder};
+use crate::data::{
     Catalog, Entry, Kind, Loader, ReadOptions, Reading, Scale, Source, Statistics, plot,
 };
-use ssafl::error::Error;
-use ssafl::train::{Encoded, Encoder, Remarks, RunFolder};
+use crate::diagnose::Remarks;
+use crate::error::Error;
+use crate::run::RunFolder;
+use anyhow::Result;
+use serde::Serialize;
 
-use crate::console::Console;
-use crate::json_list::JsonList;
-use crate::text::one_line;
+use crate::cli::console::Console;
+use crate::cli::json_list::JsonList;
+use crate::cli::text::one_line;
 use outputs::{InputsFile, Pictures};
 use summary::Summary;
 

@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
+use crate::data::encoding::Encoded;
+use crate::data::{Entry, Source, plot};
+use crate::train::Input;
 use anyhow::{Context, Result, ensure};
 use image::{ImageFormat, RgbaImage};
 use npyz::{NpyWriter, WriterBuilder};
-use ssafl::data::{Entry, Source, plot};
-use ssafl::train::{Encoded, Input};
 use tempfile::TempPath;
 
 /// Recordings in one picture.

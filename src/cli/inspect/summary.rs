@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use ssafl::data::{Entry, Kind, Statistics, UNLABELED};
+use crate::data::{Entry, Kind, Statistics, UNLABELED};
 
-use crate::text::one_line;
+use crate::cli::text::one_line;
 
 #[derive(Default)]
 pub struct Summary {

@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::federation::{Mixer, Phase};
 use crate::fleet::protocol::Offer;
 use crate::kernels::{Array, Cpu, Executor, Weights};
-use crate::train::Settings;
+use crate::run::Settings;
 
 pub struct Global {
     pub weights: Weights,

@@ -6,9 +6,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::encoding::Encoding;
+use crate::diagnose::Description;
 use crate::federation::{Aggregator, Phase, Update};
 use crate::fleet::protocol::{Fate, Id, MOST_CLASSES, Offer, Refusal, Stage, Ticket};
-use crate::train::{Description, Encoding, Input, InputKind, Settings};
+use crate::run::{InputKind, Settings};
+use crate::train::Input;
 
 const LONGEST_CLASS: usize = 255;
 const MOST_SCALES: usize = 256;

@@ -26,8 +26,8 @@ use super::protocol::Stage;
 use super::setup::Fleet;
 use super::waiting::{PAUSE_BEFORE_RETRY, Reminder};
 use crate::error::{Error, Result};
-use crate::federation::Start;
-use crate::train::{RunFolder, Settings, Watcher};
+use crate::run::{RunFolder, Settings, Start};
+use crate::watcher::Watcher;
 
 const CHORES_EVERY: Duration = Duration::from_secs(1);
 

@@ -13,7 +13,7 @@ use crate::fleet::disk;
 use crate::fleet::protocol::{Published, Stage};
 use crate::json;
 use crate::kernels::Weights;
-use crate::train::{RunFolder, Settings};
+use crate::run::{RunFolder, Settings};
 
 const DAMAGED: &str = "some file was changed or damaged; compare it with a copy";
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use crate::error::{Error, Result};
 use crate::files::cannot_write;
 use crate::fleet::setup::{CONFIG, Fleet};
-use crate::train::Watcher;
+use crate::watcher::Watcher;
 
 const LOG: &str = "nats.log";
 /// Debian installs it where only root's PATH looks.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::error::Result;
 use crate::fleet::protocol::{Id, Published};
 use crate::kernels::Weights;
-use crate::train::RunFolder;
+use crate::run::RunFolder;
 
 #[derive(Clone)]
 pub struct Store(PathBuf);
@@ -34,11 +34,11 @@ impl Store {
     }
 
     pub fn publish(&self, model: Published, weights: &Weights) -> Result<()> {
-        weights.save(&self.model(model), &serde_json::json!({}))
+        crate::weights::save(&self.model(model), weights, &())
     }
 
     pub fn load(&self, model: Published) -> Result<Weights> {
-        Ok(Weights::read(&self.model(model))?.0)
+        crate::weights::read(&self.model(model))
     }
 
     pub fn inbox(&self) -> PathBuf {

@@ -9,8 +9,7 @@ use crate::federation::{LocalSites, Phase, SiteProgress, Update};
 use crate::files;
 use crate::fleet::disk;
 use crate::fleet::protocol::{Fate, Id, Published};
-use crate::kernels::Weights;
-use crate::train::RunFolder;
+use crate::run::RunFolder;
 
 const NOTES: &str = "site.json";
 const HELD: &str = "update.safetensors";
@@ -95,12 +94,17 @@ impl<'a> Diary<'a> {
         if let Some(name) = tensors.first_not_finite() {
             return Err(Error::Diverged(name.into()));
         }
-        tensors.save(&self.path(OPTIMISER), &OptimiserNotes { phase: local.phase, progress })
+        crate::weights::save(
+            &self.path(OPTIMISER),
+            &tensors,
+            &OptimiserNotes { phase: local.phase, progress },
+        )
     }
 
     pub fn restore_optimiser(&self, local: &mut LocalSites) -> Result<()> {
         let path = self.path(OPTIMISER);
-        let saved = path.exists().then(|| Weights::load::<OptimiserNotes>(&path)).transpose()?;
+        let saved =
+            path.exists().then(|| crate::weights::load::<OptimiserNotes>(&path)).transpose()?;
         if let Some((tensors, notes)) = saved.filter(|(_, notes)| notes.phase == local.phase) {
             local.restore(&tensors, notes.progress)?;
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::uplink::Uplink;
 use crate::fleet::protocol::{Ask, Id, Reply, Stage};
 use crate::fleet::setup::Bundle;
-use crate::train::Watcher;
+use crate::watcher::Watcher;
 
 const EVERY: Duration = Duration::from_secs(3);
 

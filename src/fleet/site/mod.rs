@@ -16,9 +16,9 @@ use super::protocol::{Ask, Id};
 use super::setup::Bundle;
 use crate::data::Entry;
 use crate::error::{Error, Result};
-use crate::federation::{FleetData, Job, Outcome, Start};
 use crate::kernels::Executor;
-use crate::train::{RunFolder, Settings, Watcher};
+use crate::run::{FleetData, Job, Outcome, RunFolder, Settings, Start};
+use crate::watcher::Watcher;
 
 /// The coordinator may have ended already, so a site tries no longer than this to take its leave.
 const FAREWELL: Duration = Duration::from_secs(10);

@@ -4,13 +4,15 @@ use std::time::Instant;
 
 use super::diary::Diary;
 use super::uplink::Uplink;
+use crate::diagnose::TrainedModel;
 use crate::error::{Error, Result};
-use crate::federation::{CHECKPOINT_EVERY, FleetData, Job, LocalSites, Outcome, Phase};
+use crate::federation::{LocalSites, Phase};
 use crate::files;
 use crate::fleet::difference::{self, Header};
 use crate::fleet::protocol::{Fate, Id, Offer, Published, Stage, Ticket};
 use crate::kernels::Weights;
-use crate::train::{Event, TrainedModel, Watcher};
+use crate::run::{CHECKPOINT_EVERY, FleetData, Job, Outcome};
+use crate::watcher::{Event, Watcher};
 
 /// In a row, before the site gives up.
 const MOST_REFUSALS: usize = 3;
@@ -75,8 +77,8 @@ impl<'a> Rounds<'a> {
     }
 
     fn weights(&mut self, model: Published) -> Result<Option<Weights>> {
-        let read = self.download(model)?.then(|| Weights::read(&self.diary.download(model)));
-        Ok(read.transpose()?.map(|(weights, _)| weights))
+        let read = self.download(model)?.then(|| crate::weights::read(&self.diary.download(model)));
+        read.transpose()
     }
 
     /// The model that a ticket names, or nothing if its phase has ended since.

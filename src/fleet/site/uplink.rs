@@ -13,7 +13,8 @@ use crate::fleet::connection::{Connection, Failure, runtime};
 use crate::fleet::protocol::*;
 use crate::fleet::setup::Bundle;
 use crate::fleet::waiting::{GLANCE, PAUSE_BEFORE_RETRY, POLLS, Reminder, Wait};
-use crate::train::{Settings, Watcher};
+use crate::run::Settings;
+use crate::watcher::Watcher;
 
 /// For one answer. It doubles when missed, so a slow link finds its own.
 const DEADLINES: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(240)];

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use ssafl::data::Recording;
-use ssafl::train::{Diagnoser, TrainedModel};
+use ssafl::diagnose::{Diagnoser, TrainedModel};
 
 use super::writers::*;
 use super::*;
@@ -166,7 +166,7 @@ fn a_damaged_model_answers_or_is_refused() {
     proptest!(seeded(96), |((pointer, value) in changes)| {
         let mut description = description.clone();
         *description.pointer_mut(&pointer).unwrap() = value;
-        model.weights.save(&path, &description).unwrap();
+        ssafl::weights::save(&path, &model.weights, &description).unwrap();
         tries();
     });
 }

@@ -19,7 +19,7 @@ use crate::fleet::coordinator::store::Store;
 use crate::fleet::disk;
 use crate::fleet::protocol::{Published, Stage};
 use crate::fleet::setup::Fleet;
-use crate::train::Event;
+use crate::watcher::Event;
 
 pub struct Run<'a> {
     plan: Coordinator<'a>,

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::Run;
 use crate::data::{ReadOptions, class_of};
 use crate::error::{Error, Result};
-use crate::federation::{Aggregator, Start, starting_backbone};
+use crate::federation::Aggregator;
 use crate::fleet::coordinator::Coordinator;
 use crate::fleet::coordinator::global::Global;
 use crate::fleet::coordinator::inbox::Inbox;
@@ -14,6 +14,7 @@ use crate::fleet::coordinator::store::Store;
 use crate::fleet::disk;
 use crate::fleet::protocol::{Id, MOST_CLASSES, Published, Stage};
 use crate::fleet::setup::Fleet;
+use crate::run::{Start, starting_backbone};
 
 impl<'a> Run<'a> {
     pub fn open(plan: Coordinator<'a>, fleet: Fleet) -> Result<Self> {
@@ -83,7 +84,7 @@ impl<'a> Run<'a> {
         }
         let backbone = starting_backbone(settings)?;
         folder.begin(settings, &[])?;
-        backbone.save(&store.backbone(), &serde_json::json!({}))?;
+        crate::weights::save(&store.backbone(), &backbone, &())?;
         let ledger = Ledger {
             run: Id::random(),
             settings: settings.to_toml(),

@@ -1,13 +1,14 @@
 //! From gathering through both phases to the final model.
 
 use super::{Run, listed};
+use crate::diagnose::TrainedModel;
 use crate::error::Result;
-use crate::federation::{Aggregator, Phase, starting_heads};
+use crate::federation::{Aggregator, Phase};
 use crate::fleet::coordinator::global::Global;
 use crate::fleet::coordinator::ledger::{Ledger, now};
 use crate::fleet::protocol::{Fate, Published, Stage};
 use crate::kernels::Weights;
-use crate::train::TrainedModel;
+use crate::run::starting_heads;
 
 impl Run<'_> {
     /// Step 1, once every site is ready or the rest have had their time.
@@ -23,7 +24,7 @@ impl Run<'_> {
         if !self.awaited().is_empty() {
             self.plan.watcher.note(format!("beginning without {}", listed(&self.awaited())));
         }
-        let (mut start, _) = Weights::read(&self.store.backbone())?;
+        let mut start = crate::weights::read(&self.store.backbone())?;
         start.insert_all("", starting_heads(self.plan.settings, classes.len()));
         self.ledger.began = now();
         self.enter(Phase::first(self.plan.settings), &start)?;

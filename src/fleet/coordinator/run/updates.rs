@@ -13,7 +13,7 @@ use crate::fleet::coordinator::ledger::{Ledger, Record, now};
 use crate::fleet::difference::Difference;
 use crate::fleet::protocol::{CHUNK, Fate, Id, Label, Published, Ticket};
 use crate::kernels::Weights;
-use crate::train::Event;
+use crate::watcher::Event;
 
 impl Run<'_> {
     /// The error is the coordinator's own; what is wrong with a chunk goes to its site and the log.

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::VerdictSettings;
 use crate::kernels::log_softmax;
+use crate::run::VerdictSettings;
 
 /// The deviation of the temperature's logarithm that is believed before any recording is seen.
 /// Without it, a few recordings that are all named rightly would drive the temperature to 0.
@@ -23,7 +23,7 @@ pub struct Calibration {
 }
 
 /// A validation recording's logits, and its true class.
-pub(super) type Trial<'a> = (&'a [f32], usize);
+pub type Trial<'a> = (&'a [f32], usize);
 
 impl Calibration {
     /// The network's own probabilities.
@@ -33,7 +33,7 @@ impl Calibration {
     }
 
     /// `is_defect` has a value for each class.
-    pub(super) fn fit(trials: &[Trial], is_defect: &[bool], settings: VerdictSettings) -> Self {
+    pub fn fit(trials: &[Trial], is_defect: &[bool], settings: VerdictSettings) -> Self {
         let mut fitted = Self { temperature: temperature(trials), ..Self::unfitted(settings) };
         let of_defects = trials.iter().filter(|&&(_, class)| is_defect[class]);
         let mut found: Vec<_> = of_defects
@@ -57,14 +57,14 @@ impl Calibration {
         log_softmax(logits, self.temperature).map(f32::exp).collect()
     }
 
-    pub(super) fn is_sound(&self) -> bool {
+    pub fn is_sound(&self) -> bool {
         (0.01..=100.0).contains(&self.temperature)
             && (0.0..=0.5).contains(&self.no_defect_below)
             && (0.5..=1.0).contains(&self.defect_from)
     }
 }
 
-pub(super) fn defect_probability(probabilities: &[f32], is_defect: &[bool]) -> f32 {
+pub fn defect_probability(probabilities: &[f32], is_defect: &[bool]) -> f32 {
     let defects = probabilities.iter().zip(is_defect).filter(|(_, is_defect)| **is_defect);
     defects.fold(0.0, |sum, (probability, _)| sum + probability).min(1.0)
 }

@@ -6,13 +6,12 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::calibration::Calibration;
-use super::encoder::Encoded;
-use super::encoding::{Encoding, either};
-use super::input::Input;
-use super::settings::{Settings, VerdictSettings};
+use crate::data::encoding::{Encoded, Encoding, either};
 use crate::data::{Kind, Source};
 use crate::error::{Error, Result};
 use crate::kernels::{Backbone, Weights};
+use crate::run::{Settings, VerdictSettings};
+use crate::train::Input;
 
 /// The model file's metadata.
 ///
@@ -169,7 +168,7 @@ impl TrainedModel {
     }
 
     pub fn load(path: &Path) -> Result<Self> {
-        let (weights, description) = Weights::load::<Description>(path)?;
+        let (weights, description) = crate::weights::load::<Description>(path)?;
         if !description.is_sound() || weights.first_not_finite().is_some() {
             return Err(Error::at(path, "the model is damaged", "copy it again, or train again"));
         }
@@ -177,7 +176,7 @@ impl TrainedModel {
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
-        self.weights.save(path, &self.description)
+        crate::weights::save(path, &self.weights, &self.description)
     }
 
     /// The whole network of a site. Where all share one model, any name or none will do.

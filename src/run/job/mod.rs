@@ -11,14 +11,12 @@ pub use phases::CHECKPOINT_EVERY;
 
 use crate::data::Entry;
 use crate::error::{Error, Result};
-use crate::federation::checkpoint::{Checkpoint, Journal};
-use crate::federation::fleet_data::FleetData;
-use crate::federation::phase::{Phase, Update};
-use crate::federation::starting_weights::{
-    earlier_run, inherit_heads, starting_backbone, starting_heads,
-};
+use crate::federation::{Phase, Update};
 use crate::kernels::{Executor, Weights};
-use crate::train::*;
+use crate::run::{
+    Checkpoint, FleetData, Journal, earlier_run, inherit_heads, starting_backbone, starting_heads,
+};
+use crate::{diagnose::*, run::*, watcher::*};
 
 /// What to do about a run that is already in the folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

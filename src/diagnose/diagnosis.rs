@@ -5,15 +5,14 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::calibration::{Calibration, defect_probability};
-use super::encoder::{Encoded, Encoder};
-use super::familiarity::Familiarity;
-use super::inference::{Inference, Output};
-use super::samples::Samples;
-use super::trained_model::TrainedModel;
-use super::{Event, Watcher};
+use super::model::TrainedModel;
+use super::novelty::Familiarity;
+use crate::data::encoding::{Encoded, Encoder};
 use crate::data::{Entry, Source};
 use crate::error::{Error, Result};
 use crate::kernels::Executor;
+use crate::train::{Inference, Output, Samples};
+use crate::watcher::{Event, Watcher};
 
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 
-use super::Watcher;
 use super::calibration::Calibration;
 use super::diagnosis::{Case, examine};
-use super::familiarity::Familiarity;
-use super::settings::VerdictSettings;
-use super::trained_model::TrainedModel;
+use super::model::TrainedModel;
+use super::novelty::Familiarity;
 use crate::data::{Entry, spread_over};
 use crate::error::Result;
 use crate::kernels::Executor;
+use crate::run::VerdictSettings;
+use crate::watcher::Watcher;
 
 /// Of each class, and of the unlabelled recordings.
 const MOST_MEMBERS: usize = 1024;

@@ -4,13 +4,10 @@ use std::time::{Duration, Instant};
 
 use super::Job;
 use crate::error::{Error, Result};
-use crate::federation::checkpoint::Checkpoint;
-use crate::federation::fleet_data::FleetData;
-use crate::federation::local_sites::LocalSites;
-use crate::federation::phase::Phase;
-use crate::federation::simulation::Simulation;
+use crate::federation::{LocalSites, Phase, Simulation};
 use crate::kernels::Weights;
-use crate::train::*;
+use crate::run::{Checkpoint, FleetData};
+use crate::{diagnose::*, train::*, watcher::*};
 
 pub const CHECKPOINT_EVERY: Duration = Duration::from_secs(30);
 

@@ -9,11 +9,11 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     lanes.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
 }
 
-pub(super) fn add(sum: &mut [f32], factor: f32, vector: &[f32]) {
+pub fn add(sum: &mut [f32], factor: f32, vector: &[f32]) {
     sum.iter_mut().zip(vector).for_each(|(sum, value)| *sum += factor * value);
 }
 
-pub(super) fn minus(a: &[f32], b: &[f32]) -> Vec<f32> {
+pub fn minus(a: &[f32], b: &[f32]) -> Vec<f32> {
     a.iter().zip(b).map(|(a, b)| a - b).collect()
 }
 

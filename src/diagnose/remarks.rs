@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Event;
+use crate::watcher::Event;
 
 /// Warnings about recordings, each with the first file and the number that it applies to.
 #[derive(Default)]

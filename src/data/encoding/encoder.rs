@@ -3,11 +3,11 @@
 //! A recording is encoded by the thread that read it, so few are in memory at once, and every form
 //! of one recording gives the same bits on any device.
 
-use super::encoding::Origin;
-use super::input::Input;
+use super::origin::Origin;
 use crate::data::{Loader, Reading, Recording, Source};
 use crate::error::{Error, Result};
 use crate::kernels::gather_pattern;
+use crate::train::Input;
 
 pub struct Encoded {
     pub values: Vec<f32>,
@@ -54,7 +54,7 @@ impl Encoded {
     }
 
     /// The values with the phase turned on by so many columns.
-    pub(super) fn shifted(&self, input: Input, columns: usize) -> Vec<f32> {
+    pub fn shifted(&self, input: Input, columns: usize) -> Vec<f32> {
         let cell = if let Input::Raw { .. } = input { 1 } else { size_of::<f32>() };
         let mut values = self.values.clone();
         let bytes = &mut bytemuck::cast_slice_mut::<_, u8>(&mut values)[..input.cells() * cell];

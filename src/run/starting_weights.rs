@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use crate::diagnose::TrainedModel;
 use crate::error::Result;
 use crate::kernels::{Head, Layout, Random, Weights};
-use crate::train::{RunFolder, Settings, TrainedModel};
+use crate::run::{RunFolder, Settings};
 
 fn random(settings: &Settings) -> Random {
     Random::new(settings.seed.into()).named("weights")
@@ -30,14 +31,14 @@ pub fn starting_heads(settings: &Settings, classes: usize) -> Weights {
 }
 
 /// The run that `settings.weights` names, if it names one.
-pub(super) fn earlier_run(settings: &Settings) -> Option<RunFolder> {
+pub fn earlier_run(settings: &Settings) -> Option<RunFolder> {
     let path = Path::new(&settings.weights);
     (!["none", "pretrained"].contains(&&*settings.weights) && path.is_dir())
         .then(|| RunFolder::new(path))
 }
 
 /// Lays an earlier model's heads over new ones for `classes`. A new class keeps its fresh output.
-pub(super) fn inherit_heads(
+pub fn inherit_heads(
     heads: &mut Weights,
     classes: &[String],
     earlier: &TrainedModel,

@@ -3,8 +3,8 @@
 use super::Job;
 use crate::data::Entry;
 use crate::error::Result;
-use crate::federation::fleet_data::FleetData;
-use crate::train::*;
+use crate::run::FleetData;
+use crate::{diagnose::*, run::*};
 
 #[derive(Debug)]
 pub struct Outcome {

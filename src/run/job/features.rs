@@ -2,8 +2,8 @@
 
 use super::Job;
 use crate::error::Result;
-use crate::federation::fleet_data::FleetData;
 use crate::kernels::Weights;
+use crate::run::FleetData;
 use crate::train::*;
 
 /// Embeddings of length 1 that lie closer together than this are one point.

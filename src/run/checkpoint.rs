@@ -2,11 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::phase::{Phase, Update};
-use super::simulation::Progress;
 use crate::error::{Error, Result};
+use crate::federation::{Phase, Progress, Update};
 use crate::kernels::Weights;
-use crate::train::{RunFolder, Settings};
+use crate::run::{RunFolder, Settings};
 
 const START: &str = "start.";
 
@@ -51,7 +50,7 @@ impl Checkpoint {
                 "to train anew, pass --force instead of --resume",
             ));
         }
-        let (tensors, journal) = Weights::load::<Journal>(&folder.checkpoint())?;
+        let (tensors, journal) = crate::weights::load::<Journal>(&folder.checkpoint())?;
         folder.check_same_settings(&journal.settings, settings)?;
         Ok(Self { journal, start: tensors.under(START), tensors, has_folder: true })
     }
@@ -67,7 +66,7 @@ impl Checkpoint {
         }
         tensors.insert_all(START, self.start.clone());
         self.journal.progress = Some(progress);
-        tensors.save(&folder.checkpoint(), &self.journal)?;
+        crate::weights::save(&folder.checkpoint(), &tensors, &self.journal)?;
         folder.write_metrics(&self.journal.updates)
     }
 }

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::reader::Reader;
+use crate::data::encoding::{Encoded, Encoding, Origin, either};
 use crate::data::{self, Entry, Kind, Loader, Part, Plan, SiteOptions};
+use crate::diagnose::usual_harmless;
 use crate::error::{Error, Result};
 use crate::kernels::{Executor, Random};
-use crate::train::{
-    Encoded, Encoding, Example, Input, InputKind, Listed, Origin, Samples, Settings,
-    VerdictSettings, Watcher, either, usual_harmless,
-};
+use crate::run::{InputKind, Listed, Settings, VerdictSettings};
+use crate::train::{Example, Input, Samples};
+use crate::watcher::Watcher;
 
 pub struct FleetData {
     pub input: Input,
@@ -46,7 +47,7 @@ impl FleetData {
     }
 
     /// As [`Self::load`], where recordings keep their parts of an `earlier` run.
-    pub(super) fn load_after(
+    pub fn load_after(
         earlier: HashMap<u64, Part>,
         executor: &dyn Executor,
         settings: &Settings,

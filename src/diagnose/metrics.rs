@@ -24,7 +24,7 @@ pub struct Rate {
 }
 
 impl Rate {
-    pub(super) fn new(outcomes: impl Iterator<Item = bool>) -> Self {
+    pub fn new(outcomes: impl Iterator<Item = bool>) -> Self {
         const Z: f64 = 1.96;
         let (count, of) =
             outcomes.fold((0, 0), |(count, of), is| (count + usize::from(is), of + 1));
@@ -54,7 +54,7 @@ impl Rates {
 }
 
 /// The mean gap between confidence and accuracy, from each confidence and whether it was right.
-pub(super) fn calibration_error(answers: impl ExactSizeIterator<Item = (f32, bool)>) -> f64 {
+pub fn calibration_error(answers: impl ExactSizeIterator<Item = (f32, bool)>) -> f64 {
     let (mut gaps, count) = ([0.0; CONFIDENCE_BINS], answers.len());
     for (confidence, right) in answers {
         let bin = ((confidence * CONFIDENCE_BINS as f32) as usize).min(CONFIDENCE_BINS - 1);
@@ -89,7 +89,7 @@ fn ratio(part: usize, whole: usize) -> f64 {
 
 impl Confusion {
     /// `classes` are sorted, and hold every true and diagnosed class of the labelled `cases`.
-    pub(super) fn new(classes: &[&String], cases: &[Case]) -> Self {
+    pub fn new(classes: &[&String], cases: &[Case]) -> Self {
         let index = |class| classes.binary_search(&class).expect("every class is listed");
         let mut counts = vec![vec![0; classes.len()]; classes.len()];
         for Case { entry, diagnosis } in cases {

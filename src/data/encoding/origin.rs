@@ -73,7 +73,7 @@ impl Encoding {
     }
 
     /// Whether a table may be taken for the kind that training's were.
-    pub(super) fn vouches_for(&self, Encoded { origin, presumed, .. }: &Encoded) -> bool {
+    pub fn vouches_for(&self, Encoded { origin, presumed, .. }: &Encoded) -> bool {
         let alike = |known: &Origin| (known.kind, &known.bins) == (origin.kind, &origin.bins);
         !presumed || self.origins.iter().any(alike)
     }

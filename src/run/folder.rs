@@ -7,10 +7,9 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::evaluation::Evaluation;
 use super::settings::Settings;
-use super::trained_model::TrainedModel;
 use crate::data::Part;
+use crate::diagnose::{Evaluation, TrainedModel};
 use crate::error::{Error, Result};
 use crate::{files, json};
 

@@ -24,9 +24,9 @@ const ITERATIONS: usize = 8;
 const FLOOR: f32 = 0.1;
 
 /// A recording's features, and its class.
-pub(super) type Member<'a> = (&'a [f32], usize);
+pub type Member<'a> = (&'a [f32], usize);
 
-pub(super) struct Familiarity {
+pub struct Familiarity {
     /// For each class, its mean and then its directions.
     classes: BTreeMap<usize, Vec<Vec<f32>>>,
     limit: f32,

@@ -1,10 +1,12 @@
 //! Reads a run's recordings, and names all unreadable ones together.
 
 use crate::data::Entry;
+use crate::data::encoding::{Encoded, Encoder};
 use crate::error::{Error, Result};
-use crate::train::{Encoded, Encoder, Input, Watcher};
+use crate::train::Input;
+use crate::watcher::Watcher;
 
-pub(super) struct Reader<'a> {
+pub struct Reader<'a> {
     encoder: Encoder,
     unreadable: Vec<String>,
     watcher: Watcher<'a>,

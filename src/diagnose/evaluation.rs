@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::Watcher;
 use super::diagnosis::{Case, Verdict, examine};
 use super::metrics::{ClassScores, Confusion, Rate, Rates, Scores, calibration_error};
+use super::model::TrainedModel;
 use super::remarks::Remarks;
-use super::trained_model::TrainedModel;
 use crate::data::Entry;
 use crate::error::{Error, Result};
 use crate::kernels::Executor;
+use crate::watcher::Watcher;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Evaluation {

@@ -1,35 +1,16 @@
-//! The `ssafl` command: each subcommand parses, calls the library and prints.
-
-mod bench;
-mod compare;
-mod console;
-mod demo;
-mod device;
-mod devices;
-mod diagnose;
-mod evaluate;
-mod examples;
-mod export;
-#[cfg(feature = "fleet")]
-mod fleet;
-mod inspect;
-mod json_list;
-mod output;
-mod recordings;
-mod scores;
-mod selftest;
-mod synth;
-mod text;
-mod train;
-mod training;
-mod watch;
-mod weights;
+//! The subcommands, and how a failure ends the process.
 
 use std::io::Write;
 use std::process::ExitCode;
 
+#[cfg(feature = "fleet")]
+use super::fleet;
+use super::{
+    bench, compare, demo, device, devices, diagnose, evaluate, examples, export, inspect, selftest,
+    synth, text, train, weights,
+};
+use crate::error::Error;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use ssafl::error::Error;
 
 /// Trains one partial-discharge model across substations, from few labels and on any GPU.
 #[derive(Parser)]
@@ -104,7 +85,8 @@ fn run(Cli { command, device, threads }: Cli) -> anyhow::Result<()> {
     }
 }
 
-fn main() -> ExitCode {
+/// Runs the command that this process's arguments name.
+pub fn main() -> ExitCode {
     let matches = examples::with_examples(Cli::command(), "").get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let Err(error) = run(cli) else { return ExitCode::SUCCESS };
@@ -117,4 +99,25 @@ fn main() -> ExitCode {
     }
     eprintln!("error: {}", text::printable(&format!("{error:#}")));
     ExitCode::from(if let Some(Error::Stopped) = error.downcast_ref() { 130 } else { 1 })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(command: &clap::Command) {
+        let help = command.get_after_help().unwrap().to_string();
+        assert!(help.contains("ssafl"), "{} has no example", command.get_name());
+        for line in help.lines().skip(1) {
+            Cli::try_parse_from(line.split_whitespace())
+                .map(drop)
+                .unwrap_or_else(|error| panic!("{line}: {error}"));
+        }
+        command.get_subcommands().for_each(check);
+    }
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        check(&examples::with_examples(Cli::command(), ""));
+    }
 }

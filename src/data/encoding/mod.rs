@@ -1,0 +1,7 @@
+//! Recordings as the network's input.
+
+mod encoder;
+mod origin;
+
+pub use encoder::{Encoded, Encoder};
+pub use origin::{Encoding, Origin, either};
