@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::dataset::{Datasets, absolute};
-use super::entry::{File, Filed, site_name};
+use super::entry::{File, ListedFile, site_name};
 use super::site_options::SiteOptions;
 use super::{DataError, Entry, NamePattern, ReadOptions, Result, Source, folder, manifest, walk};
 
@@ -17,7 +17,7 @@ pub struct Catalog {
     pub flags: ReadOptions,
     pub name_pattern: Option<NamePattern>,
     pub training: SiteOptions,
-    /// The site of `training` whose forms apply.
+    /// The site of `training` whose options apply.
     pub site: Option<String>,
 }
 
@@ -40,7 +40,7 @@ impl Catalog {
             check_all_listed(data, &files)?;
         }
         let (mut datasets, root) = (Datasets::default(), manifest.and_then(Path::parent));
-        let sites: HashSet<_> = files.iter().filter_map(|filed| filed.site.as_deref()).collect();
+        let sites: HashSet<_> = files.iter().filter_map(|row| row.site.as_deref()).collect();
         let root = root.unwrap_or(data);
         datasets.check_sites(root, |name| sites.contains(name) || root.join(name).is_dir())?;
         self.entries(files, manifest, datasets)
@@ -58,7 +58,7 @@ impl Catalog {
             } else {
                 let (path, part) = manifest::split_part(path.clone());
                 let files = walk::files(&path).into_iter();
-                loose.extend(files.map(|path| Filed { path, part, ..Filed::default() }));
+                loose.extend(files.map(|path| ListedFile { path, part, ..ListedFile::default() }));
             }
         }
         entries.extend(flush(&mut loose)?);
@@ -67,30 +67,30 @@ impl Catalog {
 
     fn entries(
         &self,
-        listed: Vec<Filed>,
+        listed: Vec<ListedFile>,
         manifest: Option<&Path>,
         mut datasets: Datasets,
     ) -> Result<Vec<Entry>> {
-        self.flags.check().map_err(|flaw| DataError::setting(flaw.cause, flaw.hint))?;
+        self.flags.check().map_err(|error| DataError::setting(error.cause, error.hint))?;
         let manifest = manifest.map(absolute);
         // Rows that name the parts of one stack share it.
         let mut shared = HashMap::new();
-        let mut file = |filed: &Filed| {
-            let (path, site) = (absolute(&filed.path), filed.site.as_deref());
-            let mut stated = self.flags.over(&datasets.form(&path, site)?);
+        let mut file = |row: &ListedFile| {
+            let (path, site) = (absolute(&row.path), row.site.as_deref());
+            let mut stated = self.flags.over(&datasets.options(&path, site)?);
             let mut harmless = datasets.harmless(&path);
             if let Some(manifest) = &manifest {
-                stated = stated.over(&datasets.form(manifest, site)?);
+                stated = stated.over(&datasets.options(manifest, site)?);
                 harmless = harmless.or_else(|| datasets.harmless(manifest));
             }
             // Where a data folder has its site.
             let above = path.ancestors().nth(2).and_then(|folder| folder.file_name()?.to_str());
-            let forms = self.training.under(&stated, [self.site.as_deref(), site.or(above)]);
-            let file = || Arc::new(File { path: filed.path.clone(), stated, forms, harmless });
-            Ok(shared.entry((path, filed.site.clone())).or_insert_with(file).clone())
+            let candidates = self.training.under(&stated, [self.site.as_deref(), site.or(above)]);
+            let file = || Arc::new(File { path: row.path.clone(), stated, candidates, harmless });
+            Ok(shared.entry((path, row.site.clone())).or_insert_with(file).clone())
         };
         let files: Vec<_> = listed.iter().map(&mut file).collect::<Result<_>>()?;
-        let parts = |(filed, file): (&Filed, &Arc<File>)| match filed.part {
+        let parts = |(row, file): (&ListedFile, &Arc<File>)| match row.part {
             Some(part) => vec![Some(part)],
             None => match file.count() {
                 1 => vec![None],
@@ -100,15 +100,15 @@ impl Catalog {
         let parts: Vec<_> = listed.par_iter().zip(&files).map(parts).collect();
 
         let mut entries = Vec::new();
-        for ((filed, file), parts) in listed.into_iter().zip(files).zip(parts) {
-            let named = self.name_pattern.as_ref().map(|name| name.group_and_date(&filed.path));
+        for ((row, file), parts) in listed.into_iter().zip(files).zip(parts) {
+            let named = self.name_pattern.as_ref().map(|name| name.group_and_date(&row.path));
             let (group, date) = named.transpose()?.unwrap_or_default();
             entries.extend(parts.into_iter().map(|part| Entry {
                 source: Source::File { file: file.clone(), part },
-                site: filed.site.clone().unwrap_or_else(|| site_name(0)),
-                class: filed.class.clone(),
-                group: filed.group.clone().or(group.clone()),
-                date: filed.date.clone().or(date.clone()),
+                site: row.site.clone().unwrap_or_else(|| site_name(0)),
+                class: row.class.clone(),
+                group: row.group.clone().or(group.clone()),
+                date: row.date.clone().or(date.clone()),
             }));
         }
         Ok(entries)
@@ -116,8 +116,8 @@ impl Catalog {
 }
 
 /// A folder's own manifest stands for it, and so must leave nothing out.
-fn check_all_listed(folder: &Path, listed: &[Filed]) -> Result<()> {
-    let listed: HashSet<_> = listed.iter().map(|filed| absolute(&filed.path)).collect();
+fn check_all_listed(folder: &Path, listed: &[ListedFile]) -> Result<()> {
+    let listed: HashSet<_> = listed.iter().map(|row| absolute(&row.path)).collect();
     let mut files = walk::files(folder).into_iter().filter(|path| path != folder);
     files.find(|path| !listed.contains(&absolute(path))).map_or(Ok(()), |path| {
         let hint = "add it, or pass the manifest in place of the folder to use only what it lists";

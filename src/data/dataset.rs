@@ -3,37 +3,37 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Component, Path, PathBuf};
 
-use super::error::{Checked, ParseError};
-use super::folder::class_of;
-use super::{DataError, ReadOptions, Result, readers};
+use super::error::{ParseError, ParseResult};
+use super::names::class_of;
+use super::{DataError, ReadOptions, Result, text};
 
 const NAME: &str = "dataset.toml";
 
 #[derive(Default)]
 struct Dataset {
-    form: ReadOptions,
+    options: ReadOptions,
     /// `[sites.NAME]`: how one site's files differ.
     sites: BTreeMap<String, ReadOptions>,
     harmless: Option<Vec<String>>,
 }
 
 impl Dataset {
-    fn read(path: &Path) -> Checked<Self> {
+    fn read(path: &Path) -> ParseResult<Self> {
         let invalid = |error: toml::de::Error| {
             ParseError::new(error.to_string().trim(), "docs/data.md lists the keys")
         };
-        let mut keys: toml::Table = readers::read_text(path)?.parse().map_err(invalid)?;
+        let mut keys: toml::Table = text::read_text(path)?.parse().map_err(invalid)?;
         // Keys that are not about reading files come out first.
         let sites = keys.remove("sites").map(toml::Value::try_into).transpose().map_err(invalid)?;
         let harmless: Option<Vec<String>> =
             keys.remove("harmless").map(toml::Value::try_into).transpose().map_err(invalid)?;
         let dataset = Self {
-            form: keys.try_into().map_err(invalid)?,
+            options: keys.try_into().map_err(invalid)?,
             sites: sites.unwrap_or_default(),
             harmless: harmless
                 .map(|names| names.iter().filter_map(|name| class_of(name)).collect()),
         };
-        dataset.sites.values().chain([&dataset.form]).try_for_each(ReadOptions::check)?;
+        dataset.sites.values().chain([&dataset.options]).try_for_each(ReadOptions::check)?;
         Ok(dataset)
     }
 }
@@ -46,30 +46,30 @@ impl Datasets {
     fn of(&mut self, folder: &Path) -> Result<Option<&Dataset>> {
         if !self.0.contains_key(folder) {
             let path = folder.join(NAME);
-            let read = || Dataset::read(&path).map_err(|flaw| flaw.at(&path));
+            let read = || Dataset::read(&path).map_err(|error| error.at(&path));
             self.0.insert(folder.to_owned(), path.is_file().then(read).transpose()?);
         }
         Ok(self.0[folder].as_ref())
     }
 
     /// What the folders above `file` state, the nearest first. `file` is [`absolute`].
-    pub fn form(&mut self, file: &Path, site: Option<&str>) -> Result<ReadOptions> {
-        let (mut form, mut below) = (ReadOptions::default(), None);
+    pub fn options(&mut self, file: &Path, site: Option<&str>) -> Result<ReadOptions> {
+        let (mut options, mut below) = (ReadOptions::default(), None);
         for folder in file.ancestors().skip(1) {
             if let Some(dataset) = self.of(folder)? {
                 let own =
                     [site, below].into_iter().flatten().find_map(|name| dataset.sites.get(name));
-                form = own
+                options = own
                     .into_iter()
-                    .chain([&dataset.form])
-                    .fold(form, |form, under| form.over(under));
+                    .chain([&dataset.options])
+                    .fold(options, |options, under| options.over(under));
             }
             below = folder.file_name().and_then(|name| name.to_str());
         }
-        Ok(form)
+        Ok(options)
     }
 
-    /// The nearest list above a file whose [`Self::form`] has been read.
+    /// The nearest list above a file whose [`Self::options`] has been read.
     pub fn harmless(&self, file: &Path) -> Option<Vec<String>> {
         file.ancestors().find_map(|folder| self.0.get(folder)?.as_ref()?.harmless.clone())
     }

@@ -10,14 +10,15 @@ pub(super) const IN_NAME: &str = "(?<year>[0-9]{4})[-_.]?(?<month>[0-9]{2})[-_.]
 /// As spreadsheets write them, without padding.
 const IN_CELL: &str = "(?<year>[0-9]{4})[-/.] ?(?<month>[0-9]{1,2})[-/.] ?(?<day>[0-9]{1,2})[.]?\
     (?:[T ](?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2})(?:[.][0-9]+)?)?Z?)?";
-pub(super) const FORMS: &str =
+pub(super) const FORMATS: &str =
     "a date runs year, month, day, as in 20240131, 2024-01-31 or 20240131-235959";
 
 pub(super) fn parse(cell: &str) -> Option<String> {
     static WHOLE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [IN_NAME, IN_CELL].map(|form| Regex::new(&format!("^{form}$")).expect("a valid expression"))
+        [IN_NAME, IN_CELL]
+            .map(|layout| Regex::new(&format!("^{layout}$")).expect("a valid expression"))
     });
-    iso(&WHOLE.iter().find_map(|form| form.captures(cell))?)
+    iso(&WHOLE.iter().find_map(|layout| layout.captures(cell))?)
 }
 
 /// The matched date in ISO 8601, if each of its parts is in range.

@@ -9,14 +9,14 @@ pub fn deal(entries: &mut [Entry], sites: usize, seed: u64) -> Result<()> {
     if let Some(pair) = entries.windows(2).find(|pair| pair[0].site != pair[1].site) {
         return Err(DataError::setting(
             format!("the data already has sites, such as {} and {}", pair[0].site, pair[1].site),
-            "leave out --sites, which is for a folder laid out as DATA/CLASS/file",
+            "leave out `data.deal_to`, which is for a folder laid out as DATA/CLASS/file",
         ));
     }
     let labeled = entries.iter().filter(|entry| entry.class.is_some()).count();
     if !(1..=labeled).contains(&sites) {
         return Err(DataError::setting(
             format!("cannot deal {labeled} labelled recordings to {sites} sites"),
-            "--sites must be at least 1, and every site needs a labelled recording",
+            "`data.deal_to` must be at least 1, and every site needs a labelled recording",
         ));
     }
     let mut order: Vec<usize> = (0..entries.len()).collect();

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::ReadOptions;
 use super::simulator::Simulated;
-use super::{Loader, ReadOptions, Reading, Recording, Result};
 
 /// Where a recording comes from.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +24,7 @@ pub struct File {
     /// What the flags and the `dataset.toml` files state.
     pub(super) stated: ReadOptions,
     /// `stated` over each way in which training read its files; never empty.
-    pub(super) forms: Vec<ReadOptions>,
+    pub(super) candidates: Vec<ReadOptions>,
     /// The harmless classes, if a `dataset.toml` names them.
     pub(super) harmless: Option<Vec<String>>,
 }
@@ -32,17 +32,9 @@ pub struct File {
 impl Source {
     /// A file of one recording, of which nothing is stated.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        let (stated, forms) = (ReadOptions::default(), vec![ReadOptions::default()]);
-        let file = Arc::new(File { path: path.into(), stated, forms, harmless: None });
+        let (stated, candidates) = (ReadOptions::default(), vec![ReadOptions::default()]);
+        let file = Arc::new(File { path: path.into(), stated, candidates, harmless: None });
         Self::File { file, part: None }
-    }
-
-    pub fn read(&self) -> Result<Reading> {
-        Loader::default().map(&[self], |_, reading| Ok(reading)).remove(0)
-    }
-
-    pub fn load(&self) -> Result<Recording> {
-        Ok(self.read()?.recording)
     }
 
     /// A file's path, with `#N` for its Nth recording; or a simulated recording's file stem.
@@ -101,7 +93,7 @@ pub struct Entry {
 
 /// A file as a folder or a manifest lists it. It gives an entry for each of its recordings.
 #[derive(Default)]
-pub(super) struct Filed {
+pub(super) struct ListedFile {
     pub path: PathBuf,
     /// Only this one of its recordings.
     pub part: Option<usize>,

@@ -36,7 +36,7 @@ pub(super) struct ParseError {
     pub hint: String,
 }
 
-pub(super) type Checked<T> = Result<T, ParseError>;
+pub(super) type ParseResult<T> = Result<T, ParseError>;
 
 impl ParseError {
     pub fn new(cause: impl Into<String>, hint: impl Into<String>) -> Self {
@@ -49,7 +49,7 @@ impl ParseError {
 
     /// The way out is to state `setting`, a line of TOML.
     pub fn unstated(cause: impl Into<String>, setting: &str) -> Self {
-        Self::new(cause, format!("in dataset.toml, or with the flag of that name, set {setting}"))
+        Self::new(cause, format!("in dataset.toml, set {setting}"))
     }
 
     pub fn at(self, path: &Path) -> DataError {

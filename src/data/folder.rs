@@ -3,48 +3,31 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::entry::Filed;
+use super::entry::ListedFile;
+use super::names::{UNLABELED, USUAL_CLASSES, class_name, class_of};
 use super::walk::walk;
 use super::{DataError, Result};
-
-/// The folder for recordings without a class.
-pub const UNLABELED: &str = "unlabeled";
 
 const LAYOUTS: &str = "arrange all recordings as DATA/CLASS/file or all as DATA/SITE/CLASS/file, \
                        with `unlabeled` for an unknown class, or list them in a manifest";
 
-/// A site with one of these names shows that the levels are the wrong way round.
-const USUAL_CLASSES: [&str; 9] = [
-    "corona", "external", "floating", "internal", "noise", "particle", "surface", "void", UNLABELED,
-];
-
 /// Lists a data folder's files, sorted by path, without opening them.
-pub(super) fn list(folder: &Path) -> Result<Vec<Filed>> {
+pub(super) fn list(folder: &Path) -> Result<Vec<ListedFile>> {
     let listing = Listing::of(folder)?;
     let several_sites = listing.has_sites(folder)?;
     for top in &listing.folders {
         listing.check_folder(top, several_sites)?;
     }
-    let filed = |(path, _): (PathBuf, usize)| {
+    let row = |(path, _): (PathBuf, usize)| {
         let above = |levels| name(path.ancestors().nth(levels).unwrap_or(folder));
         let (site, class) = (several_sites.then(|| above(2)), class_of(&above(1)));
-        Filed { path, site, class, ..Filed::default() }
+        ListedFile { path, site, class, ..ListedFile::default() }
     };
-    Ok(listing.files.into_iter().map(filed).collect())
+    Ok(listing.files.into_iter().map(row).collect())
 }
 
 fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-fn class_name(text: &str) -> String {
-    let class = text.trim().to_lowercase();
-    if class == "unlabelled" { UNLABELED.into() } else { class }
-}
-
-/// The class that a folder's name or a manifest's cell stands for.
-pub fn class_of(text: &str) -> Option<String> {
-    Some(class_name(text)).filter(|class| !["", UNLABELED].contains(&class.as_str()))
 }
 
 struct Listing {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::entry::File;
-use super::error::{Checked, ParseError};
-use super::readers::{self, Part};
-use super::{DataError, Reading, Recording, Scale, Source};
+use super::error::{ParseError, ParseResult};
+use super::readers::{self, LazyReading};
+use super::{DataError, Reading, Recording, Result, Scale, Source};
 
 #[derive(Default)]
 pub struct Loader {
@@ -18,8 +18,8 @@ pub struct Loader {
 
 struct Opened {
     file: Arc<File>,
-    /// The file's recordings under each of its forms.
-    parts: Vec<Checked<Vec<Part>>>,
+    /// The file's recordings under each of its sets of options.
+    parts: Vec<ParseResult<Vec<LazyReading>>>,
 }
 
 impl Loader {
@@ -53,7 +53,7 @@ fn read(source: &Source, opened: Option<&Opened>) -> Result<Reading, DataError> 
     match source {
         Source::File { part, .. } => {
             let opened = opened.expect("a file is opened before it is read");
-            opened.read(*part).map_err(|flaw| flaw.at(Path::new(&source.name())))
+            opened.read(*part).map_err(|error| error.at(Path::new(&source.name())))
         }
         Source::Simulated(simulated) => {
             let recording = Recording::Sequence(simulated.sequence());
@@ -63,23 +63,37 @@ fn read(source: &Source, opened: Option<&Opened>) -> Result<Reading, DataError> 
     }
 }
 
+impl Source {
+    /// The recording, and how it was read.
+    pub fn read(&self) -> Result<Reading> {
+        Loader::default().map(&[self], |_, reading| Ok(reading)).remove(0)
+    }
+
+    /// The recording alone.
+    pub fn load(&self) -> Result<Recording> {
+        Ok(self.read()?.recording)
+    }
+}
+
 impl File {
     /// How many recordings it holds, by its headers. One if it is unreadable, to be reported then.
     pub(super) fn count(&self) -> usize {
-        let opened = self.forms.iter().find_map(|form| readers::open(&self.path, form).ok());
+        let opened =
+            self.candidates.iter().find_map(|options| readers::open(&self.path, options).ok());
         opened.map_or(1, |parts| parts.len())
     }
 }
 
 impl Opened {
     fn new(file: &Arc<File>) -> Self {
-        let parts = file.forms.iter().map(|form| readers::open(&file.path, form)).collect();
+        let parts =
+            file.candidates.iter().map(|options| readers::open(&file.path, options)).collect();
         Self { file: file.clone(), parts }
     }
 
-    /// Every form that can read the recording must agree on it.
-    fn read(&self, part: Option<usize>) -> Checked<Reading> {
-        let read = |parts: &Checked<Vec<Part>>| {
+    /// Every set of options that can read the recording must agree on it.
+    fn read(&self, part: Option<usize>) -> ParseResult<Reading> {
+        let read = |parts: &ParseResult<Vec<LazyReading>>| {
             let parts = parts.as_ref().map_err(ParseError::clone)?;
             let chosen =
                 parts.get(part.unwrap_or(0)).filter(|_| part.is_some() || parts.len() == 1);
@@ -95,8 +109,8 @@ impl Opened {
                 Ok(first) if first.recording == other.recording => {}
                 Ok(_) => {
                     return Err(ParseError::new(
-                        "training read its files in several ways, which differ on this one",
-                        "name its site with --site, or state its form in dataset.toml",
+                        "the model's sites read their files differently, and it is not clear whose file this is",
+                        "name its site with `Model::of_site`, or state its unit and range in dataset.toml",
                     ));
                 }
             }

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::entry::Filed;
-use super::error::{Checked, ParseError};
-use super::folder::class_of;
-use super::readers::{self, Records};
+use super::entry::ListedFile;
+use super::error::{ParseError, ParseResult};
+use super::names::class_of;
+use super::readers::Records;
+use super::text::{decode_text, read_text};
 use super::{Result, date};
 
 /// The manifest that stands for its folder.
@@ -39,15 +40,15 @@ fn below_header(text: &str) -> Option<(Header, usize, Records<'_>)> {
 pub(super) fn is_manifest(path: &Path) -> bool {
     let mut start = Vec::new();
     let mut peek = || std::fs::File::open(path)?.take(4096).read_to_end(&mut start);
-    path.is_file() && peek().is_ok() && below_header(&readers::decode_text(&start)).is_some()
+    path.is_file() && peek().is_ok() && below_header(&decode_text(&start)).is_some()
 }
 
-pub(super) fn list(path: &Path) -> Result<Vec<Filed>> {
-    rows(path).map_err(|flaw| flaw.at(path))
+pub(super) fn list(path: &Path) -> Result<Vec<ListedFile>> {
+    rows(path).map_err(|error| error.at(path))
 }
 
-fn rows(path: &Path) -> Checked<Vec<Filed>> {
-    let text = readers::read_text(path)?;
+fn rows(path: &Path) -> ParseResult<Vec<ListedFile>> {
+    let text = read_text(path)?;
     let (header, width, mut records) = below_header(&text).ok_or_else(|| {
         ParseError::new("neither a folder nor a manifest with its header", HEADER)
     })?;
@@ -64,24 +65,24 @@ fn rows(path: &Path) -> Checked<Vec<Filed>> {
             let hint = "keep the separators of empty cells, and quote a cell that holds one";
             return Err(at_line(ParseError::new(cause, hint)));
         }
-        let filed = row(path.parent().unwrap_or(path), header, &cells).map_err(at_line)?;
-        if let Some(first) = lines.insert((filed.path.clone(), filed.part), line) {
-            let cause = format!("{} is also on line {first}", filed.path.display());
+        let row = row(path.parent().unwrap_or(path), header, &cells).map_err(at_line)?;
+        if let Some(first) = lines.insert((row.path.clone(), row.part), line) {
+            let cause = format!("{} is also on line {first}", row.path.display());
             return Err(at_line(ParseError::new(cause, "list each recording once")));
         }
-        listed.push((line, filed));
+        listed.push((line, row));
     }
-    let has_site = |(_, filed): &(usize, Filed)| filed.site.is_some();
+    let has_site = |(_, row): &(usize, ListedFile)| row.site.is_some();
     match listed.iter().find(|row| !has_site(row)) {
         Some((line, _)) if listed.iter().any(has_site) => {
             Err(ParseError::new(format!("line {line}: the site is empty"), "name every row's site"))
         }
         _ if listed.is_empty() => Err(ParseError::new("the manifest lists no files", HEADER)),
-        _ => Ok(listed.into_iter().map(|(_, filed)| filed).collect()),
+        _ => Ok(listed.into_iter().map(|(_, row)| row).collect()),
     }
 }
 
-fn row(folder: &Path, header: Header, cells: &[String]) -> Checked<Filed> {
+fn row(folder: &Path, header: Header, cells: &[String]) -> ParseResult<ListedFile> {
     let found =
         header.map(|column| column.map(|at| unguarded(&cells[at])).filter(|c| !c.is_empty()));
     if let Some(cell) = found.iter().flatten().find(|cell| cell.contains('\u{fffd}')) {
@@ -94,8 +95,8 @@ fn row(folder: &Path, header: Header, cells: &[String]) -> Checked<Filed> {
     let file =
         file.ok_or_else(|| ParseError::new("the file is empty", "name a file, or delete the row"))?;
     let (path, part) = locate(folder, file);
-    let undated = |text| ParseError::new(format!("cannot read the date {text:?}"), date::FORMS);
-    Ok(Filed {
+    let undated = |text| ParseError::new(format!("cannot read the date {text:?}"), date::FORMATS);
+    Ok(ListedFile {
         path,
         part,
         site: site.map(str::to_owned),

@@ -66,11 +66,12 @@ impl NamePattern {
         let names = [path.file_stem(), path.file_name()];
         let names = names.map(|name| name.unwrap_or_default().to_string_lossy());
         let fields = names.iter().find_map(|name| self.regex.captures(name)).ok_or_else(|| {
-            let hint = format!("rename the file or change the pattern; {}", date::FORMS);
+            let hint = format!("rename the file or change the pattern; {}", date::FORMATS);
             DataError::at(path, format!("the name does not match '{self}'"), hint)
         })?;
         let group = fields.name("group").map(|group| group.as_str().to_owned());
-        let impossible = || DataError::at(path, "the date in its name is impossible", date::FORMS);
+        let impossible =
+            || DataError::at(path, "the date in its name is impossible", date::FORMATS);
         let date =
             fields.name("year").map(|_| date::iso(&fields).ok_or_else(impossible)).transpose()?;
         Ok((group, date))

@@ -21,7 +21,7 @@ const WAVE: Rgba<u8> = Rgba([140, 140, 140, 255]);
 pub fn panels(recording: &Recording, original: Option<&Path>) -> Result<Vec<RgbaImage>> {
     let mut panels = Vec::new();
     if let Some(path) = original.filter(|path| readers::is_picture(path)) {
-        let image = readers::read_image(path).map_err(|flaw| flaw.at(path))?;
+        let image = readers::read_image(path).map_err(|error| error.at(path))?;
         let mut panel = RgbaImage::from_pixel(WIDTH, HEIGHT, WHITE);
         imageops::overlay(
             &mut panel,

@@ -1,6 +1,6 @@
 //! A list of single discharges.
 
-use super::readers::limits;
+use super::limits;
 use super::{Pattern, Sequence};
 use crate::kernels::LEVELS;
 

@@ -5,8 +5,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::colour_map::ColourMap;
-use super::error::{Checked, ParseError};
-use super::readers::limits;
+use super::error::{ParseError, ParseResult};
+use super::limits;
 use super::{Scale, Unit};
 
 macro_rules! choices {
@@ -101,7 +101,7 @@ fn list<T: FromStr, const N: usize>(text: &str) -> Result<[T; N], String> {
 }
 
 impl ReadOptions {
-    /// This form, with what it leaves unsaid taken from `under`.
+    /// These options, with what they leave unsaid taken from `under`.
     pub fn over(&self, under: &Self) -> Self {
         fn differ<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
             a.zip(b).is_some_and(|(a, b)| a != b)
@@ -124,26 +124,29 @@ impl ReadOptions {
         }
     }
 
-    pub(super) fn check(&self) -> Checked<()> {
+    pub(super) fn check(&self) -> ParseResult<()> {
         let bins = |bins: Option<usize>| bins.is_none_or(|n| (2..=limits::BINS).contains(&n));
         let rules = [
             (
                 self.range.is_none_or(|[low, high]| low < high && (high - low).is_finite()),
-                "range runs from a lower to a higher number",
+                "range must be two numbers, the lower one first",
             ),
-            (self.no_pulse.is_none_or(f64::is_finite), "no_pulse is a finite number"),
-            (self.phase_offset.is_none_or(|by| by.abs() <= 360.0), "phase_offset is -360 to 360"),
+            (self.no_pulse.is_none_or(f64::is_finite), "no_pulse must be a finite number"),
+            (
+                self.phase_offset.is_none_or(|by| by.abs() <= 360.0),
+                "phase_offset must be from -360 to 360",
+            ),
             (
                 self.mains_hz.is_none_or(|hz| (0.01..=1000.0).contains(&hz)),
-                "mains_hz is 0.01 to 1000",
+                "mains_hz must be from 0.01 to 1000",
             ),
             (
                 self.cycles.is_none_or(|cycles| (1..=limits::CYCLES).contains(&cycles)),
-                "cycles is 1 to 16,777,216",
+                "cycles must be from 1 to 16,777,216",
             ),
-            (bins(self.phase_bins), "phase_bins is 2 to 2048"),
-            (bins(self.amplitude_bins), "amplitude_bins is 2 to 2048"),
-            (self.max_count != Some(0), "max_count is at least 1"),
+            (bins(self.phase_bins), "phase_bins must be from 2 to 2048"),
+            (bins(self.amplitude_bins), "amplitude_bins must be from 2 to 2048"),
+            (self.max_count != Some(0), "max_count must be at least 1"),
         ];
         let broken = rules.iter().find(|(holds, _)| !holds);
         broken

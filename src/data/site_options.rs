@@ -13,30 +13,30 @@ impl SiteOptions {
     pub fn of(entries: &[Entry]) -> Self {
         let mut sites = BTreeMap::<_, Vec<_>>::new();
         for entry in entries {
-            let forms = sites.entry(entry.site.clone()).or_default();
-            add(forms, entry.source.stated().cloned().unwrap_or_default());
+            let candidates = sites.entry(entry.site.clone()).or_default();
+            add(candidates, entry.source.stated().cloned().unwrap_or_default());
         }
         Self(sites)
     }
 
     pub fn is_valid(&self) -> bool {
-        self.0.values().flatten().all(|form| form.check().is_ok())
+        self.0.values().flatten().all(|options| options.check().is_ok())
     }
 
-    /// `stated` over the forms of the first known one of `sites`, or else of every site.
+    /// `stated` over the options of the first known one of `sites`, or else of every site.
     pub(super) fn under(&self, stated: &ReadOptions, sites: [Option<&str>; 2]) -> Vec<ReadOptions> {
         let known = sites.into_iter().flatten().find_map(|site| self.0.get(site));
         let trained = known.map_or_else(|| self.0.values().flatten().collect(), Vec::from_iter);
-        let mut forms = Vec::new();
-        trained.into_iter().for_each(|form| add(&mut forms, stated.over(form)));
+        let mut candidates = Vec::new();
+        trained.into_iter().for_each(|options| add(&mut candidates, stated.over(options)));
         // A file that states all that one of the sites did needs nothing from the others.
-        let complete = *stated != ReadOptions::default() && forms.contains(stated);
-        if complete || forms.is_empty() { vec![stated.clone()] } else { forms }
+        let complete = *stated != ReadOptions::default() && candidates.contains(stated);
+        if complete || candidates.is_empty() { vec![stated.clone()] } else { candidates }
     }
 }
 
-fn add(forms: &mut Vec<ReadOptions>, form: ReadOptions) {
-    if !forms.contains(&form) {
-        forms.push(form);
+fn add(candidates: &mut Vec<ReadOptions>, options: ReadOptions) {
+    if !candidates.contains(&options) {
+        candidates.push(options);
     }
 }

@@ -2,7 +2,7 @@
 //! maximum: amplitude separates the classes.
 
 use super::table::Table;
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
 use crate::data::{ReadOptions, Scale, Unit};
 
 const STATE_RANGE: &str = "unit and range = [LOW, HIGH] to the instrument's full scale";
@@ -20,20 +20,25 @@ pub struct Amplitudes {
 
 impl Amplitudes {
     /// `unit` and `limits` are what the file says of itself.
-    pub fn new(form: &ReadOptions, unit: Option<Unit>, limits: Option<[f64; 2]>) -> Checked<Self> {
+    pub fn new(
+        options: &ReadOptions,
+        unit: Option<Unit>,
+        limits: Option<[f64; 2]>,
+    ) -> ParseResult<Self> {
         let converted =
-            form.scale().zip(unit).and_then(|(to, unit)| Some((to, to.range_in(unit)?)));
+            options.scale().zip(unit).and_then(|(to, unit)| Some((to, to.range_in(unit)?)));
         let as_it_is = |unit, range| (Scale { unit, range }, range);
-        let (mut scale, mut range) = match (converted, limits, form.range, unit.or(form.unit)) {
+        let (mut scale, mut range) = match (converted, limits, options.range, unit.or(options.unit))
+        {
             (Some(converted), ..) => converted,
             (_, Some(limits), ..) => as_it_is(unit, limits),
-            (_, _, Some(range), unit) if form.unit.is_none() || form.unit == unit => {
+            (_, _, Some(range), unit) if options.unit.is_none() || options.unit == unit => {
                 as_it_is(unit, range)
             }
             (_, _, None, None | Some(Unit::COUNTS)) => (Scale::LEVELS, Scale::LEVELS.range),
             (_, _, _, unit) => {
                 let unit = unit.unwrap_or(Unit::COUNTS);
-                let stated = form
+                let stated = options
                     .scale()
                     .map_or("no range is stated".into(), |scale| format!("the range is {scale}"));
                 return Err(ParseError::unstated(
@@ -51,8 +56,9 @@ impl Amplitudes {
             let magnitudes = |[low, high]: [f64; 2]| [(-high).max(0.0), high.max(-low)];
             (scale.range, range) = (magnitudes(scale.range), magnitudes(range));
         }
-        let assumed = form.range.is_none() && limits.is_none() && form.unit.or(unit).is_none();
-        Ok(Self { scale, range, assumed, signed, no_pulse: form.no_pulse })
+        let assumed =
+            options.range.is_none() && limits.is_none() && options.unit.or(unit).is_none();
+        Ok(Self { scale, range, assumed, signed, no_pulse: options.no_pulse })
     }
 
     pub fn is_logarithmic(&self) -> bool {
@@ -60,7 +66,7 @@ impl Amplitudes {
     }
 
     /// A level for each of the table's values, row by row.
-    pub fn levels(&self, table: &Table) -> Checked<Vec<u8>> {
+    pub fn levels(&self, table: &Table) -> ParseResult<Vec<u8>> {
         if self.scale == Scale::LEVELS
             && self.no_pulse.is_none()
             && let Some(bytes) = table.bytes()

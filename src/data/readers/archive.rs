@@ -6,8 +6,8 @@ use std::path::Path;
 
 use zip::ZipArchive;
 
-use super::limits;
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
+use crate::data::limits;
 
 pub struct Archive(ZipArchive<BufReader<File>>);
 
@@ -17,7 +17,7 @@ fn damaged(error: impl std::fmt::Display) -> ParseError {
 
 impl Archive {
     /// Refuses one whose members claim more than the limit.
-    pub fn open(path: &Path) -> Checked<Self> {
+    pub fn open(path: &Path) -> ParseResult<Self> {
         let mut zip = ZipArchive::new(BufReader::new(File::open(path)?)).map_err(damaged)?;
         limits::check_count("members", zip.len(), limits::RECORDINGS)?;
         let mut size = 0u64;
@@ -33,14 +33,14 @@ impl Archive {
     }
 
     /// A member's name, its claimed size, and at most a byte more than that of its content.
-    pub fn member(&mut self, index: usize) -> Checked<(String, u64, impl Read + '_)> {
+    pub fn member(&mut self, index: usize) -> ParseResult<(String, u64, impl Read + '_)> {
         let member = self.0.by_index(index).map_err(damaged)?;
         let (name, size) = (String::from_utf8_lossy(member.name_raw()).into_owned(), member.size());
         Ok((name, size, member.take(size + 1)))
     }
 
     /// Checks every member's size and checksum, for a library that would read on past either.
-    pub fn verify(&mut self) -> Checked<()> {
+    pub fn verify(&mut self) -> ParseResult<()> {
         for index in 0..self.len() {
             let (name, size, mut content) = self.member(index)?;
             let found = io::copy(&mut content, &mut io::sink());

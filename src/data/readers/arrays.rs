@@ -2,16 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::file::LazyReading;
 use super::labels::Labels;
+use super::layout;
 use super::number::Number;
 use super::pulse_list::{self, Columns};
 use super::table::Table;
-use super::{Part, layout, limits};
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
+use crate::data::limits;
 use crate::data::read_options::StackAxis;
 use crate::data::{ReadOptions, Reading};
 
-type Load = Box<dyn Fn() -> Checked<Vec<u8>> + Send + Sync>;
+type Load = Box<dyn Fn() -> ParseResult<Vec<u8>> + Send + Sync>;
 
 /// An array whose values are loaded when they are first needed.
 pub struct Array {
@@ -21,7 +23,7 @@ pub struct Array {
     number: Number,
     pub size: u64,
     load: Load,
-    bytes: OnceLock<Checked<Vec<u8>>>,
+    bytes: OnceLock<ParseResult<Vec<u8>>>,
 }
 
 impl Array {
@@ -31,7 +33,7 @@ impl Array {
         column_major: bool,
         number: Number,
         load: Load,
-    ) -> Checked<Self> {
+    ) -> ParseResult<Self> {
         let size = shape.iter().fold(number.size as u64, |size, &side| size.saturating_mul(side));
         limits::check_bytes("claims", size)?;
         let mut sides: Vec<_> =
@@ -54,7 +56,7 @@ impl Array {
     }
 
     /// The table on two axes that starts at the `first`th value.
-    fn table(&self, first: usize, [down, across]: [(usize, usize); 2]) -> Checked<Table<'_>> {
+    fn table(&self, first: usize, [down, across]: [(usize, usize); 2]) -> ParseResult<Table<'_>> {
         let bytes = self.bytes.get_or_init(&self.load).as_ref().map_err(ParseError::clone)?;
         check_size(bytes.len() as u64, self.size)?;
         let bytes = &bytes[first * self.number.size..];
@@ -62,7 +64,7 @@ impl Array {
     }
 }
 
-pub fn check_size(found: u64, needed: u64) -> Checked<()> {
+pub fn check_size(found: u64, needed: u64) -> ParseResult<()> {
     let cause = || format!("it has {found} bytes of data, but its shape needs {needed}");
     if found == needed { Ok(()) } else { Err(ParseError::damaged(cause())) }
 }
@@ -71,15 +73,15 @@ pub fn check_size(found: u64, needed: u64) -> Checked<()> {
 pub fn parts(
     mut arrays: Vec<Array>,
     usual: Option<StackAxis>,
-    form: &ReadOptions,
-) -> Checked<Vec<Part>> {
+    options: &ReadOptions,
+) -> ParseResult<Vec<LazyReading>> {
     limits::check_bytes("unpacks to", arrays.iter().map(|array| array.size).sum())?;
     let listed = |arrays: &[Array]| {
         let each = arrays.iter().take(8).map(|array| format!("{} {:?}", array.name, array.shape()));
         each.collect::<Vec<_>>().join(", ")
     };
     if let Some(name) =
-        form.variable.as_ref().filter(|_| arrays.iter().any(|array| !array.name.is_empty()))
+        options.variable.as_ref().filter(|_| arrays.iter().any(|array| !array.name.is_empty()))
     {
         let cause = format!("it has no numeric variable {name:?}, but {}", listed(&arrays));
         arrays.retain(|array| array.name == *name);
@@ -94,8 +96,8 @@ pub fn parts(
     } else if pulse_list::is_header(
         &arrays.iter().map(|array| array.name.clone()).collect::<Vec<_>>(),
     ) {
-        let form = form.clone();
-        return Ok(vec![Box::new(move || pulses(&arrays, &form))]);
+        let options = options.clone();
+        return Ok(vec![Box::new(move || pulses(&arrays, &options))]);
     }
     if arrays.is_empty() {
         let hint =
@@ -106,14 +108,14 @@ pub fn parts(
         let cause = format!("it holds arrays of several shapes: {}", listed(&arrays));
         return Err(ParseError::unstated(cause, "variable to the one with the recordings"));
     }
-    let stack = stack_axis(&arrays[0].shape(), usual, form)?;
+    let stack = stack_axis(&arrays[0].shape(), usual, options)?;
     let count = stack.map_or(1, |axis| arrays[0].axes[axis].0);
     limits::check_count("recordings", count.saturating_mul(arrays.len()), limits::RECORDINGS)?;
-    let (form, mut parts) = (Arc::new(form.clone()), Vec::<Part>::new());
+    let (options, mut parts) = (Arc::new(options.clone()), Vec::<LazyReading>::new());
     for array in arrays.into_iter().map(Arc::new) {
         for index in 0..count {
-            let (array, form) = (array.clone(), form.clone());
-            parts.push(Box::new(move || read(&array, stack, index, &form)));
+            let (array, options) = (array.clone(), options.clone());
+            parts.push(Box::new(move || read(&array, stack, index, &options)));
         }
     }
     Ok(parts)
@@ -122,8 +124,8 @@ pub fn parts(
 fn stack_axis(
     shape: &[usize],
     usual: Option<StackAxis>,
-    form: &ReadOptions,
-) -> Checked<Option<usize>> {
+    options: &ReadOptions,
+) -> ParseResult<Option<usize>> {
     let &[first, middle, last] = shape else {
         let hint = "save one recording as a 2-D array, or a stack of them as a 3-D array";
         let refusal = ParseError::new(format!("its shape is {shape:?}"), hint);
@@ -142,9 +144,9 @@ fn stack_axis(
     let clear = likelier.filter(|_| {
         first.min(last) < 16
             || middle > limits::BINS
-            || first > limits::BINS && form.kind.is_none() && usual.is_none()
+            || first > limits::BINS && options.kind.is_none() && usual.is_none()
     });
-    match form.stack_axis.or(clear).or(usual) {
+    match options.stack_axis.or(clear).or(usual) {
         Some(StackAxis::First) => Ok(Some(0)),
         Some(StackAxis::Last) => Ok(Some(2)),
         None => {
@@ -154,7 +156,12 @@ fn stack_axis(
     }
 }
 
-fn read(array: &Array, stack: Option<usize>, index: usize, form: &ReadOptions) -> Checked<Reading> {
+fn read(
+    array: &Array,
+    stack: Option<usize>,
+    index: usize,
+    options: &ReadOptions,
+) -> ParseResult<Reading> {
     let mut axes = array.axes.clone();
     let first = stack.map_or(0, |axis| index * axes.remove(axis).1);
     let axes = [axes[0], axes.get(1).copied().unwrap_or((1, 1))];
@@ -162,11 +169,11 @@ fn read(array: &Array, stack: Option<usize>, index: usize, form: &ReadOptions) -
     let mut labels = Labels::default();
     labels.notes.extend((!array.name.is_empty()).then(|| format!("variable {}", array.name)));
     labels.notes.extend(stack.map(|axis| format!("from axis {axis} of {:?}", array.shape())));
-    layout::read(array.table(first, axes)?, labels, form)
+    layout::read(array.table(first, axes)?, labels, options)
 }
 
 /// A pulse list with a vector for each column.
-fn pulses(vectors: &[Array], form: &ReadOptions) -> Checked<Reading> {
+fn pulses(vectors: &[Array], options: &ReadOptions) -> ParseResult<Reading> {
     let names: Vec<_> = vectors.iter().map(|vector| &vector.name).collect();
     let length = OnceLock::new();
     let values = |at: usize| {
@@ -178,5 +185,5 @@ fn pulses(vectors: &[Array], form: &ReadOptions) -> Checked<Reading> {
         }
         Ok(Some(vector.table(0, [axis, (1, 1)])?.column(0)))
     };
-    Columns::named(&names)?.read(&values, &|row, at| format!("{}[{row}]", names[at]), form)
+    Columns::named(&names)?.read(&values, &|row, at| format!("{}[{row}]", names[at]), options)
 }

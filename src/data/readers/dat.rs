@@ -4,8 +4,11 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
-use super::{Part, grid, limits, text, whole};
-use crate::data::error::{Checked, ParseError};
+use super::file::LazyReading;
+use super::file::whole;
+use super::{grid, text};
+use crate::data::error::{ParseError, ParseResult};
+use crate::data::limits;
 use crate::data::{ReadOptions, Reading, Recording, Scale, Sequence};
 
 const PHASES: usize = 128;
@@ -13,7 +16,7 @@ const MINUTE: usize = 3600 * PHASES;
 /// What a Korean file has beside its minute of levels.
 const EXTRA_BYTES: [usize; 3] = [0, 167, 227];
 
-pub fn open(path: &Path, form: &ReadOptions) -> Checked<(&'static str, Vec<Part>)> {
+pub fn open(path: &Path, options: &ReadOptions) -> ParseResult<(&'static str, Vec<LazyReading>)> {
     let (file, mut start) = (File::open(path)?, Vec::with_capacity(4096));
     let length = file.metadata()?.len() as usize;
     file.take(4096).read_to_end(&mut start)?;
@@ -22,18 +25,18 @@ pub fn open(path: &Path, form: &ReadOptions) -> Checked<(&'static str, Vec<Part>
         && start.iter().any(|byte| b"\n,;\t ".contains(byte));
     let korean_size = EXTRA_BYTES.iter().any(|extra| length == MINUTE + extra);
     Ok(if grid::claims(&start, length) || (!korean_size && grid::resembles(&start)) {
-        ("Chinese grid", grid::open(path, form)?)
+        ("Chinese grid", grid::open(path, options)?)
     } else if is_text && !korean_size {
-        ("text", whole(path, form, text::read))
+        ("text", whole(path, options, text::read))
     } else {
-        ("Korean UHF", whole(path, form, korean))
+        ("Korean UHF", whole(path, options, korean))
     })
 }
 
-fn korean(path: &Path, form: &ReadOptions) -> Checked<Reading> {
+fn korean(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
     let length = fs::metadata(path)?.len() as usize;
     let extra = length.checked_sub(MINUTE).filter(|extra| EXTRA_BYTES.contains(extra));
-    let (header, cells) = match (form.header_bytes, extra) {
+    let (header, cells) = match (options.header_bytes, extra) {
         // What a stated header leaves of the extra bytes is a trailer.
         (stated, Some(extra)) => (stated.unwrap_or(extra).min(extra), MINUTE),
         (Some(header), None) if length > header && (length - header).is_multiple_of(PHASES) => {

@@ -1,6 +1,6 @@
 //! Numbers as text, with a decimal point or a decimal comma.
 
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
 use crate::data::read_options::DecimalMark;
 
 const MARKS: [char; 2] = ['.', ','];
@@ -25,7 +25,7 @@ impl Decimals {
         Self { stated, usual: usual as usize, sure, doubtful: [None, None] }
     }
 
-    /// The plain forms, quickly. Fifteen digits divided by a power of ten round correctly.
+    /// Plain numbers, quickly. Fifteen digits divided by a power of ten round correctly.
     #[inline]
     pub fn plain(&self, cell: &[u8]) -> Option<f64> {
         let (sign, digits) = match cell {
@@ -77,7 +77,7 @@ impl Decimals {
         Some(value)
     }
 
-    pub fn check(&self) -> Checked<()> {
+    pub fn check(&self) -> ParseResult<()> {
         let in_doubt =
             |&mark: &usize| !self.sure[mark] && (mark != self.usual || self.sure[1 - mark]);
         let doubt = (0..2).filter(in_doubt).find_map(|mark| self.doubtful[mark].as_ref());

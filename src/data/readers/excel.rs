@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex};
 
 use calamine::{DataRef, Reader, Xlsx, XlsxError};
 
-use super::Part;
 use super::archive::Archive;
 use super::decimals::Decimals;
+use super::file::LazyReading;
 use super::sheet::Sheet;
 use crate::data::ReadOptions;
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
 use crate::data::read_options::DecimalMark;
 
 type Workbook = Xlsx<BufReader<File>>;
@@ -26,7 +26,7 @@ impl From<XlsxError> for ParseError {
     }
 }
 
-pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
+pub fn open(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyReading>> {
     Archive::open(path)?.verify()?;
     let mut workbook: Workbook = calamine::open_workbook(path)?;
     let sheets = workbook
@@ -34,7 +34,7 @@ pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
         .iter()
         .filter(|sheet| sheet.typ == calamine::SheetType::WorkSheet);
     let mut names: Vec<_> = sheets.map(|sheet| sheet.name.clone()).collect();
-    if let Some(name) = &form.variable {
+    if let Some(name) = &options.variable {
         if !names.contains(name) {
             let cause = format!("it has no sheet {name:?}, but {names:?}");
             return Err(ParseError::unstated(cause, "variable to one of these"));
@@ -42,7 +42,7 @@ pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
         names = vec![name.clone()];
     }
     let counts =
-        names.iter().map(|name| numbers(&mut workbook, name)).collect::<Checked<Vec<_>>>()?;
+        names.iter().map(|name| numbers(&mut workbook, name)).collect::<ParseResult<Vec<_>>>()?;
     let fullest = counts.iter().copied().max().filter(|&most| most > 0);
     let fullest = fullest.ok_or_else(|| {
         ParseError::new(
@@ -50,14 +50,15 @@ pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
             "if it is not a recording, move it out of the folder",
         )
     })?;
-    let shared = Arc::new((Mutex::new(workbook), form.clone()));
-    let part = |(name, _): (String, usize)| -> Part {
+    let shared = Arc::new((Mutex::new(workbook), options.clone()));
+    let part = |(name, _): (String, usize)| -> LazyReading {
         let shared = shared.clone();
         Box::new(move || {
-            let (workbook, form) = &*shared;
-            let sheet = cells(&mut workbook.lock().expect("reading does not panic"), &name, form);
-            let mut reading = sheet.and_then(|sheet| sheet.read(form)).map_err(|flaw| {
-                ParseError::new(format!("sheet {name:?}: {}", flaw.cause), flaw.hint)
+            let (workbook, options) = &*shared;
+            let sheet =
+                cells(&mut workbook.lock().expect("reading does not panic"), &name, options);
+            let mut reading = sheet.and_then(|sheet| sheet.read(options)).map_err(|error| {
+                ParseError::new(format!("sheet {name:?}: {}", error.cause), error.hint)
             })?;
             reading.notes.insert(0, format!("sheet {name}"));
             Ok(reading)
@@ -67,7 +68,7 @@ pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
 }
 
 /// Counts a sheet's numbers, up to [`FEWEST_NUMBERS`].
-fn numbers(workbook: &mut Workbook, name: &str) -> Checked<usize> {
+fn numbers(workbook: &mut Workbook, name: &str) -> ParseResult<usize> {
     let (mut reader, mut count) = (workbook.worksheet_cells_reader(name)?, 0);
     let mut decimals = Decimals::new(None, DecimalMark::Point);
     while count < FEWEST_NUMBERS
@@ -91,9 +92,9 @@ fn text<'a>(value: &'a DataRef) -> Option<&'a str> {
 }
 
 /// Cell by cell: calamine's ranges take memory for every cell between the farthest two.
-fn cells(workbook: &mut Workbook, name: &str, form: &ReadOptions) -> Checked<Sheet> {
+fn cells(workbook: &mut Workbook, name: &str, options: &ReadOptions) -> ParseResult<Sheet> {
     let mut reader = workbook.worksheet_cells_reader(name)?;
-    let mut sheet = Sheet::new("row", Decimals::new(form.decimal_mark, DecimalMark::Point));
+    let mut sheet = Sheet::new("row", Decimals::new(options.decimal_mark, DecimalMark::Point));
     let (mut current, mut next) = (None, 0);
     while let Some(cell) = reader.next_cell()? {
         let (row, column) = cell.get_position();

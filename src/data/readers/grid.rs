@@ -6,10 +6,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::amplitudes::Amplitudes;
+use super::file::LazyReading;
+use super::layout;
 use super::number::{Class, Number};
 use super::table::Table;
-use super::{Part, layout, limits};
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
+use crate::data::limits;
 use crate::data::{Pattern, ReadOptions, Reading, Recording, Sequence};
 use crate::kernels::LEVELS;
 
@@ -55,7 +57,7 @@ pub fn resembles(start: &[u8]) -> bool {
     (45.0..=65.0).contains(&float(start, 282)) && start[..4].contains(&0)
 }
 
-pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
+pub fn open(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyReading>> {
     let bytes = fs::read(path)?;
     if !claims(&bytes, bytes.len()) || bytes.len() < HEADER + TRAILER {
         let (claimed, length) = (count(&bytes, 0), bytes.len());
@@ -88,15 +90,15 @@ pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
     if charts.is_empty() {
         return Err(ParseError::new("it holds no HF or UHF chart", "export a PRPD or PRPS chart"));
     }
-    let shared = Arc::new((bytes, form.clone()));
-    let part = |chart: Range<usize>| -> Part {
+    let shared = Arc::new((bytes, options.clone()));
+    let part = |chart: Range<usize>| -> LazyReading {
         let shared = shared.clone();
         Box::new(move || read(&shared.0[chart.clone()], float(&shared.0, 282), &shared.1))
     };
     Ok(charts.into_iter().map(part).collect())
 }
 
-fn read(chart: &[u8], hz: f64, form: &ReadOptions) -> Checked<Reading> {
+fn read(chart: &[u8], hz: f64, options: &ReadOptions) -> ParseResult<Reading> {
     let ([storage, unit], is_pattern) = (field(chart, 336), PATTERNS.contains(&chart[0]));
     let unknown =
         |what, code| ParseError::damaged(format!("its chart has the unknown {what} code {code}"));
@@ -126,12 +128,12 @@ fn read(chart: &[u8], hz: f64, form: &ReadOptions) -> Checked<Reading> {
         )));
     }
 
-    let amplitudes = Amplitudes::new(form, Some(unit), Some(ends))?;
+    let amplitudes = Amplitudes::new(options, Some(unit), Some(ends))?;
     let mut notes = vec![format!("chart type {:#x}", chart[0]), format!("{hz} Hz")];
     let recording = if is_pattern {
         let counts = layout::counts(&Table::new(values, number, [rows, phases], [1, rows]))?;
         let hz = Some(hz).filter(|hz| (1.0..=1000.0).contains(hz));
-        let cycles = if cycles > 0 { cycles } else { form.length(hz, &mut notes) };
+        let cycles = if cycles > 0 { cycles } else { options.length(hz, &mut notes) };
         let [floor, top] = amplitudes.range;
         let span = ends.map(|end| (end - floor) / (top - floor));
         let pattern = Pattern { span, ..Pattern::new(counts, phases, cycles) };
@@ -145,7 +147,7 @@ fn read(chart: &[u8], hz: f64, form: &ReadOptions) -> Checked<Reading> {
 }
 
 /// A stated range may be narrower than the chart's, but must hold its pulses.
-fn check_span(pattern: &Pattern, amplitudes: &Amplitudes) -> Checked<()> {
+fn check_span(pattern: &Pattern, amplitudes: &Amplitudes) -> ParseResult<()> {
     let outside = |(row, counts): (usize, &[f32])| {
         let [low, high] = pattern.levels_of(row);
         (high <= 0.0 || low >= LEVELS as f64) && counts.iter().any(|&count| count > 0.0)

@@ -86,8 +86,8 @@ impl Labels {
     }
 
     /// The labels across the phase, which in a pattern are amplitudes.
-    pub fn amplitudes(&self, form: &ReadOptions) -> Option<Axis> {
-        match form.orientation {
+    pub fn amplitudes(&self, options: &ReadOptions) -> Option<Axis> {
+        match options.orientation {
             Some(Orientation::PhaseRows) => self.header,
             None if self.phase_rows == Some(true) => self.header,
             _ => self.index,

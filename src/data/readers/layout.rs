@@ -3,9 +3,10 @@
 
 use super::amplitudes::Amplitudes;
 use super::labels::Labels;
+use super::pulse_list;
 use super::table::Table;
-use super::{limits, pulse_list};
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
+use crate::data::limits;
 use crate::data::read_options::{AmplitudeOrder, Orientation, TableKind};
 use crate::data::{Pattern, ReadOptions, Reading, Recording, Sequence};
 
@@ -24,27 +25,27 @@ pub fn sure_sequence(rows: usize, columns: usize) -> Option<(bool, usize)> {
     (long && clear && (32..=1024).contains(&phases)).then_some((rows < columns, phases))
 }
 
-pub fn read(table: Table, labels: Labels, form: &ReadOptions) -> Checked<Reading> {
+pub fn read(table: Table, labels: Labels, options: &ReadOptions) -> ParseResult<Reading> {
     let Table { rows, columns, .. } = table;
     limits::check_count("values", rows.saturating_mul(columns), limits::VALUES)?;
-    if let Some(list) = pulse_list::of_table(table, form) {
+    if let Some(list) = pulse_list::of_table(table, options) {
         return list;
     }
     let sure = sure_sequence(rows, columns);
-    let stated = form.orientation.map(|way| way == Orientation::PhaseRows).or(labels.phase_rows);
-    let mut reading = match form.kind {
+    let stated = options.orientation.map(|way| way == Orientation::PhaseRows).or(labels.phase_rows);
+    let mut reading = match options.kind {
         Some(TableKind::Pattern) if sure.is_none() || rows.max(columns) <= limits::BINS => {
             let table = if stated == Some(true) { table.transposed() } else { table };
-            let reading = pattern(table, &labels, form)?;
+            let reading = pattern(table, &labels, options)?;
             Reading { ambiguous: true, ..reading }
         }
-        // Too long for the patterns that the rest of the form describes.
-        Some(TableKind::Pattern) => sequence(table, labels.phase_rows, None, &labels, form)?,
+        // Too long for the patterns that the rest of the options describe.
+        Some(TableKind::Pattern) => sequence(table, labels.phase_rows, None, &labels, options)?,
         Some(TableKind::Sequence) => {
-            let reading = sequence(table, stated, form.phase_bins, &labels, form)?;
+            let reading = sequence(table, stated, options.phase_bins, &labels, options)?;
             Reading { ambiguous: sure.is_none(), ..reading }
         }
-        _ if sure.is_some() => sequence(table, stated, form.phase_bins, &labels, form)?,
+        _ if sure.is_some() => sequence(table, stated, options.phase_bins, &labels, options)?,
         _ => return Err(unclear(rows, columns)),
     };
     if labels.first_angle != 0.0 {
@@ -79,8 +80,8 @@ fn sequence(
     phase_rows: Option<bool>,
     bins: Option<usize>,
     labels: &Labels,
-    form: &ReadOptions,
-) -> Checked<Reading> {
+    options: &ReadOptions,
+) -> ParseResult<Reading> {
     let sure = sure_sequence(table.rows, table.columns);
     let by_bins = bins.filter(|&bins| table.columns != bins && table.rows == bins).map(|_| true);
     let phase_rows = phase_rows.or(by_bins).or(sure.map(|(phase_rows, _)| phase_rows));
@@ -108,32 +109,32 @@ fn sequence(
         notes.push(format!("each row holds {} cycles", table.columns / phases));
     }
     let amplitudes = Amplitudes::new(
-        form,
-        labels.unit.filter(|_| form.range.is_none() && form.unit.is_none()),
+        options,
+        labels.unit.filter(|_| options.range.is_none() && options.unit.is_none()),
         None,
     )?;
     let sequence = Sequence { cycles: cells / phases, phases, levels: amplitudes.levels(&table)? };
     Ok(Reading::new(Recording::Sequence(sequence), Some(amplitudes.scale), notes))
 }
 
-fn pattern(table: Table, labels: &Labels, form: &ReadOptions) -> Checked<Reading> {
-    let axis = labels.amplitudes(form);
+fn pattern(table: Table, labels: &Labels, options: &ReadOptions) -> ParseResult<Reading> {
+    let axis = labels.amplitudes(options);
     if axis.is_some_and(|axis| !axis.even) {
         let hint = "export the pattern with even steps of amplitude, or of decibels";
         return Err(ParseError::new("its amplitude labels are not evenly spaced", hint));
     }
     let (mut counts, mut notes) = (counts(&table)?, Vec::new());
-    let stated = form.amplitude_order.map(|order| order == AmplitudeOrder::HighestFirst);
+    let stated = options.amplitude_order.map(|order| order == AmplitudeOrder::HighestFirst);
     if stated.unwrap_or(axis.is_some_and(|axis| axis.step < 0.0)) {
         counts = counts.rchunks(table.columns).flatten().copied().collect();
         notes.push("the highest amplitude comes first".into());
     }
-    let pattern = Pattern::new(counts, table.columns, form.length(None, &mut notes));
-    Ok(Reading::new(Recording::Pattern(pattern), form.scale(), notes))
+    let pattern = Pattern::new(counts, table.columns, options.length(None, &mut notes));
+    Ok(Reading::new(Recording::Pattern(pattern), options.scale(), notes))
 }
 
 /// A pattern's cells, row by row.
-pub fn counts(table: &Table) -> Checked<Vec<f32>> {
+pub fn counts(table: &Table) -> ParseResult<Vec<f32>> {
     let Table { rows, columns, .. } = *table;
     if ![rows, columns].iter().all(|side| (2..=limits::BINS).contains(side)) {
         let cause = format!("a pattern has 2 to 2048 bins a side, not {rows} x {columns}");

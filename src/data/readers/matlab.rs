@@ -9,10 +9,12 @@ use std::path::{Path, PathBuf};
 use flate2::read::ZlibDecoder;
 
 use super::arrays::{self, Array};
+use super::file::LazyReading;
+use super::matlab_hdf5;
 use super::number::{Class, Number};
-use super::{Part, limits, matlab_hdf5};
 use crate::data::ReadOptions;
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
+use crate::data::limits;
 
 const HEADER: usize = 128;
 const MATRIX: u32 = 14;
@@ -21,7 +23,7 @@ const COMPRESSED: u32 = 15;
 const NUMERIC_CLASSES: std::ops::RangeInclusive<u32> = 6..=15;
 const COMPLEX_OR_LOGICAL: u32 = 0x0a00;
 
-pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
+pub fn open(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyReading>> {
     let (mut file, mut header) = (File::open(path)?, [0; HEADER]);
     file.read_exact(&mut header)?;
     let arrays = match header[HEADER - 4..] {
@@ -36,10 +38,10 @@ pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
         }
     };
     // MATLAB stacks along the last axis, and SciPy's users along the first.
-    arrays::parts(arrays, None, form)
+    arrays::parts(arrays, None, options)
 }
 
-fn variables(path: &Path, big_endian: bool) -> Checked<Vec<Array>> {
+fn variables(path: &Path, big_endian: bool) -> ParseResult<Vec<Array>> {
     let (length, mut arrays) = (path.metadata()?.len(), Vec::new());
     let mut variable = Variable { path: path.to_owned(), start: HEADER as u64, big_endian };
     for count in 1.. {
@@ -65,7 +67,7 @@ fn variables(path: &Path, big_endian: bool) -> Checked<Vec<Array>> {
 }
 
 /// MATLAB stores doubles in the smallest type that holds them.
-fn number(kind: u32, big_endian: bool) -> Checked<Number> {
+fn number(kind: u32, big_endian: bool) -> ParseResult<Number> {
     let number = match kind {
         1 | 3 | 5 => Number::new(Class::Signed, 1 << (kind / 2), big_endian),
         2 | 4 | 6 => Number::new(Class::Unsigned, 1 << (kind / 2 - 1), big_endian),
@@ -86,7 +88,7 @@ struct Variable {
 
 impl Variable {
     /// Where it ends in the file, and its matrix's elements.
-    fn open(&self) -> Checked<(u64, Stream)> {
+    fn open(&self) -> ParseResult<(u64, Stream)> {
         let mut file = File::open(&self.path)?;
         file.seek(SeekFrom::Start(self.start))?;
         let mut stream =
@@ -108,7 +110,7 @@ impl Variable {
         Ok((self.start + 8 + u64::from(outer.size), stream))
     }
 
-    fn values(&self) -> Checked<Vec<u8>> {
+    fn values(&self) -> ParseResult<Vec<u8>> {
         let (_, mut stream) = self.open()?;
         let (.., tag) =
             stream.head()?.ok_or_else(|| ParseError::damaged("it changed while it was read"))?;
@@ -139,13 +141,13 @@ impl Stream {
         if self.big_endian { u32::from_be_bytes(word) } else { u32::from_le_bytes(word) }
     }
 
-    fn word(&mut self) -> Checked<u32> {
+    fn word(&mut self) -> ParseResult<u32> {
         let mut word = [0; 4];
         self.bytes.read_exact(&mut word)?;
         Ok(self.decode(word))
     }
 
-    fn tag(&mut self) -> Checked<Tag> {
+    fn tag(&mut self) -> ParseResult<Tag> {
         let first = self.word()?;
         // Up to four bytes share their tag's eight.
         if let size @ 1..=4 = first >> 16 {
@@ -155,26 +157,26 @@ impl Stream {
         Ok(Tag { kind: first, size, padded: u64::from(size).next_multiple_of(8) })
     }
 
-    fn content(&mut self, tag: Tag) -> Checked<Vec<u8>> {
+    fn content(&mut self, tag: Tag) -> ParseResult<Vec<u8>> {
         let mut content = Vec::new();
         self.bytes.by_ref().take(tag.padded).read_to_end(&mut content)?;
         content.truncate(tag.size as usize);
         Ok(content)
     }
 
-    fn short_element(&mut self) -> Checked<Vec<u8>> {
+    fn short_element(&mut self) -> ParseResult<Vec<u8>> {
         match self.tag()? {
             tag if tag.size <= 4096 => self.content(tag),
             _ => Err(ParseError::damaged("a variable's description is impossibly long")),
         }
     }
 
-    fn words(&mut self) -> Checked<Vec<u32>> {
+    fn words(&mut self) -> ParseResult<Vec<u32>> {
         Ok(self.short_element()?.as_chunks().0.iter().map(|&word| self.decode(word)).collect())
     }
 
     /// The name, the shape and the values' tag of an array of real numbers.
-    fn head(&mut self) -> Checked<Option<(String, Vec<u64>, Tag)>> {
+    fn head(&mut self) -> ParseResult<Option<(String, Vec<u64>, Tag)>> {
         let flags = self.words()?.first().copied().unwrap_or_default();
         if !NUMERIC_CLASSES.contains(&(flags & 0xff)) || flags & COMPLEX_OR_LOGICAL != 0 {
             return Ok(None);

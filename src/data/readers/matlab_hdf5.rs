@@ -5,9 +5,9 @@ use std::path::Path;
 use hdf5_reader::{ByteOrder, Datatype, Hdf5File, OpenOptions};
 
 use super::arrays::Array;
-use super::limits;
 use super::number::{Class, Number};
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
+use crate::data::limits;
 
 /// MATLAB's own chunks are about 64 KiB.
 const CHUNK_BYTES: usize = 64 << 20;
@@ -16,7 +16,7 @@ fn damaged(error: impl std::fmt::Display) -> ParseError {
     ParseError::damaged(format!("not a usable version 7.3 MAT-file: {error}"))
 }
 
-pub fn variables(path: &Path) -> Checked<Vec<Array>> {
+pub fn variables(path: &Path) -> ParseResult<Vec<Array>> {
     let options = OpenOptions::default()
         .with_chunk_cache_bytes(0)
         .with_max_chunk_bytes(CHUNK_BYTES)

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use roxmltree::{Document, ParsingOptions};
 
-use super::{limits, read_text};
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
+use crate::data::limits;
+use crate::data::text::read_text;
 use crate::data::{Pattern, ReadOptions, Reading, Recording, Scale, Unit};
 use crate::kernels::LEVELS;
 
@@ -15,7 +16,7 @@ const MOST_BYTES: usize = 32 << 20;
 /// The width of the screen's columns in ms, at 60 Hz and at 50 Hz.
 const COLUMN_MS: [f64; 2] = [0.1, 0.08];
 
-pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
+pub fn read(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
     limits::check_count("bytes", fs::metadata(path)?.len() as usize, MOST_BYTES)?;
     let text = read_text(path)?;
     let foreign = |cause: String| {
@@ -48,7 +49,11 @@ pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
                 ))
             })
         };
-        texts.flat_map(str::split_whitespace).enumerate().map(number).collect::<Checked<Vec<f64>>>()
+        texts
+            .flat_map(str::split_whitespace)
+            .enumerate()
+            .map(number)
+            .collect::<ParseResult<Vec<f64>>>()
     };
     let &[hz] = &list("sweep_rate", 10.0, 500.0)?[..] else {
         return Err(foreign("<sweep_rate> is not one number".into()));
@@ -68,7 +73,7 @@ pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
         |column: &f64| times.iter().map(|ms| ms / column).all(|at| (at - at.round()).abs() < 1e-6);
     let columns =
         COLUMN_MS.into_iter().find(fits).map(|column| (1000.0 / hz / column - 1e-6).ceil());
-    let phases = columns.map_or(form.phase_bins(), |columns| columns as usize);
+    let phases = columns.map_or(options.phase_bins(), |columns| columns as usize);
     let mut counts = vec![0.0; LEVELS * phases];
     for ((ms, pixel), quantity) in times.into_iter().zip(pixels).zip(quantities) {
         let phase = (ms * hz / 1000.0 * phases as f64 + 0.05) as usize % phases;
@@ -76,7 +81,7 @@ pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
         counts[level * phases + phase] += quantity as f32;
     }
     let mut notes = vec![format!("{hz} Hz"), "amplitude is the height on the screen".into()];
-    let pattern = Pattern::new(counts, phases, form.length(Some(hz), &mut notes));
+    let pattern = Pattern::new(counts, phases, options.length(Some(hz), &mut notes));
     let scale = Scale { unit: Some(Unit::PERCENT), range: [0.0, 100.0] };
     Ok(Reading::new(Recording::Pattern(pattern), Some(scale), notes))
 }

@@ -9,10 +9,10 @@ mod arrays;
 mod dat;
 mod decimals;
 mod excel;
+mod file;
 mod grid;
 mod labels;
 mod layout;
-pub(super) mod limits;
 mod matlab;
 mod matlab_hdf5;
 mod megger;
@@ -25,33 +25,31 @@ mod sheet;
 mod table;
 mod text;
 
-use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 
-use super::error::{Checked, ParseError};
-use super::{ReadOptions, Reading};
+use super::error::{ParseError, ParseResult};
+use super::{ReadOptions, Reading, limits};
+pub(super) use file::LazyReading;
+use file::{extension, whole};
 pub use npy::write_npy;
 pub(super) use omicron::is_companion;
 pub(super) use picture::read_image;
 pub(super) use text::Records;
 
-/// One recording of an opened file, read when it is called.
-pub(super) type Part = Box<dyn Fn() -> Checked<Reading> + Send + Sync>;
-
 const PICTURES: [&str; 3] = ["png", "jpg", "jpeg"];
 
 /// The recordings in a file, of which there is at least one. Only its headers are read.
-pub(super) fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
+pub(super) fn open(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyReading>> {
     check_file(path)?;
-    let whole = |read| whole(path, form, read);
+    let whole = |read| whole(path, options, read);
     let (format, parts) = match extension(path).as_str() {
         "csv" | "tsv" | "txt" | "tab" | "asc" => ("text", whole(text::read)),
-        "npy" => ("NumPy", npy::open(path, form)?),
-        "npz" => ("NumPy", npy::open_archive(path, form)?),
-        "mat" => ("MATLAB", matlab::open(path, form)?),
-        "xlsx" | "xlsm" => ("Excel", excel::open(path, form)?),
-        "dat" => dat::open(path, form)?,
+        "npy" => ("NumPy", npy::open(path, options)?),
+        "npz" => ("NumPy", npy::open_archive(path, options)?),
+        "mat" => ("MATLAB", matlab::open(path, options)?),
+        "xlsx" | "xlsm" => ("Excel", excel::open(path, options)?),
+        "dat" => dat::open(path, options)?,
         "xml" => ("Megger XML", whole(megger::read)),
         "pd" | "ph" => ("OMICRON", whole(omicron::read)),
         _ if is_picture(path) => ("picture", whole(picture::read)),
@@ -63,8 +61,8 @@ pub(super) fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
             ));
         }
     };
-    let offset = form.phase_offset;
-    let finish = |part: Part| -> Part {
+    let offset = options.phase_offset;
+    let finish = |part: LazyReading| -> LazyReading {
         Box::new(move || {
             let mut reading = Reading { format, ..part()? };
             if let Some(degrees) = offset {
@@ -77,35 +75,11 @@ pub(super) fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
     Ok(parts.into_iter().map(finish).collect())
 }
 
-/// A file of one recording.
-fn whole(
-    path: &Path,
-    form: &ReadOptions,
-    read: fn(&Path, &ReadOptions) -> Checked<Reading>,
-) -> Vec<Part> {
-    let (path, form) = (path.to_owned(), form.clone());
-    vec![Box::new(move || read(&path, &form))]
-}
-
-fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
 pub(super) fn is_picture(path: &Path) -> bool {
     PICTURES.contains(&extension(path).as_str())
 }
 
-/// UTF-8, or what a byte-order mark names. A title in another encoding does no harm.
-pub(super) fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
-}
-
-pub(super) fn read_text(path: &Path) -> Checked<String> {
-    limits::check_bytes("has", fs::metadata(path)?.len())?;
-    Ok(decode_text(&fs::read(path)?).into_owned())
-}
-
-fn check_file(path: &Path) -> Checked<()> {
+fn check_file(path: &Path) -> ParseResult<()> {
     let metadata = fs::metadata(path)?;
     let refuse = |cause, hint| Err(ParseError::new(cause, hint));
     if metadata.is_dir() {

@@ -7,17 +7,17 @@ use std::sync::{Arc, Mutex};
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
-use super::Part;
 use super::archive::Archive;
 use super::arrays::{self, Array};
+use super::file::LazyReading;
 use super::number::{Class, Number};
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
 use crate::data::read_options::StackAxis;
 use crate::data::{DataError, ReadOptions, Result, Sequence};
 
 const SAVE_AGAIN: &str = "save an array of integers or floats with numpy.save";
 
-pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
+pub fn open(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyReading>> {
     let mut file = File::open(path)?;
     let header = Header::read(&mut file)?;
     let (path, start) = (path.to_owned(), header.len);
@@ -31,10 +31,10 @@ pub fn open(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
     let array = array.ok_or_else(|| {
         ParseError::new("it holds records, text or objects, not plain numbers", SAVE_AGAIN)
     })?;
-    arrays::parts(vec![array], Some(StackAxis::First), form)
+    arrays::parts(vec![array], Some(StackAxis::First), options)
 }
 
-pub fn open_archive(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
+pub fn open_archive(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyReading>> {
     let shared = Arc::new(Mutex::new(Archive::open(path)?));
     let (mut archive, mut arrays) = (shared.lock().expect("not yet shared"), Vec::new());
     for index in 0..archive.len() {
@@ -51,7 +51,7 @@ pub fn open_archive(path: &Path, form: &ReadOptions) -> Checked<Vec<Part>> {
         };
         arrays.extend(header.array(name.to_owned(), size, load)?);
     }
-    arrays::parts(arrays, Some(StackAxis::First), form)
+    arrays::parts(arrays, Some(StackAxis::First), options)
 }
 
 struct Header {
@@ -62,7 +62,7 @@ struct Header {
 
 impl Header {
     /// npyz trusts a header's length, nesting and shape, so they are bounded first.
-    fn read(file: &mut impl Read) -> Checked<Self> {
+    fn read(file: &mut impl Read) -> ParseResult<Self> {
         let unusable =
             |cause: &str| ParseError::new(format!("not a usable .npy file: {cause}"), SAVE_AGAIN);
         let mut bytes = vec![0; 12];
@@ -95,8 +95,8 @@ impl Header {
         self,
         name: String,
         size: u64,
-        load: impl Fn() -> Checked<Vec<u8>> + Send + Sync + 'static,
-    ) -> Checked<Option<Array>> {
+        load: impl Fn() -> ParseResult<Vec<u8>> + Send + Sync + 'static,
+    ) -> ParseResult<Option<Array>> {
         let Some((number, header)) =
             self.parsed.and_then(|header| Some((number(&header.dtype())?, header)))
         else {

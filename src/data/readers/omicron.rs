@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::file::extension;
 use super::pulse_list::Columns;
-use super::{extension, limits};
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
+use crate::data::limits;
 use crate::data::{ReadOptions, Reading};
 
 /// An `f32` charge in coulombs and an `f64` time in seconds.
@@ -24,7 +25,7 @@ pub fn is_companion(path: &Path) -> bool {
     extension(path) == "ph" && beside(path, ["PD", "pd"]).is_some()
 }
 
-pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
+pub fn read(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
     let (Some(pulses), Some(phases)) = (beside(path, ["PD", "pd"]), beside(path, ["PH", "ph"]))
     else {
         let hint = "export the phases too, and keep NAME.PD and NAME.PH in one folder";
@@ -50,5 +51,5 @@ pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
         }))
     };
     let place = |row, column: usize| format!("pulse {}, {}", row + 1, COLUMNS[column]);
-    Columns::named(&COLUMNS)?.read(&values, &place, form)
+    Columns::named(&COLUMNS)?.read(&values, &place, options)
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 use image::{DynamicImage, ImageDecoder, ImageReader, RgbaImage, imageops};
 
 use crate::data::colour_map::ColourMap;
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
 use crate::data::picture::FAINTEST_INK;
 use crate::data::{Pattern, Picture, ReadOptions, Reading, Recording};
 use crate::kernels::LEVELS;
@@ -18,9 +18,9 @@ const SIDE: RangeInclusive<u32> = 8..=4096;
 /// A colour farther than this from the map is a grid line, a label or a blurred edge.
 const FARTHEST_COLOUR: u32 = 64;
 
-pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
+pub fn read(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
     let (mut image, mut notes) = (read_image(path)?, Vec::new());
-    if let Some(plot @ [left, top, width, height]) = form.plot {
+    if let Some(plot @ [left, top, width, height]) = options.plot {
         let inside = |start: u32, length: u32, side| {
             SIDE.contains(&length) && start.saturating_add(length) <= side
         };
@@ -38,20 +38,20 @@ pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
         image = imageops::crop_imm(&image, left, top, width, height).to_image();
         notes.push(format!("cropped to {plot:?}"));
     }
-    let recording = match form.colour_map {
-        Some(map) => Recording::Pattern(counts(&image, map, form, &mut notes)?),
+    let recording = match options.colour_map {
+        Some(map) => Recording::Pattern(counts(&image, map, options, &mut notes)?),
         None => Recording::Picture(Picture::new(&image)),
     };
-    Ok(Reading::new(recording, form.scale(), notes))
+    Ok(Reading::new(recording, options.scale(), notes))
 }
 
 /// A pixel's place on the colour map, from 0 to `max_count`, is the count of the bin under it.
 fn counts(
     image: &RgbaImage,
     map: ColourMap,
-    form: &ReadOptions,
+    options: &ReadOptions,
     notes: &mut Vec<String>,
-) -> Checked<Pattern> {
+) -> ParseResult<Pattern> {
     let colours: Vec<_> = (0..=255).map(|step| map.colour(f64::from(step) / 255.0)).collect();
     let nearest = |colour: [u8; 3]| {
         let distance = |step: &u8| {
@@ -75,18 +75,18 @@ fn counts(
     if 2 * foreign > inked {
         return Err(ParseError::unstated(off, "colour_map and plot to those of the picture"));
     }
-    let most = form.max_count.unwrap_or(255);
+    let most = options.max_count.unwrap_or(255);
     notes.extend([format!("colours are counts up to {most}"), off]);
-    let (rows, phases) = (form.amplitude_bins.unwrap_or(LEVELS), form.phase_bins());
+    let (rows, phases) = (options.amplitude_bins.unwrap_or(LEVELS), options.phase_bins());
     let counts = picture.means(rows, phases, 255.0 / f64::from(most));
-    Ok(Pattern::new(counts, phases, form.length(None, notes)))
+    Ok(Pattern::new(counts, phases, options.length(None, notes)))
 }
 
-pub fn read_image(path: &Path) -> Checked<RgbaImage> {
+pub fn read_image(path: &Path) -> ParseResult<RgbaImage> {
     decode(&fs::read(path)?)
 }
 
-fn decode(bytes: &[u8]) -> Checked<RgbaImage> {
+fn decode(bytes: &[u8]) -> ParseResult<RgbaImage> {
     let damaged = |cause: &str| {
         ParseError::damaged(format!("not a usable PNG or JPEG picture: {}", cause.trim()))
     };
@@ -134,7 +134,9 @@ mod tests {
     }
 
     fn decoded(bytes: &[u8]) -> crate::data::Result<Picture> {
-        decode(bytes).map(|image| Picture::new(&image)).map_err(|flaw| flaw.at(Path::new("a.png")))
+        decode(bytes)
+            .map(|image| Picture::new(&image))
+            .map_err(|error| error.at(Path::new("a.png")))
     }
 
     #[test]

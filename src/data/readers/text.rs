@@ -7,9 +7,10 @@ use csv::ByteRecord;
 
 use super::decimals::Decimals;
 use super::sheet::Sheet;
-use super::{decode_text, limits};
-use crate::data::error::Checked;
+use crate::data::error::ParseResult;
+use crate::data::limits;
 use crate::data::read_options::DecimalMark;
+use crate::data::text::decode_text;
 use crate::data::{ReadOptions, Reading};
 
 /// A text's records, each with its line.
@@ -58,7 +59,7 @@ fn separator(text: &str) -> u8 {
     b" ,|;\t".iter().copied().max_by_key(numbers).expect("there are separators")
 }
 
-pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
+pub fn read(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
     let bytes = fs::read(path)?;
     let text = decode_text(&bytes);
     let separator = separator(&text);
@@ -69,7 +70,7 @@ pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
         limits::check_count("values", cells, limits::VALUES)?;
     }
     let usual = if separator == b';' { DecimalMark::Comma } else { DecimalMark::Point };
-    let mut sheet = Sheet::new("line", Decimals::new(form.decimal_mark, usual));
+    let mut sheet = Sheet::new("line", Decimals::new(options.decimal_mark, usual));
     let mut records = Records::new(&text, separator);
     while let Some((line, record)) = records.next() {
         sheet.start_row(line)?;
@@ -88,7 +89,7 @@ pub fn read(path: &Path, form: &ReadOptions) -> Checked<Reading> {
     drop(records);
     drop(text);
     drop(bytes);
-    let mut reading = sheet.read(form)?;
+    let mut reading = sheet.read(options)?;
     reading.notes.insert(0, format!("separated by {:?}", char::from(separator)));
     Ok(reading)
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::Part;
-use super::ledger::Ledger;
+use super::assignment::Assignment;
 use crate::data::Entry;
 use crate::kernels::Random;
 
 /// Whole groups, until each class is as near its share as they allow.
-pub(super) fn groups(ledger: &mut Ledger, share: f32, random: &mut Random) {
-    let entries = ledger.entries;
+pub(super) fn groups(assignment: &mut Assignment, share: f32, random: &mut Random) {
+    let entries = assignment.entries;
     let mut groups: Vec<_> = gather(entries, |entry| entry.group.as_ref()).into_values().collect();
     random.shuffle(&mut groups);
     let mut classes: Vec<_> = gather(entries, |entry| entry.class.as_ref()).into_iter().collect();
@@ -23,24 +23,24 @@ pub(super) fn groups(ledger: &mut Ledger, share: f32, random: &mut Random) {
         let target = quota(members.len(), share);
         let mut candidates: Vec<_> = groups.iter().filter(|group| size(group) > 0).collect();
         for group in &candidates {
-            let held = ledger.count(&members, Part::Test);
+            let held = assignment.count(&members, Part::Test);
             if (held + size(group)).abs_diff(target) < held.abs_diff(target) {
-                ledger.hold(group);
+                assignment.hold(group);
             }
         }
         // Every group overshoots: the smallest is better than leaving the class untested.
         candidates.sort_by_key(|group| size(group));
         for group in candidates {
-            if ledger.count(&members, Part::Test) == 0 {
-                ledger.hold(group);
+            if assignment.count(&members, Part::Test) == 0 {
+                assignment.hold(group);
             }
         }
     }
 }
 
 /// The latest of each group and class, and the group's unlabelled recordings from then on.
-pub(super) fn latest(ledger: &mut Ledger, share: f32) {
-    let entries = ledger.entries;
+pub(super) fn latest(assignment: &mut Assignment, share: f32) {
+    let entries = assignment.entries;
     let date = |index: usize| &entries[index].date;
     let sensor = |entry: &Entry| entry.group.as_ref().unwrap_or(&entry.site).clone();
 
@@ -52,7 +52,7 @@ pub(super) fn latest(ledger: &mut Ledger, share: f32) {
         // Recordings with one date stay together.
         let cuts = (1..members.len()).filter(|&cut| date(members[cut - 1]) != date(members[cut]));
         let Some(cut) = cuts.min_by_key(|cut| cut.abs_diff(ideal)) else { continue };
-        if ledger.hold(&members[cut..]) {
+        if assignment.hold(&members[cut..]) {
             let from = date(members[cut]);
             let cutoff = cutoffs.entry(sensor).or_insert(from);
             *cutoff = from.min(*cutoff);
@@ -62,19 +62,19 @@ pub(super) fn latest(ledger: &mut Ledger, share: f32) {
         let late = cutoffs.get(&sensor(entry)).is_some_and(|&cutoff| entry.date >= *cutoff);
         // Its copies stay: they have dates of their own, and it is not test data.
         if late {
-            ledger.parts[index] = Part::Unused;
+            assignment.parts[index] = Part::Unused;
         }
     }
 }
 
 /// A share of each class at each site.
-pub(super) fn at_random(ledger: &mut Ledger, share: f32, random: &mut Random) {
-    let strata = gather(ledger.entries, |entry| Some((&entry.site, entry.class.as_ref()?)));
+pub(super) fn at_random(assignment: &mut Assignment, share: f32, random: &mut Random) {
+    let strata = gather(assignment.entries, |entry| Some((&entry.site, entry.class.as_ref()?)));
     for mut members in strata.into_values() {
         random.shuffle(&mut members);
         let mut wanted = quota(members.len(), share);
         for index in members {
-            if wanted > 0 && ledger.parts[index] == Part::Train && ledger.hold(&[index]) {
+            if wanted > 0 && assignment.parts[index] == Part::Train && assignment.hold(&[index]) {
                 wanted -= 1;
             }
         }

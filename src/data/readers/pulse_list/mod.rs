@@ -4,46 +4,37 @@ mod names;
 mod timing;
 
 pub use names::is_header;
-use names::{ROLES, role, words};
+use names::{Column, NAME_COLUMNS, ROLES, role, words};
 use timing::{cycles_at, number_cycles, turns};
 
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
+use crate::data::limits;
 use crate::data::pulses::Pulse;
 use crate::data::read_options::TableKind;
 use crate::data::readers::amplitudes::Amplitudes;
-use crate::data::readers::limits;
 use crate::data::readers::table::{Place, Table};
 use crate::data::{Pulses, ReadOptions, Reading, Recording, Unit};
 
 /// A wider table is a sequence or a pattern.
 pub const MOST_COLUMNS: usize = 15;
-const NAME_COLUMNS: &str = "columns = [\"time (s)\", \"phase (deg)\", \"amplitude\"] in the file's order, with \"\" for any other";
-
-/// A column's position, and the words of its name.
-struct Column(usize, Vec<String>);
-
-impl Column {
-    fn factor(&self, units: &[(&str, f64)]) -> Option<f64> {
-        units.iter().find(|(unit, _)| self.1.iter().any(|word| word == unit)).map(|unit| unit.1)
-    }
-}
-
 /// Phase, amplitude, time and cycle.
 pub struct Columns([Option<Column>; 4]);
 
 /// A column's numbers, or none if it does not hold numbers.
-type Values<'a> = &'a dyn Fn(usize) -> Checked<Option<Vec<f64>>>;
+type Values<'a> = &'a dyn Fn(usize) -> ParseResult<Option<Vec<f64>>>;
 
-/// The pulse list in a table without a header, if the form says that there is one.
-pub fn of_table(table: Table, form: &ReadOptions) -> Option<Checked<Reading>> {
+/// The pulse list in a table without a header, if the options say that there is one.
+pub fn of_table(table: Table, options: &ReadOptions) -> Option<ParseResult<Reading>> {
     let table = if table.columns > MOST_COLUMNS { table.transposed() } else { table };
-    let columns = Columns::stated(form, table.columns)?;
+    let columns = Columns::stated(options, table.columns)?;
     let values = |at| Ok((at < table.columns).then(|| table.column(at)));
-    Some(columns.and_then(|columns| columns.read(&values, &|row, at| table.place(row, at), form)))
+    Some(
+        columns.and_then(|columns| columns.read(&values, &|row, at| table.place(row, at), options)),
+    )
 }
 
 impl Columns {
-    pub fn named(names: &[impl AsRef<str>]) -> Checked<Self> {
+    pub fn named(names: &[impl AsRef<str>]) -> ParseResult<Self> {
         let mut columns = Self([None, None, None, None]);
         for (at, name) in names.iter().map(AsRef::as_ref).enumerate() {
             let Some(role) = role(name) else { continue };
@@ -60,9 +51,9 @@ impl Columns {
         Ok(columns)
     }
 
-    /// What the form says of a table `width` numbers wide.
-    pub fn stated(form: &ReadOptions, width: usize) -> Option<Checked<Self>> {
-        match (&form.columns, form.kind, width) {
+    /// What the options say of a table `width` numbers wide.
+    pub fn stated(options: &ReadOptions, width: usize) -> Option<ParseResult<Self>> {
+        match (&options.columns, options.kind, width) {
             (Some(names), _, 2..=MOST_COLUMNS) => Some(Self::named(names)),
             (None, Some(TableKind::Pulses), 2) => Some(Self::named(&["phase", "amplitude"])),
             (None, Some(TableKind::Pulses), 3) => {
@@ -77,9 +68,14 @@ impl Columns {
         self
     }
 
-    pub fn read(&self, values: Values, place: Place, form: &ReadOptions) -> Checked<Reading> {
+    pub fn read(
+        &self,
+        values: Values,
+        place: Place,
+        options: &ReadOptions,
+    ) -> ParseResult<Reading> {
         let mut notes = Vec::new();
-        let mut found = |role: usize| -> Checked<Option<(&Column, Vec<f64>)>> {
+        let mut found = |role: usize| -> ParseResult<Option<(&Column, Vec<f64>)>> {
             let Some(column) = &self.0[role] else { return Ok(None) };
             let Some(values) = values(column.0)? else { return Ok(None) };
             limits::check_count("pulses", values.len(), limits::ROWS)?;
@@ -99,7 +95,7 @@ impl Columns {
         let turns = turns(phase, place)?;
 
         let unit = column.1.iter().find_map(|word| word.parse::<Unit>().ok());
-        let mut scale = Amplitudes::new(form, unit, None)?;
+        let mut scale = Amplitudes::new(options, unit, None)?;
         // Unstated, values that are nearly all negative are decibels.
         let positive = amplitudes.iter().filter(|&&value| value > 0.0).count();
         scale.signed =
@@ -110,24 +106,24 @@ impl Columns {
         let elapsed = match found(3)? {
             Some((_, cycles)) => Some((cycles, None)),
             None => found(2)?
-                .map(|(column, times)| cycles_at(column, times, &turns, form))
+                .map(|(column, times)| cycles_at(column, times, &turns, options))
                 .transpose()?,
         };
         // Without its times, the list would pass for a minute's.
         let unread = self.0[2..].iter().flatten().find(|_| elapsed.is_none());
-        if let (Some(Column(at, _)), None) = (unread, form.cycles) {
+        if let (Some(Column(at, _)), None) = (unread, options.cycles) {
             let cause = format!("the times in column {} are not plain numbers", at + 1);
             return Err(ParseError::unstated(cause, "cycles to the recording's length"));
         }
         let (cycle_of, cycles) = match &elapsed {
             Some((elapsed, hz)) => {
                 notes.extend(hz.map(|hz| format!("{hz} Hz")));
-                number_cycles(elapsed, *hz, form)?
+                number_cycles(elapsed, *hz, options)?
             }
-            None => (vec![0; levels.len()], form.length(None, &mut notes)),
+            None => (vec![0; levels.len()], options.length(None, &mut notes)),
         };
         notes.push(format!("{cycles} cycles"));
-        let phases = form.phase_bins();
+        let phases = options.phase_bins();
         // A phase at a bin's edge may have been rounded down.
         let bin =
             |turn: f64| (turn * phases as f64 + 0.02).floor().rem_euclid(phases as f64) as u16;

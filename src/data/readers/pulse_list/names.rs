@@ -47,3 +47,14 @@ pub fn role(name: &str) -> Option<usize> {
 pub fn is_header(names: &[String]) -> bool {
     [0, 1].iter().all(|&wanted| names.iter().any(|name| role(name) == Some(wanted)))
 }
+
+pub const NAME_COLUMNS: &str = "columns = [\"time (s)\", \"phase (deg)\", \"amplitude\"] in the file's order, with \"\" for any other";
+
+/// A column's position, and the words of its name.
+pub struct Column(pub usize, pub Vec<String>);
+
+impl Column {
+    pub fn factor(&self, units: &[(&str, f64)]) -> Option<f64> {
+        units.iter().find(|(unit, _)| self.1.iter().any(|word| word == unit)).map(|unit| unit.1)
+    }
+}

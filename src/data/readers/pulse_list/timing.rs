@@ -2,10 +2,10 @@
 
 use std::f64::consts::TAU;
 
-use super::{Column, NAME_COLUMNS};
+use super::names::{Column, NAME_COLUMNS};
 use crate::data::ReadOptions;
-use crate::data::error::{Checked, ParseError};
-use crate::data::readers::limits;
+use crate::data::error::{ParseError, ParseResult};
+use crate::data::limits;
 use crate::data::readers::table::Place;
 
 const TURNS: [(&str, f64); 7] = [
@@ -21,7 +21,7 @@ const SECONDS: [(&str, f64); 5] =
     [("ms", 1e-3), ("us", 1e-6), ("µs", 1e-6), ("μs", 1e-6), ("ns", 1e-9)];
 
 /// Phases as shares of a cycle.
-pub(super) fn turns((column, phases): (&Column, Vec<f64>), place: Place) -> Checked<Vec<f64>> {
+pub(super) fn turns((column, phases): (&Column, Vec<f64>), place: Place) -> ParseResult<Vec<f64>> {
     let stated = column.factor(&TURNS);
     let full = stated.unwrap_or(360.0);
     if let Some(row) = phases.iter().position(|phase| phase.abs() > full * 1.001) {
@@ -44,8 +44,8 @@ pub(super) fn cycles_at(
     column: &Column,
     times: Vec<f64>,
     turns: &[f64],
-    form: &ReadOptions,
-) -> Checked<(Vec<f64>, Option<f64>)> {
+    options: &ReadOptions,
+) -> ParseResult<(Vec<f64>, Option<f64>)> {
     let second = column.factor(&SECONDS).unwrap_or(1.0);
     let keeps_time = |&hz: &f64| {
         let steps = times.windows(2).zip(turns.windows(2));
@@ -54,7 +54,7 @@ pub(super) fn cycles_at(
         10 * slips.filter(|slip| (slip - slip.round()).abs() > 0.02).count() < times.len() / 10
     };
     let fitting: Vec<_> = [50.0, 60.0].into_iter().filter(keeps_time).collect();
-    let hz = match (form.mains_hz, &fitting[..]) {
+    let hz = match (options.mains_hz, &fitting[..]) {
         (Some(stated), &[found]) if (stated - found).abs() > 5.0 => {
             let cause = format!("its phases and times fit {found} Hz, not {stated} Hz");
             return Err(ParseError::unstated(cause, &format!("mains_hz = {found}")));
@@ -75,16 +75,16 @@ pub(super) fn cycles_at(
 pub(super) fn number_cycles(
     elapsed: &[f64],
     hz: Option<f64>,
-    form: &ReadOptions,
-) -> Checked<(Vec<u32>, usize)> {
+    options: &ReadOptions,
+) -> ParseResult<(Vec<u32>, usize)> {
     // A time at a cycle's start may have been rounded down.
     let whole = || elapsed.iter().map(|cycles| (cycles + 1e-3).floor());
     let (first, last) = (whole().fold(f64::MAX, f64::min), whole().fold(f64::MIN, f64::max));
     // A clock that started long before the recording, or cycles counted from 1.
     let fits = |cycles: usize| last < cycles as f64;
-    let from_zero = first >= 0.0 && form.cycles.map_or(first <= last - first, fits);
+    let from_zero = first >= 0.0 && options.cycles.map_or(first <= last - first, fits);
     let origin = if from_zero && (hz.is_some() || first != 1.0) { 0.0 } else { first };
-    let most = form.cycles.unwrap_or(limits::CYCLES);
+    let most = options.cycles.unwrap_or(limits::CYCLES);
     if !(0.0..most as f64).contains(&(last - origin)) {
         let cause =
             format!("its pulses span {} cycles, more than {most}", (last - origin + 1.0) as f32);
@@ -99,5 +99,5 @@ pub(super) fn number_cycles(
     let pause = cycle_of.windows(2).map(|pair| pair[0].abs_diff(pair[1])).max().unwrap_or(0);
     let rounded = spanned.next_multiple_of(hz.map_or(1, |hz| (hz.round() as usize).max(1)));
     let cycles = if rounded - spanned < pause as usize { rounded } else { spanned };
-    Ok((cycle_of, form.cycles.unwrap_or(cycles)))
+    Ok((cycle_of, options.cycles.unwrap_or(cycles)))
 }

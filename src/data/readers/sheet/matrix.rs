@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Row, Sheet, is_number};
-use crate::data::error::{Checked, ParseError};
+use super::cells::{Row, Sheet, is_number};
+use crate::data::error::{ParseError, ParseResult};
 use crate::data::readers::labels::{Axis, Labels};
 use crate::data::readers::layout;
 use crate::data::readers::table::Table;
@@ -17,8 +17,8 @@ impl Sheet {
         mut self,
         body: Range<usize>,
         columns: Range<usize>,
-        form: &ReadOptions,
-    ) -> Checked<Reading> {
+        options: &ReadOptions,
+    ) -> ParseResult<Reading> {
         // If row after row lines up, the measurements themselves do.
         fn labels<T>(found: impl Iterator<Item = Option<T>>) -> Vec<T> {
             let labels: Vec<_> = found.take(MOST_LABELS + 1).map_while(|label| label).collect();
@@ -56,7 +56,11 @@ impl Sheet {
             cells.copy_within(from..from + data.len(), at * data.len());
         }
         let place = |row: usize, column| self.place(&rows[row], data.start + column);
-        layout::read(Table::of(&cells[..rows.len() * data.len()], data.len(), &place), labels, form)
+        layout::read(
+            Table::of(&cells[..rows.len() * data.len()], data.len(), &place),
+            labels,
+            options,
+        )
     }
 
     /// A header's numbers, without a corner that is not one of them.

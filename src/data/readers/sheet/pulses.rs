@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-use super::{EMPTY, Row, Sheet, is_number};
-use crate::data::error::Checked;
+use super::cells::{EMPTY, Row, Sheet, is_number};
+use crate::data::error::ParseResult;
 use crate::data::readers::pulse_list::{self, Columns};
 use crate::data::{ReadOptions, Reading};
 
 impl Sheet {
-    /// The pulse list, if the form or a header names its columns.
+    /// The pulse list, if the options or a header names its columns.
     pub(super) fn pulses(
         &self,
         body: Range<usize>,
         numeric: &Range<usize>,
-        form: &ReadOptions,
-    ) -> Checked<Option<Reading>> {
+        options: &ReadOptions,
+    ) -> ParseResult<Option<Reading>> {
         let mut header = None;
         for (at, row) in self.rows.iter().enumerate().take(256).filter(|(_, row)| row.numbers == 0)
         {
@@ -30,8 +30,8 @@ impl Sheet {
         let rows =
             self.rows.get(start + usize::from(units.is_some())..body.end).unwrap_or_default();
         let Some(first) = rows.first() else { return Ok(None) };
-        let columns = match (header, Columns::stated(form, numeric.len())) {
-            (Some((_, mut names)), _) if form.columns.is_none() => {
+        let columns = match (header, Columns::stated(options, numeric.len())) {
+            (Some((_, mut names)), _) if options.columns.is_none() => {
                 for (name, at) in
                     names.iter_mut().zip(units.into_iter().flat_map(|row| row.cells.clone()))
                 {
@@ -60,7 +60,7 @@ impl Sheet {
             self.check(rows, numeric, at..at + 1)?;
             Ok(Some(rows.iter().map(|row| self.cells(row)[at]).collect()))
         };
-        columns.read(&column, &|row, column| self.place(&rows[row], column), form).map(Some)
+        columns.read(&column, &|row, column| self.place(&rows[row], column), options).map(Some)
     }
 
     /// A row's cells as names. Spaces as separators part `Phase` from its `(deg)`.

@@ -13,7 +13,7 @@ enum Learner<'a> {
     Site(&'a str),
 }
 
-pub(super) struct Ledger<'a> {
+pub(super) struct Assignment<'a> {
     pub entries: &'a [Entry],
     pub parts: Vec<Part>,
     fingerprints: &'a [u64],
@@ -21,7 +21,7 @@ pub(super) struct Ledger<'a> {
     training: HashMap<Learner<'a>, usize>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> Assignment<'a> {
     /// Everything starts as training data.
     pub fn new(entries: &'a [Entry], fingerprints: &'a [u64]) -> Self {
         let mut copies: HashMap<_, Vec<_>> = HashMap::new();

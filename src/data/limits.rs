@@ -1,6 +1,6 @@
 //! The most that a file may hold. Each is checked before memory is taken for it.
 
-use crate::data::error::{Checked, ParseError};
+use crate::data::error::{ParseError, ParseResult};
 
 /// Of a file, and of all that it unpacks to.
 pub const BYTES: u64 = 1 << 30;
@@ -16,7 +16,7 @@ pub const CYCLES: usize = 1 << 24;
 pub const RECORDINGS: usize = 1 << 16;
 
 /// `verb` says how the size is known, as in "unpacks to".
-pub fn check_bytes(verb: &str, bytes: u64) -> Checked<()> {
+pub fn check_bytes(verb: &str, bytes: u64) -> ParseResult<()> {
     if bytes <= BYTES {
         return Ok(());
     }
@@ -24,7 +24,7 @@ pub fn check_bytes(verb: &str, bytes: u64) -> Checked<()> {
     Err(ParseError::new(cause, "save fewer or shorter recordings in each file"))
 }
 
-pub fn check_count(what: &str, count: usize, limit: usize) -> Checked<()> {
+pub fn check_count(what: &str, count: usize, limit: usize) -> ParseResult<()> {
     if count <= limit {
         return Ok(());
     }
