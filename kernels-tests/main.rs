@@ -2,8 +2,10 @@
 
 mod api;
 mod augmentation;
+mod networks;
 mod oracle;
 mod portability;
+#[cfg(feature = "pipeline")]
 mod pytorch;
 mod table;
 mod traps;
@@ -14,11 +16,11 @@ use std::sync::LazyLock;
 use ssafl::kernels::{Cpu, Executor, Gpu, GpuOptions, KernelFamily, find_adapter};
 use ssafl::wgpu::{Features, Limits};
 
-const TUNINGS: [KernelFamily; 2] = [KernelFamily::Gpu, KernelFamily::Software];
+const FAMILIES: [KernelFamily; 2] = [KernelFamily::Gpu, KernelFamily::Software];
 
-fn open(tuning: KernelFamily, limits: Limits) -> Gpu {
+fn open(family: KernelFamily, limits: Limits) -> Gpu {
     let options = GpuOptions {
-        tuning: Some(tuning),
+        family,
         limits: Some(limits),
         features: Some(Features::empty()),
         ..GpuOptions::default()
@@ -28,7 +30,7 @@ fn open(tuning: KernelFamily, limits: Limits) -> Gpu {
 
 /// One device for each variant, with WebGPU's default limits and no optional feature.
 static GPUS: LazyLock<[Gpu; 2]> =
-    LazyLock::new(|| TUNINGS.map(|tuning| open(tuning, Limits::default())));
+    LazyLock::new(|| FAMILIES.map(|family| open(family, Limits::default())));
 
 fn executors() -> [&'static dyn Executor; 3] {
     [&GPUS[0], &GPUS[1], &Cpu]

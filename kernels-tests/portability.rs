@@ -4,11 +4,11 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{Block, Expression, Function, Handle, Module, Statement, TypeInner};
-use ssafl::bench::kinds;
-use ssafl::kernels::{Case, Choices, KernelFamily, Matrices, Plan, Precision, Target};
+use ssafl::kernels::{Case, Choices, KernelFamily, Matrices, Plan, Precision, Target, kinds};
 use ssafl::wgpu::Limits;
 
 struct Parsed {
@@ -21,7 +21,13 @@ struct Parsed {
 static SHADERS: LazyLock<Vec<Parsed>> = LazyLock::new(|| {
     let [software, plain] =
         [KernelFamily::Software, KernelFamily::Gpu].map(|it| Target::plain(it, &Limits::default()));
-    let rich = Target { subgroups: true, stash: 32 << 10, workgroup: 1024, bindings: 16, ..plain };
+    let rich = Target {
+        subgroups: true,
+        workgroup_memory: 32 << 10,
+        workgroup: 1024,
+        bindings: 16,
+        ..plain
+    };
     let matrices = Some(Matrices { side: 16, subgroup: 32 });
     let halves = Target { precision: Precision::F16, matrices, ..rich };
     let (table, mut plans) = (Case::table(), Vec::new());
@@ -40,7 +46,7 @@ static SHADERS: LazyLock<Vec<Parsed>> = LazyLock::new(|| {
     let new = dispatches.filter(|it| {
         let given = &it.shader.given;
         seen.insert((
-            it.shader.family,
+            it.shader.file,
             it.shader.entry,
             given.constants.clone(),
             given.aliases.clone(),
@@ -48,9 +54,9 @@ static SHADERS: LazyLock<Vec<Parsed>> = LazyLock::new(|| {
     });
     new.map(|dispatch| Parsed {
         name: format!("{:?}", dispatch.shader),
-        source: dispatch.shader.source(),
+        source: dispatch.shader.source().unwrap(),
         params: dispatch.params.iter().map(|param| param.0).collect(),
-        module: naga::front::wgsl::parse_str(&dispatch.shader.source()).unwrap(),
+        module: naga::front::wgsl::parse_str(&dispatch.shader.source().unwrap()).unwrap(),
     })
     .collect()
 });
@@ -62,7 +68,7 @@ fn validate(shader: &Parsed, capabilities: Capabilities) -> ModuleInfo {
 
 /// Cooperative matrices are offered on Vulkan alone.
 fn everywhere() -> impl Iterator<Item = &'static Parsed> {
-    SHADERS.iter().filter(|shader| !shader.name.contains("family: matrices"))
+    SHADERS.iter().filter(|shader| !shader.name.contains("matrices.wgsl"))
 }
 
 #[test]
@@ -90,7 +96,7 @@ fn shaders_translate_to_metal() {
 fn shaders_translate_to_hlsl() {
     for shader in everywhere() {
         // FXC, which a plain Windows has, offers neither f16 nor subgroups.
-        let needs_dxc = shader.name.contains("f16") || shader.name.contains("by_subgroups");
+        let needs_dxc = shader.source.contains("f16") || shader.name.contains("by_subgroups");
         let (shader_model, capabilities) = if needs_dxc {
             (hlsl::ShaderModel::V6_2, hlsl::supported_capabilities())
         } else {
@@ -106,6 +112,11 @@ fn shaders_translate_to_hlsl() {
             "{}",
             shader.name
         );
+        // naga writes a helper for each handle of a type, and FXC and DXC refuse a second one.
+        let functions = text
+            .lines()
+            .filter(|line| !line.starts_with(' ') && line.contains('(') && !line.starts_with('['));
+        assert_eq!(functions.duplicates().next(), None, "{}", shader.name);
     }
 }
 
@@ -179,7 +190,7 @@ fn waits(module: &Module, statement: &Statement) -> bool {
 /// Conditions on nothing but the workgroup's index and the parameters.
 const SAME_IN_A_WORKGROUP: [&str; 4] = [
     "group >= p.groups",
-    "group < p.tally_groups",
+    "group < p.stats_groups",
     "sample >= p.samples",
     "(group + 1) * p.weight_groups > earlier * p.groups",
 ];
@@ -190,7 +201,7 @@ const SAME_IN_A_WORKGROUP: [&str; 4] = [
 fn no_thread_returns_before_a_barrier() {
     for Parsed { name, source, module, .. } in SHADERS.iter() {
         let whole_workgroup = |condition: &str| match condition {
-            "at.outside" => source.contains("const MERGED = true;"),
+            "outside(group_id, local_id)" => source.contains("const MERGED = true;"),
             _ => SAME_IN_A_WORKGROUP.contains(&condition),
         };
         for function in functions(module) {
@@ -223,5 +234,17 @@ fn no_shader_uses_tanh_or_pow_or_compares_a_value_with_itself() {
             !functions(module).any(|function| function.expressions.iter().any(is_trap)),
             "{name}"
         );
+    }
+}
+
+/// Tint takes a struct of built-ins as different in every thread, and then refuses the barriers.
+/// On Direct3D 12, `num_workgroups` is wrong outside the entry function.
+#[test]
+fn entry_points_take_plain_built_ins_and_not_the_number_of_workgroups() {
+    for Parsed { name, module, .. } in SHADERS.iter() {
+        for argument in module.entry_points.iter().flat_map(|entry| &entry.function.arguments) {
+            let plain = matches!(argument.binding, Some(naga::Binding::BuiltIn(it)) if it != naga::BuiltIn::NumWorkGroups);
+            assert!(plain, "{name}");
+        }
     }
 }

@@ -42,17 +42,17 @@ fn whole(executor: &dyn Executor) {
 }
 
 /// Bindings of 40 KiB split the larger cases, and 11 workgroups an axis fold their dispatches.
-fn split_and_folded(tuning: KernelFamily) {
+fn split_and_folded(family: KernelFamily) {
     let limits = Limits {
         max_storage_buffer_binding_size: 40 << 10,
         max_compute_workgroups_per_dimension: 11,
         ..Limits::default()
     };
-    let gpu = open(tuning, limits);
+    let gpu = open(family, limits);
     let (mut split, mut folded) = (0, 0);
     for case in Case::table() {
         let plan = gpu.plan(&case.graph, case.capacity()).unwrap();
-        if plan.piece < case.samples {
+        if plan.chunk < case.samples {
             check(&case, &gpu);
             split += 1;
             folded += plan
@@ -67,12 +67,12 @@ fn split_and_folded(tuning: KernelFamily) {
 }
 
 #[test]
-fn hardware_variants() {
+fn gpu_family() {
     whole(&GPUS[0]);
 }
 
 #[test]
-fn software_variants() {
+fn software_family() {
     whole(&GPUS[1]);
 }
 
@@ -97,12 +97,12 @@ fn cpu_results_do_not_depend_on_the_threads() {
 }
 
 #[test]
-fn hardware_variants_split_and_folded() {
+fn gpu_family_split_and_folded() {
     split_and_folded(KernelFamily::Gpu);
 }
 
 #[test]
-fn software_variants_split_and_folded() {
+fn software_family_split_and_folded() {
     split_and_folded(KernelFamily::Software);
 }
 
@@ -112,7 +112,7 @@ fn derived_gradients_match_finite_differences() {
     let mut checked = 0;
     for case in Case::table() {
         let losses = case.graph.ops.iter().find_map(|op| match *op {
-            Op::CrossedMse { losses, .. } | Op::CrossEntropy { losses, .. } => Some(losses),
+            Op::Rowwise { losses, .. } => losses,
             _ => None,
         });
         let Some(losses) = losses else { continue };

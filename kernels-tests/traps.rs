@@ -6,7 +6,7 @@ use ssafl::kernels::*;
 use ssafl::wgpu::Limits;
 
 use crate::table::check;
-use crate::{TUNINGS, executors, open};
+use crate::{FAMILIES, executors, open};
 
 /// A pointwise layer that passes four channels on unchanged, in training.
 fn identity(case: &mut Case, values: Vec<f32>, normed: bool, activation: Activation) -> View {
@@ -123,7 +123,7 @@ fn softmax_takes_extreme_logits_and_ignores_its_padding() {
 
 #[test]
 fn each_run_sees_its_own_alpha_and_an_aliased_bank_is_refused() {
-    let gpu = open(TUNINGS[0], Limits::default());
+    let gpu = open(FAMILIES[0], Limits::default());
     let mut graph = Graph::default();
     let op = Op::Mix {
         global: graph.param_buffer(4),
@@ -158,7 +158,7 @@ fn devices_open_from_many_threads() {
 #[test]
 fn a_short_batch_compiles_nothing() {
     let case = Case::table().into_iter().find(|case| case.name.starts_with("block")).unwrap();
-    let gpu = open(TUNINGS[0], Limits::default());
+    let gpu = open(FAMILIES[0], Limits::default());
     let param_buffers: Vec<_> =
         case.param_buffers.iter().map(|param_buffer| gpu.upload(param_buffer).unwrap()).collect();
     let mut program = gpu
@@ -172,10 +172,10 @@ fn a_short_batch_compiles_nothing() {
 fn plan(
     graph: &Graph,
     capacity: usize,
-    tuning: KernelFamily,
+    family: KernelFamily,
     buffer: usize,
 ) -> Result<Plan, DeviceError> {
-    let target = Target { buffer, ..Target::plain(tuning, &Limits::default()) };
+    let target = Target { buffer, ..Target::plain(family, &Limits::default()) };
     Plan::new(graph, capacity, target, &Choices::new())
 }
 
@@ -196,11 +196,11 @@ fn backbone_graph(backbone: Backbone, mode: Mode) -> Graph {
 #[test]
 fn the_papers_batch_fits_default_limits_and_the_watchdog() {
     const LIMIT: usize = 128 << 20;
-    for (backbone, tuning) in
-        [Backbone::Small, Backbone::Large].into_iter().flat_map(|b| TUNINGS.map(|t| (b, t)))
+    for (backbone, family) in
+        [Backbone::Small, Backbone::Large].into_iter().flat_map(|b| FAMILIES.map(|t| (b, t)))
     {
-        let plan = plan(&backbone_graph(backbone, Mode::Train), 128, tuning, LIMIT).unwrap();
-        assert!(plan.pieces() > 1 && plan.buffers.iter().all(|&bytes| bytes <= LIMIT));
+        let plan = plan(&backbone_graph(backbone, Mode::Train), 128, family, LIMIT).unwrap();
+        assert!(plan.chunks() > 1 && plan.buffers.iter().all(|&bytes| bytes <= LIMIT));
         for submission in plan.submissions(128) {
             assert!(
                 submission.iter().map(|dispatch| dispatch.cost.work()).sum::<usize>()
@@ -213,9 +213,9 @@ fn the_papers_batch_fits_default_limits_and_the_watchdog() {
                         && dispatch.folded(65_535).is_some())
             );
         }
-        // A frozen backbone holds one piece's activations, beside the 450 MiB of input.
+        // A frozen backbone holds one chunk's activations, beside the 450 MiB of input.
         let frozen =
-            self::plan(&backbone_graph(backbone, Mode::Fixed), 256, tuning, LIMIT).unwrap();
+            self::plan(&backbone_graph(backbone, Mode::Fixed), 256, family, LIMIT).unwrap();
         assert!(frozen.buffers.iter().sum::<usize>() < 8 * LIMIT);
     }
 }
@@ -226,7 +226,7 @@ fn work_that_cannot_fit_is_refused_when_planning() {
     let input = wide.graph.port(Shape::vector(4 * 70_000));
     wide.graph.normalize(input);
     for (limit, cause) in [(128 << 20, "loop"), (1 << 20, "one sample")] {
-        let error = plan(&wide.graph, 1, TUNINGS[0], limit).err().unwrap();
+        let error = plan(&wide.graph, 1, FAMILIES[0], limit).err().unwrap();
         assert!(matches!(&error, DeviceError::TooLarge(text) if text.contains(cause)), "{error}");
     }
 }

@@ -1,6 +1,8 @@
-// Adam with L2 weight decay, and the target network's moving average (Eq. 3), over flat banks.
+// Adam with L2 weight decay, and the target network's moving average (Eq. 3).
 // Weights from `trained` on are batch-norm statistics: the target follows them, Adam leaves them.
 // Updates the weights, both moments and the target in place.
+
+// import common/grid.wgsl
 
 const TARGET = false;
 
@@ -31,9 +33,9 @@ struct Step {
 @group(0) @binding(6) var<storage, read_write> target_weights: array<vec4f>;
 
 @compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread) {
+fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index) local_id: u32) {
     let numbers = now;
-    let i = place(thread).row;
+    let i = place(group_id, local_id).row;
     if i >= p.grid.rows {
         return;
     }

@@ -2,6 +2,10 @@
 // be mirrored, cut off below, and laid over a background.
 // A thread makes one cell (the grid's row) of one sample (its column). Overwrites y.
 
+// import common/grid.wgsl
+// import common/random.wgsl
+// import common/pattern.wgsl
+
 const BACKGROUND = false;
 
 struct Params {
@@ -39,8 +43,8 @@ fn origin(cell: i32, shift: i32) -> vec2i {
 }
 
 @compute @workgroup_size(WORKGROUP)
-fn sequence(thread: Thread) {
-    let at = place(thread);
+fn sequence(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index) local_id: u32) {
+    let at = place(group_id, local_id);
     let draw = draws[at.column];
     if at.row >= p.grid.rows {
         return;
@@ -73,8 +77,8 @@ fn landing(count: f32, held: vec2f, span: vec2f, offset: f32) -> f32 {
 // Pulses stay whole, by rounding at random: a lone pulse smeared over two cells is nothing that a
 // real pattern shows.
 @compute @workgroup_size(WORKGROUP)
-fn pattern(thread: Thread) {
-    let at = place(thread);
+fn pattern(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index) local_id: u32) {
+    let at = place(group_id, local_id);
     let draw = draws[at.column];
     if at.row >= p.grid.rows {
         return;

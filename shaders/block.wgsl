@@ -1,8 +1,14 @@
 // An inverted residual block with fixed batch norms: the expansion (or the STEM), the depthwise
 // convolution and, with PROJECT, the projection. The wide tensors between them never leave the
 // workgroup.
-// A workgroup makes AREA_H x AREA_W pixels of one sample, CHUNK wide columns at a time: all chunks
+// A workgroup makes AREA_H x AREA_W pixels of one sample, CHUNK wide vec4s at a time: all chunks
 // with PROJECT, else one. Overwrites y, and with POOL the area's sums in `partials`.
+
+// import common/load.wgsl
+// import common/store.wgsl
+// import common/matmul.wgsl
+// import common/reduce.wgsl
+// import common/slide.wgsl
 
 const STEM = false;
 const PROJECT = false;
@@ -14,8 +20,8 @@ const AREA_W = 8;
 const CHUNK = 4;
 // A thread's tile of the expansion.
 const ROWS = 4;
-const COLUMNS = 1;
-// Columns of the projection.
+const VEC4S = 1;
+// Vec4s of the projection.
 const OUTPUTS = 4;
 // The input's extent where one area spans that axis, and otherwise 0.
 const SPANNED_H = 0;
@@ -27,12 +33,12 @@ const REGION_W = (AREA_W - 1) * STRIDE + SIZE;
 const LIVE_H = select(REGION_H, SPANNED_H, SPANNED_H != 0);
 const LIVE_W = select(REGION_W, SPANNED_W, SPANNED_W != 0);
 const AREA = AREA_H * AREA_W;
-const PROJECT_BANDS = WORKGROUP / OUTPUTS;
-const PROJECT_ROWS = (AREA + PROJECT_BANDS - 1) / PROJECT_BANDS;
-// The stash holds the region, then the filtered area. An odd pitch spreads its rows over the banks.
+const PROJECT_THREADS_Y = WORKGROUP / OUTPUTS;
+const PROJECT_ROWS = (AREA + PROJECT_THREADS_Y - 1) / PROJECT_THREADS_Y;
+// Workgroup memory holds the region, then the filtered area. An odd pitch spreads its rows over the banks.
 const FILTERED = REGION_H * REGION_W * CHUNK;
 const PITCH = CHUNK / 2 * 2 + 1;
-const_assert STASH >= max(FILTERED + select(0, AREA * PITCH, PROJECT), WORKGROUP);
+const_assert WORKGROUP_MEMORY >= max(FILTERED + select(0, AREA * PITCH, PROJECT), WORKGROUP);
 
 struct Layer {
     offsets: Offsets,
@@ -44,8 +50,8 @@ struct Params {
     // Of the expanded map.
     height: i32,
     width: i32,
-    columns: i32,
-    // Columns of x; for the stem, the picture's extent.
+    vec4s: i32,
+    // Vec4s of x; for the stem, the picture's extent.
     depth: i32,
     picture_height: i32,
     picture_width: i32,
@@ -73,7 +79,7 @@ struct Area {
 // A live pixel: where it lies in the map, and in the region.
 struct Spot {
     row: i32,
-    column: i32,
+    across: i32,
     home: i32,
     inside: bool,
 }
@@ -82,46 +88,46 @@ fn spot(area: Area, live: i32) -> Spot {
     let down = quotient(live, LIVE_W) + select(0, PAD, SPANNED_H != 0);
     let across = remainder(live, LIVE_W) + select(0, PAD, SPANNED_W != 0);
     let row = area.top * STRIDE - PAD + down;
-    let column = area.left * STRIDE - PAD + across;
-    return Spot(row, column, (down * REGION_W + across) * CHUNK, within(row, p.height) & within(column, p.width));
+    let pixel_x = area.left * STRIDE - PAD + across;
+    return Spot(row, pixel_x, (down * REGION_W + across) * CHUNK, within(row, p.height) & within(pixel_x, p.width));
 }
 
 // The stem is 3 x 3 with stride 2.
-fn stem_at(sample: i32, at: Spot, column: i32) -> vec4f {
+fn stem_at(sample: i32, at: Spot, vec4_index: i32) -> vec4f {
     var sum = vec4f();
     for (var t = 0; t < 9; t++) {
         let row = 2 * at.row + t / 3 - 1;
-        let across = 2 * at.column + t % 3 - 1;
+        let across = 2 * at.across + t % 3 - 1;
         let inside = within(row, p.picture_height) & within(across, p.picture_width);
         let value = picture[select(0, (sample * p.picture_height + row) * p.picture_width + across, inside)];
-        sum = fma(vec4f(select(0.0, value, inside)), weights[p.expand.weights + t * p.columns + column], sum);
+        sum = fma(vec4f(select(0.0, value, inside)), weights[p.expand.weights + t * p.vec4s + vec4_index], sum);
     }
     return sum;
 }
 
-fn expand(area: Area, chunk: i32, lane: i32) {
-    const EXPAND_LANES = CHUNK / COLUMNS;
-    const EXPAND_BANDS = WORKGROUP / EXPAND_LANES;
-    let own = remainder(lane, EXPAND_LANES);
-    let band = quotient(lane, EXPAND_LANES);
-    let end = select(0, LIVE_H * LIVE_W, band < EXPAND_BANDS);
-    var affines: array<Affine, COLUMNS>;
-    for (var c = 0; c < COLUMNS; c++) {
-        affines[c] = folded(p.expand.offsets, p.columns, chunk + c * EXPAND_LANES + own);
+fn expand(area: Area, chunk: i32, local_index: i32) {
+    const EXPAND_THREADS_X = CHUNK / VEC4S;
+    const EXPAND_THREADS_Y = WORKGROUP / EXPAND_THREADS_X;
+    let own = remainder(local_index, EXPAND_THREADS_X);
+    let thread_y = quotient(local_index, EXPAND_THREADS_X);
+    let end = select(0, LIVE_H * LIVE_W, thread_y < EXPAND_THREADS_Y);
+    var affines: array<Affine, VEC4S>;
+    for (var c = 0; c < VEC4S; c++) {
+        affines[c] = folded(p.expand.offsets, p.vec4s, chunk + c * EXPAND_THREADS_X + own);
     }
-    for (var first = band; first < end; first += ROWS * EXPAND_BANDS) {
+    for (var first = thread_y; first < end; first += ROWS * EXPAND_THREADS_Y) {
         var spots: array<Spot, ROWS>;
         var starts: array<i32, ROWS>;
         for (var r = 0; r < ROWS; r++) {
-            spots[r] = spot(area, first + r * EXPAND_BANDS);
-            let pixel = (area.sample * p.height + spots[r].row) * p.width + spots[r].column;
+            spots[r] = spot(area, first + r * EXPAND_THREADS_Y);
+            let pixel = (area.sample * p.height + spots[r].row) * p.width + spots[r].across;
             starts[r] = select(0, pixel * p.depth, spots[r].inside);
         }
-        var sums = array<vec4f, ROWS * COLUMNS>();
+        var sums = array<vec4f, ROWS * VEC4S>();
         if STEM {
             for (var r = 0; r < ROWS; r++) {
-                for (var c = 0; c < COLUMNS; c++) {
-                    sums[r * COLUMNS + c] = stem_at(area.sample, spots[r], chunk + c * EXPAND_LANES + own);
+                for (var c = 0; c < VEC4S; c++) {
+                    sums[r * VEC4S + c] = stem_at(area.sample, spots[r], chunk + c * EXPAND_THREADS_X + own);
                 }
             }
         } else {
@@ -130,19 +136,19 @@ fn expand(area: Area, chunk: i32, lane: i32) {
                 for (var r = 0; r < ROWS; r++) {
                     inputs[r] = V(x[starts[r] + k]);
                 }
-                for (var c = 0; c < COLUMNS; c++) {
-                    let block = weight_block(p.expand.weights, k, chunk + c * EXPAND_LANES + own, p.columns);
+                for (var c = 0; c < VEC4S; c++) {
+                    let block = weight_block(p.expand.weights, k, chunk + c * EXPAND_THREADS_X + own, p.vec4s);
                     for (var r = 0; r < ROWS; r++) {
-                        sums[r * COLUMNS + c] = add_product(sums[r * COLUMNS + c], block, inputs[r]);
+                        sums[r * VEC4S + c] = add_matmul(sums[r * VEC4S + c], block, inputs[r]);
                     }
                 }
             }
         }
         for (var r = 0; r < ROWS; r++) {
-            if first + r * EXPAND_BANDS < end {
-                for (var c = 0; c < COLUMNS; c++) {
-                    let value = activate(EXPAND_ACTIVATION, fma(sums[r * COLUMNS + c], affines[c].scale, affines[c].shift));
-                    stash[spots[r].home + c * EXPAND_LANES + own] = select(vec4f(), value, spots[r].inside);
+            if first + r * EXPAND_THREADS_Y < end {
+                for (var c = 0; c < VEC4S; c++) {
+                    let value = activate(EXPAND_ACTIVATION, fma(sums[r * VEC4S + c], affines[c].scale, affines[c].shift));
+                    workgroup_memory[spots[r].home + c * EXPAND_THREADS_X + own] = select(vec4f(), value, spots[r].inside);
                 }
             }
         }
@@ -152,32 +158,32 @@ fn expand(area: Area, chunk: i32, lane: i32) {
 alias Corner = i32;
 
 fn patch_input(corner: Corner, i: i32, j: i32) -> vec4f {
-    return stash[corner + (i * REGION_W + j) * CHUNK];
+    return workgroup_memory[corner + (i * REGION_W + j) * CHUNK];
 }
 
 // Returns the sum of the thread's outputs.
-fn convolve(area: Area, chunk: i32, lane: i32) -> vec4f {
+fn convolve(area: Area, chunk: i32, local_index: i32) -> vec4f {
     const TILES_ACROSS = AREA_W / TILE_W;
-    const TILE_BANDS = WORKGROUP / CHUNK;
-    let own = remainder(lane, CHUNK);
-    let band = quotient(lane, CHUNK);
-    let end = select(0, AREA_H / TILE_H * TILES_ACROSS, band < TILE_BANDS);
+    const TILE_THREADS_Y = WORKGROUP / CHUNK;
+    let own = remainder(local_index, CHUNK);
+    let thread_y = quotient(local_index, CHUNK);
+    let end = select(0, AREA_H / TILE_H * TILES_ACROSS, thread_y < TILE_THREADS_Y);
     var total = vec4f();
-    for (var tile = band; tile < end; tile += TILE_BANDS) {
+    for (var tile = thread_y; tile < end; tile += TILE_THREADS_Y) {
         let top = quotient(tile, TILES_ACROSS) * TILE_H;
         let left = remainder(tile, TILES_ACROSS) * TILE_W;
-        let affine = folded(p.depthwise.offsets, p.columns, chunk + own);
-        let taps = load_taps(p.depthwise.weights, p.columns, chunk + own);
+        let affine = folded(p.depthwise.offsets, p.vec4s, chunk + own);
+        let taps = load_taps(p.depthwise.weights, p.vec4s, chunk + own);
         let sums = slide((top * REGION_W + left) * STRIDE * CHUNK + own, taps);
         let first = (area.sample * p.out_height + area.top + top) * p.out_width + area.left + left;
         for (var r = 0; r < TILE_H; r++) {
             for (var c = 0; c < TILE_W; c++) {
                 let value = activate(FILTER_ACTIVATION, fma(sums[r * TILE_W + c], affine.scale, affine.shift));
                 if PROJECT {
-                    stash[FILTERED + ((top + r) * AREA_W + left + c) * PITCH + own] = value;
+                    workgroup_memory[FILTERED + ((top + r) * AREA_W + left + c) * PITCH + own] = value;
                 } else {
                     if (area.top + top + r < p.out_height) & (area.left + left + c < p.out_width) {
-                        y[(first + r * p.out_width + c) * p.columns + chunk + own] = Y(value);
+                        y[(first + r * p.out_width + c) * p.vec4s + chunk + own] = Y(value);
                         total += value;
                     }
                 }
@@ -187,70 +193,70 @@ fn convolve(area: Area, chunk: i32, lane: i32) -> vec4f {
     return total;
 }
 
-fn project(area: Area, lane: i32) {
-    let column = remainder(lane, OUTPUTS);
-    let band = quotient(lane, OUTPUTS);
+fn project(area: Area, local_index: i32) {
+    let vec4_index = remainder(local_index, OUTPUTS);
+    let thread_y = quotient(local_index, OUTPUTS);
     var sums = array<vec4f, PROJECT_ROWS>();
-    for (var chunk = 0; chunk < p.columns; chunk += CHUNK) {
-        expand(area, chunk, lane);
+    for (var chunk = 0; chunk < p.vec4s; chunk += CHUNK) {
+        expand(area, chunk, local_index);
         workgroupBarrier();
-        convolve(area, chunk, lane);
+        convolve(area, chunk, local_index);
         workgroupBarrier();
-        for (var k = 0; k != CHUNK; k++) {
-            let block = weight_block(p.project_weights, chunk + k, column, OUTPUTS);
+        for (var k = 0; k < no_unroll(CHUNK); k++) {
+            let block = weight_block(p.project_weights, chunk + k, vec4_index, OUTPUTS);
             for (var r = 0; r < PROJECT_ROWS; r++) {
-                sums[r] = add_product(sums[r], block, stash[FILTERED + min(r * PROJECT_BANDS + band, AREA - 1) * PITCH + k]);
+                sums[r] = add_matmul(sums[r], block, workgroup_memory[FILTERED + min(r * PROJECT_THREADS_Y + thread_y, AREA - 1) * PITCH + k]);
             }
         }
     }
-    let by = finish(column);
-    var tally = Tally();
+    let by = finish(vec4_index);
+    var stats = PartialStats();
     var outputs: array<i32, PROJECT_ROWS>;
     var extras: array<Extras, PROJECT_ROWS>;
     for (var r = 0; r < PROJECT_ROWS; r++) {
-        let pixel = r * PROJECT_BANDS + band;
+        let pixel = r * PROJECT_THREADS_Y + thread_y;
         let row = area.top + quotient(pixel, AREA_W);
         let across = area.left + remainder(pixel, AREA_W);
-        let inside = (band < PROJECT_BANDS) & (pixel < AREA) & (row < p.out_height) & (across < p.out_width);
-        outputs[r] = select(-1, ((area.sample * p.out_height + row) * p.out_width + across) * OUTPUTS + column, inside);
+        let inside = (thread_y < PROJECT_THREADS_Y) & (pixel < AREA) & (row < p.out_height) & (across < p.out_width);
+        outputs[r] = select(-1, ((area.sample * p.out_height + row) * p.out_width + across) * OUTPUTS + vec4_index, inside);
         extras[r] = load_extras(max(outputs[r], 0));
     }
     for (var r = 0; r < PROJECT_ROWS; r++) {
         if outputs[r] >= 0 {
-            store(outputs[r], sums[r], extras[r], by, &tally);
+            store(outputs[r], sums[r], extras[r], by, &stats);
         }
     }
 }
 
 @compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread) {
-    let lane = i32(thread.lane);
-    let chunks = select(p.columns / CHUNK, 1, PROJECT);
-    let index = quotient(i32(group_index(thread)), chunks);
-    let band = quotient(index, p.areas_across);
-    let sample = quotient(band, p.areas_down);
+fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index) local_id: u32) {
+    let local_index = i32(local_id);
+    let chunks = select(p.vec4s / CHUNK, 1, PROJECT);
+    let index = quotient(group_index(group_id), chunks);
+    let tile_row = quotient(index, p.areas_across);
+    let sample = quotient(tile_row, p.areas_down);
     if sample >= p.samples {
         return;
     }
-    let area = Area(sample, (band - sample * p.areas_down) * AREA_H, (index - band * p.areas_across) * AREA_W);
+    let area = Area(sample, (tile_row - sample * p.areas_down) * AREA_H, (index - tile_row * p.areas_across) * AREA_W);
     if SPANNED_H != KNOWN_H || SPANNED_W != KNOWN_W {
-        for (var at = lane; at < FILTERED; at += WORKGROUP) {
-            stash[at] = vec4f();
+        for (var at = local_index; at < FILTERED; at += WORKGROUP) {
+            workgroup_memory[at] = vec4f();
         }
         workgroupBarrier();
     }
     if PROJECT {
-        project(area, lane);
+        project(area, local_index);
     } else {
-        let chunk = remainder(i32(group_index(thread)), chunks) * CHUNK;
-        expand(area, chunk, lane);
+        let chunk = remainder(group_index(group_id), chunks) * CHUNK;
+        expand(area, chunk, local_index);
         workgroupBarrier();
-        let part = convolve(area, chunk, lane);
+        let part = convolve(area, chunk, local_index);
         if POOL {
             workgroupBarrier();
-            let sum = team_sum(lane, CHUNK, min(WORKGROUP / CHUNK, AREA / (TILE_H * TILE_W)), part);
-            if lane < CHUNK {
-                partials[index * p.columns + chunk + lane] = sum;
+            let sum = reduce(local_index, CHUNK, min(WORKGROUP / CHUNK, AREA / (TILE_H * TILE_W)), part);
+            if local_index < CHUNK {
+                partials[index * p.vec4s + chunk + local_index] = sum;
             }
         }
     }

@@ -1,12 +1,18 @@
 // Depthwise convolution, and the stem.
 //   y[n,oy,ox,c] = sum over the taps (i,j) of x[n, oy*STRIDE + i - PAD, ox*STRIDE + j - PAD, c] * w[i,j,c]
-// A thread makes several tiles of TILE_H x TILE_W outputs for one column. Overwrites y.
+// A thread makes several tiles of TILE_H x TILE_W outputs for one vec4. Overwrites y.
+
+// import common/grid.wgsl
+// import common/load.wgsl
+// import common/store.wgsl
+// import common/tiles.wgsl
+// import common/slide.wgsl
 
 struct Corner {
     pixel: i32,
     top: i32,
     left: i32,
-    column: i32,
+    vec4_index: i32,
     affine: Affine,
 }
 
@@ -16,24 +22,24 @@ fn patch_input(corner: Corner, i: i32, j: i32) -> V {
     var input = V();
     if BRANCH {
         if inside {
-            input = ungated(raw_input(pixel, corner.column), corner.affine);
+            input = ungated(raw_input(pixel, corner.vec4_index), corner.affine);
         }
     } else {
-        input = select(input, ungated(raw_input(select(0, pixel, inside), corner.column), corner.affine), inside);
+        input = select(input, ungated(raw_input(select(0, pixel, inside), corner.vec4_index), corner.affine), inside);
     }
     return input;
 }
 
 @compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread) {
-    let at = place(thread);
-    if at.outside {
+fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index) local_id: u32) {
+    let at = place(group_id, local_id);
+    if outside(group_id, local_id) {
         return;
     }
-    let taps = load_taps(p.weights, p.columns, at.column);
+    let taps = load_taps(p.weights, p.vec4s, at.column);
     let affine = x_affine(at.column);
     let by = finish(at.column);
-    var tally = Tally();
+    var stats = PartialStats();
     for (var index = at.row; index < p.tiles; index += p.grid.rows) {
         let tile = tile_at(index);
         let top = tile.top * STRIDE - PAD;
@@ -43,11 +49,11 @@ fn main(thread: Thread) {
         for (var r = 0; r < TILE_H; r++) {
             for (var c = 0; c < TILE_W; c++) {
                 if (tile.top + r < p.out_height) & (tile.left + c < p.out_width) {
-                    let output = (first + r * p.out_width + c) * p.columns + at.column;
-                    store(output, sums[r * TILE_W + c], load_extras(output), by, &tally);
+                    let output = (first + r * p.out_width + c) * p.vec4s + at.column;
+                    store(output, sums[r * TILE_W + c], load_extras(output), by, &stats);
                 }
             }
         }
     }
-    store_tally(at.slot, i32(thread.lane), at.column, tally);
+    store_stats(at.slot, i32(local_id), at.column, stats);
 }

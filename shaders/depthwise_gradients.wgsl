@@ -2,7 +2,12 @@
 //   dx[n,y,x,c] = sum over the taps (i,j) that reach (y,x) of dy[n,oy,ox,c] * w[i,j,c]
 //   dw[i,j,c]   = sum over the same pairs of dy[n,oy,ox,c] * x[n,y,x,c]
 // A thread owns several tiles of TILE_H x TILE_W inputs, multiples of the stride, and loads each
-// dy that touches a tile once. Overwrites dx (as y) and its slot's slice of dw in `partials`.
+// dy that touches a tile once. Overwrites dx (as y) and its slot's split-K partial of dw in `partials`.
+
+// import common/grid.wgsl
+// import common/load.wgsl
+// import common/store.wgsl
+// import common/tiles.wgsl
 
 const INPUT_GRADIENT = true;
 // The outputs that touch a tile start BEFORE rows and columns ahead of the tile's own.
@@ -23,19 +28,19 @@ fn patch_gradient(index: i32, inside: bool, norm: NormSlope) -> V {
 }
 
 @compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread) {
-    let at = place(thread);
-    if at.outside {
+fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index) local_id: u32) {
+    let at = place(group_id, local_id);
+    if outside(group_id, local_id) {
         return;
     }
     var taps: array<V, SIZE * SIZE>;
     if INPUT_GRADIENT {
-        taps = load_taps(p.weights, p.columns, at.column);
+        taps = load_taps(p.weights, p.vec4s, at.column);
     }
     let affine = x_affine(at.column);
     let norm = dy_slope(at.column);
     let by = finish(at.column);
-    var tally = Tally();
+    var stats = PartialStats();
     var dw: array<V, SIZE * SIZE>;
     for (var index = at.row; index < p.tiles; index += p.grid.rows) {
         let tile = tile_at(index);
@@ -47,7 +52,7 @@ fn main(thread: Thread) {
                 let inside = (tile.top + r < p.height) & (tile.left + c < p.width);
                 let pixel = select(first, first + r * p.width + c, inside);
                 let raw = raw_input(pixel, at.column);
-                extras[r * TILE_W + c] = Extras(load_addend(pixel * p.columns + at.column), raw);
+                extras[r * TILE_W + c] = Extras(load_addend(pixel * p.vec4s + at.column), raw);
                 inputs[r * TILE_W + c] = select(V(), ungated(raw, affine), inside);
             }
         }
@@ -59,7 +64,7 @@ fn main(thread: Thread) {
             for (var j = 0; j < PATCH_W; j++) {
                 if (KNOWN_H == 0 || (i >= BEFORE && i - BEFORE < KNOWN_H)) && (KNOWN_W == 0 || (j >= BEFORE && j - BEFORE < KNOWN_W)) {
                     let inside = within(top + i, p.out_height) & within(left + j, p.out_width);
-                    let g = patch_gradient((corner + i * p.out_width + j) * p.columns + at.column, inside, norm);
+                    let g = patch_gradient((corner + i * p.out_width + j) * p.vec4s + at.column, inside, norm);
                     for (var r = 0; r < TILE_H; r++) {
                         for (var c = 0; c < TILE_W; c++) {
                             const DOWN = r + PAD - (i - BEFORE) * STRIDE;
@@ -82,38 +87,38 @@ fn main(thread: Thread) {
                 for (var c = 0; c < TILE_W; c++) {
                     if (tile.top + r < p.height) & (tile.left + c < p.width) {
                         const OWN = r * TILE_W + c;
-                        store((first + r * p.width + c) * p.columns + at.column, dx[OWN], extras[OWN], by, &tally);
+                        store((first + r * p.width + c) * p.vec4s + at.column, dx[OWN], extras[OWN], by, &stats);
                     }
                 }
             }
         }
     }
-    store_tally(at.slot, i32(thread.lane), at.column, tally);
-    store_slice(at, i32(thread.lane), dw);
+    store_stats(at.slot, i32(local_id), at.column, stats);
+    store_split_k(at, i32(local_id), dw);
 }
 
-fn store_slice(at: Place, lane: i32, dw: array<V, SIZE * SIZE>) {
-    let start = p.slices + at.slot * SIZE * SIZE * p.columns + at.column;
+fn store_split_k(at: Place, local_index: i32, dw: array<V, SIZE * SIZE>) {
+    let start = p.k_splits + at.slot * SIZE * SIZE * p.vec4s + at.column;
     if MERGED {
-        const_assert STASH >= SIZE * WORKGROUP;
-        // A row of taps at a time; each band adds up one tap for all bands.
+        const_assert WORKGROUP_MEMORY >= SIZE * WORKGROUP;
+        // A row of taps at a time; each row of threads adds up one tap for all rows of threads.
         for (var i = 0; i < SIZE; i++) {
             workgroupBarrier();
             for (var j = 0; j < SIZE; j++) {
-                stash[j * WORKGROUP + lane] = dw[i * SIZE + j];
+                workgroup_memory[j * WORKGROUP + local_index] = dw[i * SIZE + j];
             }
             workgroupBarrier();
-            for (var j = quotient(lane, LANES); j < SIZE; j += BANDS) {
+            for (var j = quotient(local_index, THREADS_X); j < SIZE; j += THREADS_Y) {
                 var sum = V();
-                for (var band = 0; band != BANDS; band++) {
-                    sum += stash[j * WORKGROUP + band * LANES + remainder(lane, LANES)];
+                for (var thread_y = 0; thread_y < no_unroll(THREADS_Y); thread_y++) {
+                    sum += workgroup_memory[j * WORKGROUP + thread_y * THREADS_X + remainder(local_index, THREADS_X)];
                 }
-                partials[start + (i * SIZE + j) * p.columns] = sum;
+                partials[start + (i * SIZE + j) * p.vec4s] = sum;
             }
         }
     } else {
         for (var t = 0; t < SIZE * SIZE; t++) {
-            partials[start + t * p.columns] = dw[t];
+            partials[start + t * p.vec4s] = dw[t];
         }
     }
 }

@@ -3,7 +3,12 @@
 //   hidden = activation(pooled * w1 + b1)      y = activation(hidden * w2 + b2)
 // A workgroup does one sample. Overwrites pooled, hidden and y.
 
-// Columns of the three vectors; none exceeds WORKGROUP.
+// import common/load.wgsl
+// import common/matmul.wgsl
+// import common/pool.wgsl
+// import common/reduce.wgsl
+
+// Vec4s of the three vectors; none exceeds WORKGROUP.
 const INPUTS = 4;
 const HIDDEN = 2;
 const OUTPUTS = 4;
@@ -31,46 +36,46 @@ struct Params {
 @group(0) @binding(8) var<storage, read_write> pooled: array<vec4f>;
 @group(0) @binding(9) var<storage, read_write> hidden: array<vec4f>;
 
-const_assert STASH >= 2 * WORKGROUP;
+const_assert WORKGROUP_MEMORY >= 2 * WORKGROUP;
 
-// A layer's input lies after the teams' part of the stash. Thread c gets column c of the result.
-fn linear(lane: i32, layer: Linear, inputs: i32, outputs: i32) -> vec4f {
-    let team = min(WORKGROUP / outputs, inputs);
-    let column = remainder(lane, outputs);
-    let bias = weights[layer.bias + column];
+// A layer's input lies after the reduction groups' part of workgroup memory. Thread c gets vec4 c of the result.
+fn linear(local_index: i32, layer: Linear, inputs: i32, outputs: i32) -> vec4f {
+    let reduction = min(WORKGROUP / outputs, inputs);
+    let vec4_index = remainder(local_index, outputs);
+    let bias = weights[layer.bias + vec4_index];
     var sum = vec4f();
     workgroupBarrier();
-    for (var first = quotient(lane, outputs); first < inputs; first += UNROLL * team) {
+    for (var first = quotient(local_index, outputs); first < inputs; first += UNROLL * reduction) {
         for (var u = 0; u < UNROLL; u++) {
-            let k = min(first + u * team, inputs - 1);
-            let input = select(vec4f(), stash[WORKGROUP + k], first + u * team < inputs);
-            sum = add_product(sum, weight_block(layer.weights, k, column, outputs), input);
+            let k = min(first + u * reduction, inputs - 1);
+            let input = select(vec4f(), workgroup_memory[WORKGROUP + k], first + u * reduction < inputs);
+            sum = add_matmul(sum, weight_block(layer.weights, k, vec4_index, outputs), input);
         }
     }
-    return team_sum(lane, outputs, team, sum) + bias;
+    return reduce(local_index, outputs, reduction, sum) + bias;
 }
 
 @compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread) {
-    let sample = i32(group_index(thread));
-    let lane = i32(thread.lane);
+fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index) local_id: u32) {
+    let sample = group_index(group_id);
+    let local_index = i32(local_id);
     if sample >= p.samples {
         return;
     }
-    let team = min(WORKGROUP / INPUTS, p.rows);
-    let part = sum_rows(sample, p.rows, INPUTS, remainder(lane, INPUTS), quotient(lane, INPUTS), team);
-    let mean = team_sum(lane, INPUTS, team, part) * p.scale;
-    if lane < INPUTS {
-        pooled[sample * INPUTS + lane] = mean;
-        stash[WORKGROUP + lane] = mean;
+    let reduction = min(WORKGROUP / INPUTS, p.rows);
+    let part = sum_rows(sample, p.rows, INPUTS, remainder(local_index, INPUTS), quotient(local_index, INPUTS), reduction);
+    let mean = reduce(local_index, INPUTS, reduction, part) * p.scale;
+    if local_index < INPUTS {
+        pooled[sample * INPUTS + local_index] = mean;
+        workgroup_memory[WORKGROUP + local_index] = mean;
     }
-    let middle = activate(HIDDEN_ACTIVATION, linear(lane, p.first, INPUTS, HIDDEN));
-    if lane < HIDDEN {
-        hidden[sample * HIDDEN + lane] = middle;
-        stash[WORKGROUP + lane] = activate(LOAD_ACTIVATION, middle);
+    let middle = activate(HIDDEN_ACTIVATION, linear(local_index, p.first, INPUTS, HIDDEN));
+    if local_index < HIDDEN {
+        hidden[sample * HIDDEN + local_index] = middle;
+        workgroup_memory[WORKGROUP + local_index] = activate(LOAD_ACTIVATION, middle);
     }
-    let result = activate(Y_ACTIVATION, linear(lane, p.second, HIDDEN, OUTPUTS));
-    if lane < OUTPUTS {
-        y[sample * OUTPUTS + lane] = result;
+    let result = activate(Y_ACTIVATION, linear(local_index, p.second, HIDDEN, OUTPUTS));
+    if local_index < OUTPUTS {
+        y[sample * OUTPUTS + local_index] = result;
     }
 }

@@ -1,6 +1,8 @@
 // Copies samples from an array into a batch. Each sample of the batch (the grid's column) names an
 // array and a word in it; those that name another array are left alone. A thread copies RUN items.
 
+// import common/grid.wgsl
+
 const RUN = 4;
 alias Item = vec4u;
 
@@ -17,10 +19,10 @@ struct Params {
 @group(0) @binding(3) var<storage, read_write> y: array<Item>;
 
 @compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread) {
-    let at = place(thread);
+fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index) local_id: u32) {
+    let at = place(group_id, local_id);
     let origin = origins[p.first_sample + at.column];
-    if at.outside || origin.x != p.array_number {
+    if outside(group_id, local_id) || origin.x != p.array_number {
         return;
     }
     var items: array<Item, RUN>;

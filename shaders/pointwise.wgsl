@@ -1,20 +1,34 @@
 // Pointwise convolution and linear layer, or with BACKWARD the gradient of their input.
 //   y[row, n] = sum over k of x[row, k] * w[k, n]      dx[row, k] = sum over n of dy[row, n] * w[k, n]
-// A row is a pixel. A thread keeps ROWS x COLUMNS vec4s in registers and does `passes` such tiles,
-// so that it leaves one tally for all of them. Overwrites y.
+// A row is a pixel. A thread keeps ROWS x VEC4S vec4s in registers and does `passes` such tiles,
+// so that its partial statistics cover all of them. Overwrites y.
+//
+// This is the plainest convolution, and the one to read first. `place` gives the thread its rows
+// and output channels. For each four input channels it loads x through the load options, and adds
+// a 4 x 4 block of weights times x to its sums. `store` applies the store options. The values of
+// the constants below are defaults, which the planner replaces for each layer.
+
+// import common/grid.wgsl
+// import common/load.wgsl
+// import common/store.wgsl
+// import common/matmul.wgsl
 
 const ROWS = 4;
-const COLUMNS = 2;
+const VEC4S = 2;
 const BACKWARD = false;
 // Every tile lies within one sample, so its rows share a gate.
 const ONE_GATE = false;
 
 struct Params {
+    // Pixels in the batch, and in one sample.
     rows: i32,
     pixels: i32,
+    // Vec4s in a pixel of x. Those of y are `store.vec4s`.
     depth: i32,
     passes: i32,
+    // Where the layer starts in `weights`, in vec4s.
     weights: i32,
+    // A row for each thread down the pixels, and a column for each VEC4S output vec4s.
     @align(16) grid: Grid,
     @align(16) load: Load,
     @align(16) store: Store,
@@ -23,17 +37,17 @@ struct Params {
 @group(0) @binding(0) var<uniform> p: Params;
 
 @compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread) {
-    let at = place(thread);
-    if at.outside {
+fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index) local_id: u32) {
+    let at = place(group_id, local_id);
+    if outside(group_id, local_id) {
         return;
     }
-    let width = p.store.columns;
-    var columns: array<i32, COLUMNS>;
-    for (var c = 0; c < COLUMNS; c++) {
-        columns[c] = min(at.column * COLUMNS + c, width - 1);
+    let width = p.store.vec4s;
+    var vec4s: array<i32, VEC4S>;
+    for (var c = 0; c < VEC4S; c++) {
+        vec4s[c] = min(at.column * VEC4S + c, width - 1);
     }
-    var tallies: array<Tally, COLUMNS>;
+    var all_stats: array<PartialStats, VEC4S>;
     for (var turn = 0; turn < p.passes; turn++) {
         let first = (turn * p.grid.rows + at.row) * ROWS;
         var starts: array<i32, ROWS>;
@@ -45,7 +59,7 @@ fn main(thread: Thread) {
                 gates[r] = quotient(row, p.pixels) * p.depth;
             }
         }
-        var sums = array<vec4f, ROWS * COLUMNS>();
+        var sums = array<vec4f, ROWS * VEC4S>();
         for (var k = 0; k < p.depth; k++) {
             var inputs: array<vec4f, ROWS>;
             if BACKWARD {
@@ -63,33 +77,33 @@ fn main(thread: Thread) {
                     inputs[r] = ungated(V(x[starts[r] + k]), affine) * opening;
                 }
             }
-            for (var c = 0; c < COLUMNS; c++) {
+            for (var c = 0; c < VEC4S; c++) {
                 var block: mat4x4f;
                 if BACKWARD {
-                    block = transpose(weight_block(p.weights, columns[c], k, p.depth));
+                    block = transpose(weight_block(p.weights, vec4s[c], k, p.depth));
                 } else {
-                    block = weight_block(p.weights, k, columns[c], width);
+                    block = weight_block(p.weights, k, vec4s[c], width);
                 }
                 for (var r = 0; r < ROWS; r++) {
-                    sums[r * COLUMNS + c] = add_product(sums[r * COLUMNS + c], block, inputs[r]);
+                    sums[r * VEC4S + c] = add_matmul(sums[r * VEC4S + c], block, inputs[r]);
                 }
             }
         }
-        for (var c = 0; c < COLUMNS; c++) {
-            if at.column * COLUMNS + c < width {
-                let by = finish(columns[c]);
-                var tally = tallies[c];
+        for (var c = 0; c < VEC4S; c++) {
+            if at.column * VEC4S + c < width {
+                let by = finish(vec4s[c]);
+                var stats = all_stats[c];
                 for (var r = 0; r < ROWS; r++) {
                     if first + r < p.rows {
-                        let index = (first + r) * width + columns[c];
-                        store(index, sums[r * COLUMNS + c], load_extras(index), by, &tally);
+                        let index = (first + r) * width + vec4s[c];
+                        store(index, sums[r * VEC4S + c], load_extras(index), by, &stats);
                     }
                 }
-                tallies[c] = tally;
+                all_stats[c] = stats;
             }
         }
     }
-    for (var c = 0; c < COLUMNS; c++) {
-        store_tally(at.slot, i32(thread.lane), at.column * COLUMNS + c, tallies[c]);
+    for (var c = 0; c < VEC4S; c++) {
+        store_stats(at.slot, i32(local_id), at.column * VEC4S + c, all_stats[c]);
     }
 }

@@ -1,5 +1,7 @@
 // The device's two ceilings: a copy, and multiply-adds that wait for no memory. Overwrites y.
 
+// import common/grid.wgsl
+
 // Independent chains, which hide the latency of a multiply-add.
 const CHAINS = 8;
 
@@ -13,18 +15,18 @@ struct Params {
 @group(0) @binding(2) var<storage, read_write> y: array<vec4f>;
 
 @compute @workgroup_size(WORKGROUP)
-fn copy(thread: Thread) {
-    let at = place(thread);
-    if !at.outside {
+fn copy(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index) local_id: u32) {
+    let at = place(group_id, local_id);
+    if !outside(group_id, local_id) {
         y[at.row] = x[at.row];
     }
 }
 
 // Each turn does 8 x CHAINS x 4 multiply-adds.
 @compute @workgroup_size(WORKGROUP)
-fn multiply_add(thread: Thread) {
-    let at = place(thread);
-    if at.outside {
+fn multiply_add(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index) local_id: u32) {
+    let at = place(group_id, local_id);
+    if outside(group_id, local_id) {
         return;
     }
     let value = x[at.row];

@@ -3,13 +3,17 @@
 // With GATE_GRADIENT each x is multiplied by dy, and the sum by the slope of the gate.
 // Overwrites y, or adds to it if `accumulate` is set.
 
-const TEAM = 1;
-const TEAMS = WORKGROUP / TEAM;
+// import common/load.wgsl
+// import common/pool.wgsl
+// import common/reduce.wgsl
+
+const REDUCTION_SIZE = 1;
+const REDUCTIONS = WORKGROUP / REDUCTION_SIZE;
 
 struct Params {
     groups: i32,
     rows: i32,
-    columns: i32,
+    vec4s: i32,
     scale: f32,
     destination: i32,
     accumulate: i32,
@@ -20,16 +24,16 @@ struct Params {
 @group(0) @binding(7) var<storage, read_write> y: array<vec4f>;
 
 @compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread) {
-    let lane = i32(thread.lane);
-    let item = i32(group_index(thread)) * TEAMS + remainder(lane, TEAMS);
-    let busy = item < p.groups * p.columns;
+fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index) local_id: u32) {
+    let local_index = i32(local_id);
+    let item = group_index(group_id) * REDUCTIONS + remainder(local_index, REDUCTIONS);
+    let busy = item < p.groups * p.vec4s;
     var sum = vec4f();
     if busy {
-        sum = sum_rows(quotient(item, p.columns), p.rows, p.columns, remainder(item, p.columns), quotient(lane, TEAMS), TEAM);
+        sum = sum_rows(quotient(item, p.vec4s), p.rows, p.vec4s, remainder(item, p.vec4s), quotient(local_index, REDUCTIONS), REDUCTION_SIZE);
     }
-    sum = team_sum(lane, TEAMS, TEAM, sum) * p.scale;
-    if busy && lane < TEAMS {
+    sum = reduce(local_index, REDUCTIONS, REDUCTION_SIZE, sum) * p.scale;
+    if busy && local_index < REDUCTIONS {
         if GATE_GRADIENT {
             sum *= slope(HARD_SIGMOID, gate[item]);
         }

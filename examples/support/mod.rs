@@ -13,6 +13,8 @@ const NO_ADAPTER: &str = "found no graphics adapter\nhint: install your GPU's dr
                           lavapipe (Debian and Ubuntu: apt install libvulkan1 mesa-vulkan-drivers)";
 
 pub struct Own {
+    #[allow(dead_code, reason = "only the tests choose a family")]
+    pub adapter: wgpu::Adapter,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
 }
@@ -33,7 +35,7 @@ impl Own {
         let wgpu::AdapterInfo { name, device_type, backend, .. } = adapter.get_info();
         println!("adapter: {name} ({device_type:?}, {backend})");
         let (device, queue) = pollster::block_on(adapter.request_device(&Default::default()))?;
-        Ok(Self { device, queue })
+        Ok(Self { adapter, device, queue })
     }
 
     pub fn buffer(&self, values: &[f32]) -> Buffer {

@@ -39,7 +39,7 @@ impl<'a> Oracle<'a> {
         for op in &self.case.graph.ops {
             self.layer(op);
             self.input_stage(op);
-            self.loss(op);
+            self.rowwise(op);
             self.update(op);
         }
         self
@@ -66,48 +66,38 @@ impl<'a> Oracle<'a> {
         self.tensors.insert(output, values);
     }
 
-    fn loss(&mut self, op: &Op) {
+    fn rowwise(&mut self, op: &Op) {
+        let &Op::Rowwise { kernel, input, other, len, output, losses } = op else { return };
         let batch = self.case.samples as f64;
-        match *op {
-            Op::Normalize { input, output } => self.rows(output, |o, n| {
-                let x = o.row(input, n);
-                x.iter().map(|value| value / dot(x, x).sqrt()).collect()
-            }),
-            Op::NormalizeGradient { input, gradient, output } => self.rows(output, |o, n| {
-                let (x, g) = (o.row(input, n), o.row(gradient, n));
-                let length = dot(x, x).sqrt();
-                (0..x.len()).map(|i| g[i] / length - x[i] * dot(x, g) / length.powi(3)).collect()
-            }),
-            Op::Softmax { logits, classes, output } => {
-                self.rows(output, |o, n| {
-                    log_softmax(&o.row(logits, n)[..classes]).iter().map(|l| l.exp()).collect()
-                });
+        let result = |o: &Self, n: usize| -> (Vec<f64>, f64) {
+            let partner = if kernel.name != "crossed_mse" {
+                n
+            } else if n.is_multiple_of(2) {
+                n + 1
+            } else {
+                n - 1
+            };
+            let (x, t) =
+                (&o.row(input, n)[..len], other.map_or(&[][..], |it| &o.row(it, partner)[..len]));
+            let (length, logs) = (dot(x, x).sqrt(), log_softmax(x));
+            let gaps: Vec<_> = x.iter().zip(t).map(|(x, t)| x - t).collect();
+            let each = |value: &dyn Fn(usize) -> f64| (0..len).map(value).collect();
+            match kernel.name {
+                "normalize_rows" => (each(&|i| x[i] / length), 0.0),
+                "normalize_gradient" => {
+                    (each(&|i| t[i] / length - x[i] * dot(x, t) / length.powi(3)), 0.0)
+                }
+                "softmax" => (each(&|i| logs[i].exp()), 0.0),
+                "cross_entropy" => (each(&|i| (logs[i].exp() - t[i]) / batch), -dot(&logs, t)),
+                "crossed_mse" => (each(&|i| 2.0 * gaps[i] / batch), dot(&gaps, &gaps)),
+                "mse" => {
+                    (each(&|i| 2.0 * gaps[i] / batch / len as f64), dot(&gaps, &gaps) / len as f64)
+                }
+                name => panic!("the oracle lacks {name}"),
             }
-            Op::CrossEntropy { logits, classes, targets, losses, gradient } => {
-                let logs = |o: &Self, n| log_softmax(&o.row(logits, n)[..classes]);
-                self.rows(losses, |o, n| vec![-dot(&logs(o, n), o.row(targets, n)), 1.0]);
-                self.rows(gradient, |o, n| {
-                    logs(o, n)
-                        .iter()
-                        .zip(o.row(targets, n))
-                        .map(|(l, t)| (l.exp() - t) / batch)
-                        .collect()
-                });
-            }
-            Op::CrossedMse { online, target, losses, gradient } => {
-                let gap = |o: &Self, n: usize| -> Vec<f64> {
-                    let partner = if n.is_multiple_of(2) { n + 1 } else { n - 1 };
-                    o.row(online, n)
-                        .iter()
-                        .zip(o.row(target, partner))
-                        .map(|(a, b)| a - b)
-                        .collect()
-                };
-                self.rows(losses, |o, n| vec![dot(&gap(o, n), &gap(o, n)), 1.0]);
-                self.rows(gradient, |o, n| gap(o, n).iter().map(|gap| 2.0 * gap / batch).collect());
-            }
-            _ => {}
-        }
+        };
+        self.rows(output, |o, n| result(o, n).0);
+        losses.into_iter().for_each(|losses| self.rows(losses, |o, n| vec![result(o, n).1, 1.0]));
     }
 
     fn update(&mut self, op: &Op) {

@@ -1,5 +1,7 @@
 // Activations and their slopes. `kind` is always a constant, so the branches compile away.
 
+// import common/thread.wgsl
+
 const IDENTITY = 0;
 const RELU = 1;
 const HARD_SWISH = 2;
@@ -12,8 +14,9 @@ fn hard_sigmoid(z: V) -> V {
 fn activate(kind: i32, z: V) -> V {
     var result = z;
     if kind == RELU {
-        // Not max, which would swallow a NaN, nor a select of z, which GL drivers turn into max.
-        result = z * select(V(1.0), V(0.0), z < V(0.0));
+        // The bits of negative numbers, from -0 to -infinity. NaN must pass: max would swallow it,
+        // and fast math (Metal, GL) turns any comparison of floats into max.
+        result = select(z, V(0.0), bitcast<V_BITS>(z) <= V_BITS(-0x800000));
     } else if kind == HARD_SWISH {
         result = z * hard_sigmoid(z);
     } else if kind == HARD_SIGMOID {

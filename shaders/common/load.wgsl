@@ -1,6 +1,9 @@
-// The load options.
+// The load options. The kernel's parameters `p` hold a `Load` as `load`.
 //   A view is activation(norm(x)) * hard_sigmoid(gate), recomputed wherever it is read.
 //   A gradient is dy, taken back through the batch norm of z if there is one.
+
+// import common/activation.wgsl
+// import common/norm.wgsl
 
 const X_NORM = false;
 const X_ACTIVATION = 0;
@@ -30,13 +33,13 @@ struct Affine {
     shift: V,
 }
 
-fn norm_affine(start: i32, column: i32) -> Affine {
-    return Affine(norms[norm_at(start, column, SCALE)], norms[norm_at(start, column, SHIFT)]);
+fn norm_affine(start: i32, vec4_index: i32) -> Affine {
+    return Affine(norms[norm_at(start, vec4_index, SCALE)], norms[norm_at(start, vec4_index, SHIFT)]);
 }
 
-fn x_affine(column: i32) -> Affine {
+fn x_affine(vec4_index: i32) -> Affine {
     if X_NORM {
-        return norm_affine(p.load.x_norm, column);
+        return norm_affine(p.load.x_norm, vec4_index);
     } else {
         return Affine();
     }
@@ -67,11 +70,11 @@ struct RawView {
     gate: V,
 }
 
-fn fetch_view(row: i32, pixels: i32, columns: i32, column: i32) -> RawView {
+fn fetch_view(row: i32, pixels: i32, vec4s: i32, vec4_index: i32) -> RawView {
     if X_GATE {
-        return RawView(x[row * columns + column], gate[quotient(row, pixels) * columns + column]);
+        return RawView(x[row * vec4s + vec4_index], gate[quotient(row, pixels) * vec4s + vec4_index]);
     } else {
-        return RawView(x[row * columns + column], V());
+        return RawView(x[row * vec4s + vec4_index], V());
     }
 }
 
@@ -90,9 +93,9 @@ struct NormSlope {
     offset: V,
 }
 
-fn dy_slope(column: i32) -> NormSlope {
+fn dy_slope(vec4_index: i32) -> NormSlope {
     if DY_NORM {
-        let at = norm_at(p.load.dy_norm, column, SCALE);
+        let at = norm_at(p.load.dy_norm, vec4_index, SCALE);
         return NormSlope(norms[at], norms[at + MEAN * QUAD], norms[at + TILT * QUAD], norms[at + OFFSET * QUAD]);
     } else {
         return NormSlope();

@@ -1,6 +1,8 @@
 // The table of norms: what merge.wgsl leaves for each four channels, and other kernels' loads and
 // stores use. An entry is six vec4s.
 
+// import common/thread.wgsl
+
 // norm(z) = z * scale + shift
 const SCALE = 0;
 const SHIFT = 1;
@@ -13,6 +15,6 @@ const OFFSET = 5;
 const QUAD = 4 / WIDTH;
 
 // `start` is the tensor's first entry.
-fn norm_at(start: i32, column: i32, field: i32) -> i32 {
-    return ((start + quotient(column, QUAD)) * 6 + field) * QUAD + remainder(column, QUAD);
+fn norm_at(start: i32, vec4_index: i32, field: i32) -> i32 {
+    return ((start + quotient(vec4_index, QUAD)) * 6 + field) * QUAD + remainder(vec4_index, QUAD);
 }

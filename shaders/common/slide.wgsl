@@ -1,6 +1,8 @@
 // Slides the window over the patch of inputs under a tile of outputs, loading each input once.
 // The kernel defines `Corner` and `patch_input`.
 
+// import common/window.wgsl
+
 const PATCH_H = (TILE_H - 1) * STRIDE + SIZE;
 const PATCH_W = (TILE_W - 1) * STRIDE + SIZE;
 

@@ -1,13 +1,20 @@
-// The store options.
+// The store options. The kernel's parameters `p` hold a `Store` as `store`.
 //   y = (activation(affine(result)) + addend) * slope(norm(source))
-// A thread also tallies what it stores, for merge.wgsl: the mean and squared deviations in the
-// forward pass, the sums of g and g * (source - mean) in the backward pass.
+// A thread also keeps partial statistics of what it stores, for merge.wgsl: the mean and squared
+// deviations in the forward pass, the sums of g and g * (source - mean) in the backward pass.
 
+// import common/grid.wgsl
+// import common/load.wgsl
+
+// The affine step adds a bias, or is a batch norm with its running statistics FOLDED in.
 const BIAS = false;
 const FOLDED = false;
 const Y_ACTIVATION = 0;
+// A residual.
 const ADD = false;
+// A batch norm follows, and needs the batch's statistics.
 const STATISTICS = false;
+// The result is a gradient, and goes back through the activation and the norm of `source`.
 const THROUGH = false;
 const THROUGH_NORM = false;
 const THROUGH_ACTIVATION = 0;
@@ -26,8 +33,8 @@ struct Offsets {
 
 struct Store {
     offsets: Offsets,
-    // Columns in a pixel of y.
-    @align(16) columns: i32,
+    // Vec4s in a pixel of y.
+    @align(16) vec4s: i32,
     epsilon: f32,
     source_norm: i32,
 }
@@ -43,7 +50,7 @@ struct Finish {
 }
 
 // Sums are of distances from the thread's first value, so a large mean cannot swamp the variance.
-struct Tally {
+struct PartialStats {
     pivot: V,
     sum: V,
     product: V,
@@ -51,24 +58,24 @@ struct Tally {
 }
 
 // Batch norm with its running statistics.
-fn folded(offsets: Offsets, columns: i32, column: i32) -> Affine {
-    let gamma = offsets.affine + column;
-    let mean = offsets.running + column;
-    let scale = weights[gamma] * inverseSqrt(weights[mean + columns] + p.store.epsilon);
-    return Affine(scale, weights[gamma + columns] - weights[mean] * scale);
+fn folded(offsets: Offsets, vec4s: i32, vec4_index: i32) -> Affine {
+    let gamma = offsets.affine + vec4_index;
+    let mean = offsets.running + vec4_index;
+    let scale = weights[gamma] * inverseSqrt(weights[mean + vec4s] + p.store.epsilon);
+    return Affine(scale, weights[gamma + vec4s] - weights[mean] * scale);
 }
 
-fn finish(column: i32) -> Finish {
+fn finish(vec4_index: i32) -> Finish {
     var result = Finish();
     if BIAS {
-        result.affine.shift = weights[p.store.offsets.affine + column];
+        result.affine.shift = weights[p.store.offsets.affine + vec4_index];
     }
     if FOLDED {
-        result.affine = folded(p.store.offsets, p.store.columns, column);
+        result.affine = folded(p.store.offsets, p.store.vec4s, vec4_index);
     }
     if THROUGH_NORM {
-        result.affine = norm_affine(p.store.source_norm, column);
-        result.mean = norms[norm_at(p.store.source_norm, column, MEAN)];
+        result.affine = norm_affine(p.store.source_norm, vec4_index);
+        result.mean = norms[norm_at(p.store.source_norm, vec4_index, MEAN)];
     }
     return result;
 }
@@ -95,7 +102,7 @@ fn load_extras(index: i32) -> Extras {
     }
 }
 
-fn store(index: i32, result: V, extras: Extras, by: Finish, tally: ptr<function, Tally>) {
+fn store(index: i32, result: V, extras: Extras, by: Finish, stats: ptr<function, PartialStats>) {
     var value = result;
     if BIAS {
         value += by.affine.shift;
@@ -111,18 +118,18 @@ fn store(index: i32, result: V, extras: Extras, by: Finish, tally: ptr<function,
     }
     if THROUGH_NORM {
         value *= slope(THROUGH_ACTIVATION, fma(extras.source, by.affine.scale, by.affine.shift));
-        (*tally).sum += value;
-        (*tally).product += value * (extras.source - by.mean);
+        (*stats).sum += value;
+        (*stats).product += value * (extras.source - by.mean);
     }
     if THROUGH && !THROUGH_NORM {
         value *= slope(THROUGH_ACTIVATION, extras.source);
     }
     if STATISTICS {
-        (*tally).pivot = select((*tally).pivot, value, (*tally).count == 0.0);
-        let distance = value - (*tally).pivot;
-        (*tally).sum += distance;
-        (*tally).product += distance * distance;
-        (*tally).count += 1.0;
+        (*stats).pivot = select((*stats).pivot, value, (*stats).count == 0.0);
+        let distance = value - (*stats).pivot;
+        (*stats).sum += distance;
+        (*stats).product += distance * distance;
+        (*stats).count += 1.0;
     }
     if SATURATE {
         value = clamp(value, V(-65504.0), V(65504.0));
@@ -130,24 +137,24 @@ fn store(index: i32, result: V, extras: Extras, by: Finish, tally: ptr<function,
     y[index] = Y(value);
 }
 
-// A slot in `partials` has every column's first sum, then every second, then the count.
-// If MERGED, the whole workgroup calls this, and its first BANDS x LANES threads hold tallies.
-fn store_tally(slot: i32, lane: i32, column: i32, own: Tally) {
+// A slot in `partials` has every vec4's first sum, then every second, then the count.
+// If MERGED, the whole workgroup calls this, and its first THREADS_Y x THREADS_X threads hold sums.
+fn store_stats(slot: i32, local_index: i32, vec4_index: i32, own: PartialStats) {
     if STATISTICS || THROUGH_NORM {
-        var tally = own;
-        var writes = column < p.store.columns;
+        var stats = own;
+        var writes = vec4_index < p.store.vec4s;
         if MERGED {
-            tally = merge_bands(lane, own);
-            writes &= lane < LANES;
+            stats = merge_thread_rows(local_index, own);
+            writes &= local_index < THREADS_X;
         }
         if writes {
-            let start = slot * (2 * p.store.columns + QUAD);
-            let left = settled(tally);
-            partials[start + column] = left.sum;
-            partials[start + p.store.columns + column] = left.product;
+            let start = slot * (2 * p.store.vec4s + QUAD);
+            let left = centred(stats);
+            partials[start + vec4_index] = left.sum;
+            partials[start + p.store.vec4s + vec4_index] = left.product;
             if STATISTICS {
-                if column == 0 {
-                    partials[start + 2 * p.store.columns] = V(tally.count);
+                if vec4_index == 0 {
+                    partials[start + 2 * p.store.vec4s] = V(stats.count);
                 }
             }
         }
@@ -155,39 +162,39 @@ fn store_tally(slot: i32, lane: i32, column: i32, own: Tally) {
 }
 
 // With statistics, the two sums become the mean and the squared deviations from it.
-fn settled(tally: Tally) -> Tally {
+fn centred(stats: PartialStats) -> PartialStats {
     if STATISTICS {
-        let drift = tally.sum / max(tally.count, 1.0);
-        return Tally(V(), tally.pivot + drift, tally.product - tally.sum * drift, tally.count);
+        let drift = stats.sum / max(stats.count, 1.0);
+        return PartialStats(V(), stats.pivot + drift, stats.product - stats.sum * drift, stats.count);
     } else {
-        return tally;
+        return stats;
     }
 }
 
-// The first band gets the whole tally.
-fn merge_bands(lane: i32, own: Tally) -> Tally {
-    var whole = Tally();
+// The first row of threads gets the workgroup's sums.
+fn merge_thread_rows(local_index: i32, own: PartialStats) -> PartialStats {
+    var whole = PartialStats();
     if MERGED && (STATISTICS || THROUGH_NORM) {
-        const_assert STASH >= 3 * WORKGROUP;
-        let left = settled(own);
+        const_assert WORKGROUP_MEMORY >= 3 * WORKGROUP;
+        let left = centred(own);
         workgroupBarrier();
-        stash[lane] = left.sum;
-        stash[WORKGROUP + lane] = left.product;
-        stash[2 * WORKGROUP + lane] = V(left.count);
+        workgroup_memory[local_index] = left.sum;
+        workgroup_memory[WORKGROUP + local_index] = left.product;
+        workgroup_memory[2 * WORKGROUP + local_index] = V(left.count);
         workgroupBarrier();
-        if lane < LANES {
+        if local_index < THREADS_X {
             var count = V();
-            for (var band = 0; band != BANDS; band++) {
-                let at = band * LANES + lane;
+            for (var thread_y = 0; thread_y < no_unroll(THREADS_Y); thread_y++) {
+                let at = thread_y * THREADS_X + local_index;
                 if STATISTICS {
-                    let distance = stash[at] - left.sum;
-                    let weighted = stash[2 * WORKGROUP + at] * distance;
+                    let distance = workgroup_memory[at] - left.sum;
+                    let weighted = workgroup_memory[2 * WORKGROUP + at] * distance;
                     whole.sum += weighted;
-                    whole.product += stash[WORKGROUP + at] + weighted * distance;
-                    count += stash[2 * WORKGROUP + at];
+                    whole.product += workgroup_memory[WORKGROUP + at] + weighted * distance;
+                    count += workgroup_memory[2 * WORKGROUP + at];
                 } else {
-                    whole.sum += stash[at];
-                    whole.product += stash[WORKGROUP + at];
+                    whole.sum += workgroup_memory[at];
+                    whole.product += workgroup_memory[WORKGROUP + at];
                 }
             }
             whole.pivot = left.sum;

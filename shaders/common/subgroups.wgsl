@@ -1,4 +1,7 @@
 // The entry point of variants that use subgroups, which only some devices may compile.
+// The kernel defines `run`.
+
+// import common/thread.wgsl
 
 var<private> subgroup: i32;
 var<private> subgroups: i32;
@@ -6,7 +9,8 @@ var<private> leads_subgroup: bool;
 
 @compute @workgroup_size(WORKGROUP)
 fn with_subgroups(
-    thread: Thread,
+    @builtin(workgroup_id) group_id: vec3u,
+    @builtin(local_invocation_index) local_id: u32,
     @builtin(subgroup_id) index: u32,
     @builtin(num_subgroups) count: u32,
     @builtin(subgroup_invocation_id) member: u32,
@@ -14,20 +18,5 @@ fn with_subgroups(
     subgroup = i32(index);
     subgroups = i32(count);
     leads_subgroup = member == 0u;
-    run(thread);
-}
-
-// Every thread gets the whole workgroup's sum, whatever the size and layout of its subgroups.
-fn workgroup_sum(part: vec4f) -> vec4f {
-    let own = subgroupAdd(part);
-    if leads_subgroup {
-        stash[subgroup] = own;
-    }
-    workgroupBarrier();
-    var sum = vec4f();
-    for (var other = 0; other < subgroups; other++) {
-        sum += stash[other];
-    }
-    workgroupBarrier();
-    return sum;
+    run(group_id, local_id);
 }

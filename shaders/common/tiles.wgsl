@@ -1,5 +1,8 @@
 // What the two depthwise kernels share: their sizes, their tiles and the stem's one-channel input.
 
+// import common/store.wgsl
+// import common/window.wgsl
+
 // The input has one channel, which feeds every output channel.
 const STEM = false;
 // Whether to branch round a load of padding. A GPU would wait for each load in turn, so there the
@@ -7,17 +10,22 @@ const STEM = false;
 const BRANCH = false;
 
 struct Params {
-    columns: i32,
+    // Of a pixel.
+    vec4s: i32,
+    // Of one sample's input and output.
     height: i32,
     width: i32,
     out_height: i32,
     out_width: i32,
+    // Tiles in one sample, and in the batch.
     tiles_down: i32,
     tiles_across: i32,
     tiles: i32,
+    // Where the layer starts in `weights`, in vec4s.
     weights: i32,
-    // Where the slices of the weights' gradient start in `partials`.
-    slices: i32,
+    // Where the split-K partials of the weights' gradient start in `partials`.
+    k_splits: i32,
+    // A column for each vec4. The rows take turns at the tiles.
     @align(16) grid: Grid,
     @align(16) load: Load,
     @align(16) store: Store,
@@ -33,15 +41,15 @@ struct Tile {
 }
 
 fn tile_at(index: i32) -> Tile {
-    let band = quotient(index, p.tiles_across);
-    let sample = quotient(band, p.tiles_down);
-    return Tile(sample, (band - sample * p.tiles_down) * TILE_H, (index - band * p.tiles_across) * TILE_W);
+    let tile_row = quotient(index, p.tiles_across);
+    let sample = quotient(tile_row, p.tiles_down);
+    return Tile(sample, (tile_row - sample * p.tiles_down) * TILE_H, (index - tile_row * p.tiles_across) * TILE_W);
 }
 
-fn raw_input(pixel: i32, column: i32) -> V {
+fn raw_input(pixel: i32, vec4_index: i32) -> V {
     if STEM {
         return V(picture[pixel]);
     } else {
-        return V(x[pixel * p.columns + column]);
+        return V(x[pixel * p.vec4s + vec4_index]);
     }
 }

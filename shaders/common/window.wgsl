@@ -1,5 +1,7 @@
 // A depthwise window, and the tile of pixels that a thread moves it over.
 
+// import common/load.wgsl
+
 const SIZE = 3;
 const STRIDE = 1;
 const PAD = SIZE / 2;
@@ -10,10 +12,10 @@ const TILE_W = 4;
 const KNOWN_H = 0;
 const KNOWN_W = 0;
 
-fn load_taps(start: i32, columns: i32, column: i32) -> array<V, SIZE * SIZE> {
+fn load_taps(start: i32, vec4s: i32, vec4_index: i32) -> array<V, SIZE * SIZE> {
     var taps: array<V, SIZE * SIZE>;
     for (var t = 0; t < SIZE * SIZE; t++) {
-        taps[t] = weights[start + t * columns + column];
+        taps[t] = weights[start + t * vec4s + vec4_index];
     }
     return taps;
 }

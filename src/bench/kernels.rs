@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::model::{Job, Workload};
 use crate::error::Result;
 use crate::kernels::{
-    Case, Ceilings, Choices, DeviceError, Gpu, Graph, Menu, Plan, Step, Trial, Variant, tolerance,
+    Candidates, Case, Ceilings, Choices, DeviceError, Gpu, Graph, Plan, Subgraph, Trial, Variant,
+    tolerance,
 };
 
 const WINDOW_MICROS: f64 = 500.0;
@@ -72,9 +73,9 @@ pub fn kernels(
     Ok(times)
 }
 
-fn chosen<'a>(plan: &Plan, graph: &'a Graph) -> Vec<(Step<'a>, Vec<Variant>)> {
+fn chosen<'a>(plan: &Plan, graph: &'a Graph) -> Vec<(Subgraph<'a>, Vec<Variant>)> {
     let step = |&(index, variant): &(usize, Variant)| {
-        (Step { graph, ops: index..index + variant.ops(), samples: plan.piece }, vec![variant])
+        (Subgraph { graph, ops: index..index + variant.ops(), samples: plan.chunk }, vec![variant])
     };
     plan.steps.iter().map(step).collect()
 }
@@ -84,16 +85,16 @@ fn offered<'a>(
     graph: &'a Graph,
     batch: usize,
     breadth: usize,
-) -> Result<Vec<(Step<'a>, Vec<Variant>)>> {
-    let samples = Plan::new(graph, batch, *gpu.target(), &Choices::new())?.piece;
-    let menu = Menu { graph, target: gpu.target(), samples };
+) -> Result<Vec<(Subgraph<'a>, Vec<Variant>)>> {
+    let samples = Plan::new(graph, batch, *gpu.target(), &Choices::new())?.chunk;
+    let candidates = Candidates { graph, target: gpu.target(), samples };
     let steps = (0..graph.ops.len()).flat_map(|index| {
-        let all = [menu.variants(index), menu.promising_combinations(index)].concat();
+        let all = [candidates.variants(index), candidates.promising_combinations(index)].concat();
         let lengths =
             all.into_iter().into_group_map_by(Variant::ops).into_iter().sorted_by_key(|it| it.0);
         lengths.map(move |(ops, variants)| {
             (
-                Step { graph, ops: index..index + ops, samples },
+                Subgraph { graph, ops: index..index + ops, samples },
                 variants.into_iter().take(breadth).collect(),
             )
         })
@@ -104,7 +105,7 @@ fn offered<'a>(
 fn measure(
     gpu: &Gpu,
     trial: &mut Trial,
-    step: &Step,
+    step: &Subgraph,
     variant: Variant,
     ceilings: Ceilings,
 ) -> Result<KernelTime, DeviceError> {

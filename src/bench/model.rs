@@ -68,7 +68,7 @@ impl Workload {
     }
 
     /// The samples of a step, views counted.
-    pub(super) fn capacity(self, job: Job) -> usize {
+    pub fn capacity(self, job: Job) -> usize {
         self.batch * if job == Job::Pretrain { 2 } else { 1 }
     }
 

@@ -52,7 +52,7 @@ enum Command {
     /// Lists the graphics adapters, the best first, and the CPU.
     Devices(devices::Args),
     /// Checks every kernel on the chosen adapter against the CPU.
-    Selftest,
+    Selftest(selftest::Args),
     /// Measures speed.
     #[command(subcommand)]
     Bench(bench::Command),
@@ -75,7 +75,7 @@ fn run(Cli { command, device, threads }: Cli) -> anyhow::Result<()> {
         Command::Fleet(command) => fleet::run(command, &device),
         Command::Weights(args) => weights::run(args),
         Command::Devices(args) => devices::run(args),
-        Command::Selftest => selftest::run(&device),
+        Command::Selftest(args) => selftest::run(args, &device),
         Command::Bench(command) => bench::run(command, &device),
         Command::Completions { shell } => {
             let mut script = Vec::new();

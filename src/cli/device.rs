@@ -1,10 +1,11 @@
-//! `--device`, `--precision` and `--tuning`.
+//! `--device`, `--precision`, `--kernel-family` and `--tuning`.
+
+use anyhow::{Result, anyhow, ensure};
 
 use crate::kernels::{
-    Adapter, Cpu, DeviceError, Executor, Gpu, GpuOptions, Precision, Tuner, Tuning, best_gpu,
-    find_adapter,
+    Adapter, DeviceError, Gpu, GpuOptions, KernelFamily, Precision, Tuning, find_adapter,
 };
-use anyhow::{Context, Result};
+use crate::pipeline::{self, Error};
 
 #[derive(Clone, clap::Args)]
 pub struct Device {
@@ -14,6 +15,15 @@ pub struct Device {
     /// How a GPU stores feature maps; sums and weights are always f32.
     #[arg(long, global = true, default_value = "f32")]
     pub precision: Precision,
+    /// Which shaders an adapter gets: those for GPUs, or those for software drivers.
+    #[arg(
+        long,
+        global = true,
+        default_value = "auto",
+        hide_possible_values = true,
+        value_name = "auto|gpu|software"
+    )]
+    pub kernel_family: KernelFamily,
     /// How long a GPU measures its kernel variants when it first meets a network; the choice is cached.
     #[arg(long, global = true, default_value = "quick")]
     pub tuning: Tuning,
@@ -26,46 +36,54 @@ impl Device {
         Self { choice: choice.into(), ..self.clone() }
     }
 
-    /// None means the CPU executor.
-    pub fn adapter(&self) -> Result<Option<&'static Adapter>> {
-        Ok(match self.choice.to_lowercase().as_str() {
-            "cpu" => None,
-            "auto" => best_gpu(),
-            "gpu" => Some(find_adapter(None)?),
-            _ => Some(find_adapter(Some(&self.choice))?),
-        })
-    }
-
-    pub fn untuned_gpu(&self) -> Result<Gpu> {
-        let adapter = self.adapter()?.context("this runs shaders\nhint: pass --device gpu")?;
-        Ok(Gpu::open(adapter, GpuOptions { precision: self.precision, ..GpuOptions::default() })?)
-    }
-
-    /// Opens the chosen adapter and says which it is.
-    pub fn gpu(&self) -> Result<Gpu> {
-        let gpu = self.untuned_gpu()?;
-        let software = if gpu.adapter().is_software() { ", a software driver" } else { "" };
-        eprintln!("device: {} on {}{software}", gpu.name(), gpu.adapter().backend());
+    fn options(&self) -> GpuOptions {
+        let Self { precision, kernel_family: family, tuning, .. } = *self;
         let announce = || eprintln!("measuring kernel variants, once for this device and network");
-        Ok(gpu.choosing(Tuner::cached(self.tuning, announce)))
+        GpuOptions {
+            precision,
+            family,
+            tuning,
+            on_tuning: Some(announce),
+            ..pipeline::Device::default_options()
+        }
+    }
+
+    /// For a command that only runs shaders.
+    pub fn gpu(&self) -> Result<Gpu> {
+        let choice = self.auto_as("gpu").choice.to_lowercase();
+        ensure!(choice != "cpu", "this command runs shaders\nhint: pass --device gpu");
+        let adapter = find_adapter(Some(&*choice).filter(|&name| name != "gpu"))?;
+        Ok(Gpu::open(adapter, self.options()).inspect(|_| announce(adapter))?)
     }
 }
 
+fn announce(adapter: &Adapter) {
+    let software = if adapter.is_software() { ", a software driver" } else { "" };
+    eprintln!("device: {} on {}{software}", adapter.name(), adapter.backend());
+}
+
 /// Opens the chosen device and says which it is.
-pub fn open(device: &Device) -> Result<crate::pipeline::Device> {
-    if device.adapter()?.is_some() {
-        return Ok(device.gpu()?.into());
+pub fn open(device: &Device) -> Result<pipeline::Device> {
+    let opened =
+        pipeline::Device::open(&device.choice, device.options()).map_err(|error| match error {
+            Error::Device(DeviceError::NoAdapter { .. }) => {
+                anyhow!("{error}, and --device cpu needs none")
+            }
+            other => other.into(),
+        })?;
+    if let Some(error) = opened.passed_over() {
+        eprintln!("warning: going on with the CPU, because {error}");
     }
-    if device.precision == Precision::F16 {
-        return Err(DeviceError::NoHalves("the CPU executor".into()).into());
+    match opened.adapter() {
+        Some(adapter) => announce(adapter),
+        None => eprintln!("device: {}", opened.name()),
     }
-    eprintln!("device: {}", Cpu.name());
-    Ok(Cpu.into())
+    Ok(opened)
 }
 
 /// As [`open`], but `auto` takes the CPU for a job that it ends before a GPU would have started.
 /// `cells` counts the network's input over all recordings.
-pub fn open_for(device: &Device, cells: usize) -> Result<crate::pipeline::Device> {
+pub fn open_for(device: &Device, cells: usize) -> Result<pipeline::Device> {
     const SMALL_JOB: usize = 8 << 20;
     let small = cells < SMALL_JOB && device.precision == Precision::F32;
     open(&device.auto_as(if small { "cpu" } else { "auto" }))

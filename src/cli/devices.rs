@@ -23,6 +23,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                 "driver": adapter.driver(),
                 "software": adapter.is_software(),
                 "binding_limit": adapter.binding_limit(),
+            "lacks": adapter.lacks(),
             })
         };
         let cpu = serde_json::json!({ "adapter": Cpu.name(), "backend": "cpu", "software": false });
@@ -31,11 +32,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     for adapter in adapters() {
         let kind = if adapter.is_software() { "software" } else { "GPU" };
+        let unusable = adapter
+            .lacks()
+            .map(|what| format!("; not usable, as it does not offer {what}"))
+            .unwrap_or_default();
         let (backend, driver, limit) =
             (adapter.backend(), adapter.driver(), adapter.binding_limit() >> 20);
         writeln!(
             stdout(),
-            "{}: {kind}, {backend}, {driver}, bindings up to {limit} MiB",
+            "{}: {kind}, {backend}, {driver}, bindings up to {limit} MiB{unusable}",
             adapter.name()
         )?;
     }

@@ -1,7 +1,12 @@
 //! The kernels, for other wgpu programs: on your device, at offsets in your buffers, in your pass.
 //!
-//! Nothing here submits or polls, or needs an optional feature or more than WebGPU's default
-//! limits. All numbers are f32. Each slice needs `STORAGE` usage and an offset at the device's
+//! Describe a [`Network`] or take [`Network::mobilenet`], and give its graph to
+//! [`Kernels::compile`]; `examples/mobilenet.rs` is a whole program. [`Kernels`] also has a short
+//! call for each single kernel, as below. [`Graph`] is the level beneath both, and an [`Executor`]
+//! ([`Gpu`] or [`Cpu`]) runs it on memory of its own.
+//!
+//! [`Kernels::new`] never submits or polls, and needs no optional feature and no more than WebGPU's
+//! default limits. Tensors are NHWC. Each slice needs `STORAGE` usage and an offset at the device's
 //! storage alignment. wgpu tracks whole buffers, so what a kernel writes must lie in another buffer
 //! than what it only reads.
 //!
@@ -43,7 +48,19 @@ mod selftest;
 
 pub use api::*;
 pub use cpu::*;
-pub use gpu::*;
+pub use gpu::adapter::{Adapter, adapters, best_gpu, find_adapter};
+pub use gpu::ceilings::Ceilings;
+pub use gpu::device::Gpu;
+pub use gpu::device::timer::Time;
+pub use gpu::dispatch::{Cost, Dispatch};
+pub use gpu::options::{GpuOptions, Tuning};
+pub use gpu::planner::candidates::Candidates;
+pub use gpu::planner::plan::{LOOP_BUDGET, Plan, SUBMISSION_WORK};
+pub use gpu::planner::variant::{Choices, Variant};
+pub use gpu::program::GpuProgram;
+pub use gpu::shader::Shader;
+pub use gpu::target::{KernelFamily, Matrices, Precision, Target};
+pub use gpu::tuner::trial::{Subgraph, Trial, tolerance};
 pub use graph::*;
 pub use mobilenet::*;
 pub use random::Random;

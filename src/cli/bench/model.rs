@@ -1,10 +1,11 @@
 //! `ssafl bench model`
 
 use std::io::{Write, stdout};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::bench::{self, Job, Profile, StepTime, Throughput};
-use crate::kernels::Adapter;
+use crate::kernels::{Adapter, Choices, Plan};
 use anyhow::{Result, ensure};
 use serde_json::json;
 
@@ -24,6 +25,9 @@ pub struct Args {
     /// Lists each layer's time, bytes and dispatches, in all three jobs.
     #[arg(long)]
     profile: bool,
+    /// Runs nothing, and writes the adapter's untuned plans and their shaders into this folder.
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["profile", "json", "seconds"])]
+    dump: Option<PathBuf>,
     /// Prints a JSON object.
     #[arg(long)]
     json: bool,
@@ -34,7 +38,18 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(args: Args, device: &Device) -> Result<()> {
-    let (adapter, executor) = (device.adapter()?, device::open(device)?);
+    if let Some(folder) = &args.dump {
+        let (target, workload) = (*device.gpu()?.target(), args.network.workload());
+        let jobs = [("train", Job::Train), ("infer", Job::Infer), ("pretrain", Job::Pretrain)];
+        for (name, job) in jobs.into_iter().take(2 + usize::from(args.pretraining)) {
+            let plan =
+                Plan::new(&workload.graph(job)?, workload.capacity(job), target, &Choices::new())?;
+            bench::dump(folder, name, &[plan])?;
+        }
+        return Ok(());
+    }
+    let executor = device::open(device)?;
+    let adapter = executor.adapter();
     ensure!(
         adapter.is_some() || !args.profile,
         "the CPU executor has no profile by layer\nhint: pass --device gpu"

@@ -2,9 +2,9 @@
 
 use wgpu::BufferSlice;
 
-use super::operands::{Operand, in_fours};
-use super::{Activation, Kernel, KernelError, Kernels};
-use crate::kernels::graph::{Graph, Op, Shape, Store, View};
+use super::compile::{Kernel, Kernels};
+use super::operands::{KernelError, in_fours};
+use crate::kernels::graph::{Activation, Graph, Op, Shape, Store, View};
 
 fn activated(activation: Activation, len: usize) -> Result<(Graph, View), KernelError> {
     in_fours(len)?;
@@ -29,9 +29,8 @@ impl Kernels {
         let (mut graph, x) = activated(activation, len)?;
         let y = graph.like(x.tensor);
         graph.ops.push(map(x, y.into()));
-        let operands =
-            [Operand::read("input", x.tensor, input), Operand::written("output", y, output)];
-        self.prepare(&graph, 1, &operands)
+        let operands = [x.tensor.bind(input).named("input"), y.bind(output).named("output")];
+        self.compile(&graph, 1, &operands)
     }
 
     /// Overwrites `input_gradient` with `output_gradient` times the activation's slope at `input`.
@@ -48,10 +47,10 @@ impl Kernels {
         let (dy, dx) = (graph.like(x.tensor), graph.like(x.tensor));
         graph.ops.push(map(dy.into(), Store { through: Some(x), ..dx.into() }));
         let operands = [
-            Operand::read("input", x.tensor, input),
-            Operand::read("output_gradient", dy, output_gradient),
-            Operand::written("input_gradient", dx, input_gradient),
+            x.tensor.bind(input).named("input"),
+            dy.bind(output_gradient).named("output_gradient"),
+            dx.bind(input_gradient).named("input_gradient"),
         ];
-        self.prepare(&graph, 1, &operands)
+        self.compile(&graph, 1, &operands)
     }
 }

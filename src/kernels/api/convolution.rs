@@ -2,10 +2,11 @@
 
 use wgpu::BufferSlice;
 
-use super::operands::{Operand, indexable};
-use super::{Activation, Kernel, KernelError, Kernels};
+use super::compile::{Kernel, Kernels};
+use super::operands::{KernelError, Operand};
 use crate::kernels::graph::{
-    self, Affine, Conv, Gradient, Graph, Mode, Op, ParamBuffer, Shape, Tensor, Window,
+    Activation, Affine, Conv, ConvKind, Gradient, Graph, Mode, Op, ParamBuffer, Shape, Tensor,
+    Window,
 };
 
 const INPUT: Tensor = Tensor(0);
@@ -72,11 +73,11 @@ impl Kernels {
         output: BufferSlice,
     ) -> Result<Kernel, KernelError> {
         let operands = [
-            Operand::read("input", INPUT, input),
-            Operand::read("weights", WEIGHTS, weights),
-            Operand::written("output", OUTPUT, output),
+            INPUT.bind(input).named("input"),
+            WEIGHTS.bind(weights).named("weights"),
+            OUTPUT.bind(output).named("output"),
         ];
-        self.prepare(&layer.forward()?, layer.input[0], &operands)
+        self.compile(&layer.forward()?, layer.input[0], &operands)
     }
 
     /// The gradients of a convolution's input and weights, summed in a fixed order.
@@ -89,43 +90,46 @@ impl Kernels {
         buffers: Backward,
     ) -> Result<Kernel, KernelError> {
         let operands = [
-            Operand::read("input", INPUT, buffers.input),
-            Operand::read("weights", WEIGHTS, buffers.weights),
-            Operand::read("output_gradient", OUTPUT, buffers.output_gradient),
-            Operand::written("input_gradient", INPUT_GRADIENT, buffers.input_gradient),
-            Operand::written("weight_gradient", WEIGHT_GRADIENT, buffers.weight_gradient),
+            INPUT.bind(buffers.input).named("input"),
+            WEIGHTS.bind(buffers.weights).named("weights"),
+            OUTPUT.bind(buffers.output_gradient).named("output_gradient"),
+            INPUT_GRADIENT.bind(buffers.input_gradient).named("input_gradient"),
+            WEIGHT_GRADIENT.bind(buffers.weight_gradient).named("weight_gradient"),
             Operand::scratch(buffers.scratch),
         ];
-        self.prepare(&layer.backward()?, layer.input[0], &operands)
+        self.compile(&layer.backward()?, layer.input[0], &operands)
     }
 
     /// The size of [`Backward::scratch`] on this device.
     pub fn scratch_bytes(&self, layer: &Convolution) -> Result<u64, KernelError> {
-        Ok(self.lower(&layer.backward()?, layer.input[0])?.scratch_bytes)
+        Ok(self.plan(&layer.backward()?, layer.input[0])?.scratch_bytes() as u64)
     }
 }
 
 impl Convolution {
     fn forward(&self) -> Result<Graph, KernelError> {
-        let [samples, height, width, inputs] = self.input;
+        let [_, height, width, inputs] = self.input;
         let (filter, channels, rows) = match self.filter {
             Filter::Depthwise { size: size @ (3 | 5), stride: stride @ (1 | 2) } => {
-                (graph::ConvKind::Depthwise(Window { size, stride }), inputs, size * size)
+                (ConvKind::Depthwise(Window { size, stride }), inputs, size * size)
             }
             Filter::Depthwise { .. } => {
                 return Err(KernelError::Shape(
                     "a depthwise filter has size 3 or 5 and stride 1 or 2",
                 ));
             }
-            Filter::Pointwise { outputs } => (graph::ConvKind::Pointwise, outputs, inputs),
+            Filter::Pointwise { outputs } => (ConvKind::Pointwise, outputs, inputs),
         };
         if self.input.contains(&0) || channels == 0 || inputs % 4 != 0 || channels % 4 != 0 {
             return Err(KernelError::Shape(
                 "sizes are at least 1, and channels are multiples of four",
             ));
         }
-        indexable(&[samples, height, width, inputs.max(channels)])?;
-        indexable(&[rows, channels])?;
+        let largest =
+            [Shape::new(height, width, inputs.max(channels)), Shape::new(rows, 1, channels)];
+        if !largest.iter().all(Shape::is_valid) {
+            return Err(KernelError::Shape("a sample or the weights have 2^30 values or more"));
+        }
         let mut graph = Graph::default();
         let param_buffer = graph.param_buffer((rows + usize::from(self.bias)) * channels);
         let affine =

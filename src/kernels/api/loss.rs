@@ -2,9 +2,9 @@
 
 use wgpu::BufferSlice;
 
-use super::operands::{Operand, in_fours, indexable};
-use super::{Kernel, KernelError, Kernels};
-use crate::kernels::graph::{Graph, Shape, Tensor};
+use super::compile::{Kernel, Kernels};
+use super::operands::{KernelError, in_fours};
+use crate::kernels::graph::{Graph, Rowwise, Shape, Tensor};
 
 /// The buffers of a loss. But for `losses`, each has a row for every sample.
 #[derive(Clone, Copy, Debug)]
@@ -25,38 +25,38 @@ impl Kernels {
     /// Softmax cross-entropy of logits against probabilities that sum to 1. A row is `classes`
     /// floats, padded to a multiple of four; the padding is ignored, and its gradient is 0.
     pub fn cross_entropy(&self, classes: usize, loss: Loss) -> Result<Kernel, KernelError> {
-        indexable(&[classes])?;
-        let append = |graph: &mut Graph, x, targets| graph.cross_entropy(x, classes, targets);
-        self.loss(classes.next_multiple_of(4), loss, append)
+        self.loss(&Rowwise::CROSS_ENTROPY, classes, loss)
+    }
+
+    /// The mean of the squared errors in a row of `width` floats, padded as for cross-entropy.
+    pub fn mse(&self, width: usize, loss: Loss) -> Result<Kernel, KernelError> {
+        self.loss(&Rowwise::MSE, width, loss)
     }
 
     /// The self-supervised loss. Rows 2i and 2i + 1 are two views of one recording, and each input's
     /// loss is its squared distance from the other view's target. `width` is a multiple of four.
     pub fn crossed_mse(&self, width: usize, loss: Loss) -> Result<Kernel, KernelError> {
-        if !loss.samples.is_multiple_of(2) {
-            return Err(KernelError::Shape("views come in pairs"));
-        }
-        self.loss(width, loss, Graph::crossed_mse)
+        in_fours(width)?;
+        self.loss(&Rowwise::CROSSED_MSE, width, loss)
     }
 
     fn loss(
         &self,
-        width: usize,
+        kernel: &'static Rowwise,
+        len: usize,
         loss: Loss,
-        append: impl FnOnce(&mut Graph, Tensor, Tensor) -> Tensor,
     ) -> Result<Kernel, KernelError> {
+        let (mut graph, width) = (Graph::default(), len.checked_next_multiple_of(4).unwrap_or(0));
         in_fours(width)?;
-        indexable(&[loss.samples, width])?;
-        let mut graph = Graph::default();
         let [input, targets] = [(); 2].map(|()| graph.tensor(Shape::vector(width)));
-        let losses = append(&mut graph, input, targets);
+        let losses = graph.loss(kernel, input, targets, len);
         let gradient = Tensor(graph.shapes.len() - 1);
         let operands = [
-            Operand::read("input", input, loss.input),
-            Operand::read("targets", targets, loss.targets),
-            Operand::written("losses", losses, loss.losses),
-            Operand::written("gradient", gradient, loss.gradient),
+            input.bind(loss.input).named("input"),
+            targets.bind(loss.targets).named("targets"),
+            losses.bind(loss.losses).named("losses"),
+            gradient.bind(loss.gradient).named("gradient"),
         ];
-        self.prepare(&graph, loss.samples, &operands)
+        self.compile(&graph, loss.samples, &operands)
     }
 }

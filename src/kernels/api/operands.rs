@@ -1,141 +1,142 @@
-//! Lowers a kernel's graph, and checks and binds the caller's buffers.
-
-use std::num::NonZero;
+//! The caller's buffers, and their checks.
 
 use itertools::Itertools;
 use wgpu::BufferSlice;
 
-use super::{Kernel, KernelError, Kernels};
-use crate::kernels::gpu::dispatch::{Dispatch, Resource};
-use crate::kernels::gpu::lower::{Lowering, Piece};
-use crate::kernels::gpu::plan::{LOOP_BUDGET, steps};
-use crate::kernels::gpu::variants::{Choices, Menu};
-use crate::kernels::graph::{Graph, ParamBuffer, Tensor};
+use crate::kernels::gpu::dispatch::Resource;
+use crate::kernels::gpu::planner::plan::Plan;
+use crate::kernels::graph::{DeviceError, ParamBuffer, Shape, Tensor};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Access {
-    Read,
-    Written,
-    /// Written by one dispatch and read by the next, which writes the results.
-    Scratch,
+/// Why a kernel could not be prepared.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum KernelError {
+    /// The kernels do not take this shape.
+    #[error("unsupported shape: {0}")]
+    Shape(&'static str),
+    /// A buffer does not fit its role.
+    #[error("the {role} buffer {cause}")]
+    Buffer {
+        /// The name of the argument or field.
+        role: &'static str,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The device could not take the work.
+    #[error(transparent)]
+    Device(#[from] DeviceError),
 }
 
+/// One of your buffers, as a tensor or a parameter buffer of a graph.
+#[derive(Clone, Copy, Debug)]
 pub struct Operand<'a> {
     role: &'static str,
-    resource: Resource,
-    slice: BufferSlice<'a>,
-    access: Access,
+    /// Of a tensor, the first chunk.
+    pub(super) resource: Resource,
+    pub(super) slice: BufferSlice<'a>,
 }
 
-impl From<Tensor> for Resource {
-    fn from(tensor: Tensor) -> Self {
-        Self::Tensor(tensor, 0)
+impl Tensor {
+    /// The batch's samples lie one after another in `slice`.
+    pub fn bind(self, slice: BufferSlice<'_>) -> Operand<'_> {
+        Operand { role: "tensor", resource: Resource::Tensor(self, 0), slice }
     }
 }
 
-impl From<ParamBuffer> for Resource {
-    fn from(param_buffer: ParamBuffer) -> Self {
-        Self::ParamBuffer(param_buffer)
+impl ParamBuffer {
+    /// The floats lie in `slice`.
+    pub fn bind(self, slice: BufferSlice<'_>) -> Operand<'_> {
+        Operand { role: "parameter", resource: Resource::ParamBuffer(self), slice }
     }
 }
 
 impl<'a> Operand<'a> {
-    pub fn read(role: &'static str, of: impl Into<Resource>, slice: BufferSlice<'a>) -> Self {
-        Self { role, resource: of.into(), slice, access: Access::Read }
+    /// With the role that a [`KernelError::Buffer`] names.
+    pub fn named(self, role: &'static str) -> Self {
+        Self { role, ..self }
     }
 
-    pub fn written(role: &'static str, of: impl Into<Resource>, slice: BufferSlice<'a>) -> Self {
-        Self { access: Access::Written, ..Self::read(role, of, slice) }
+    pub(super) fn scratch(slice: BufferSlice<'a>) -> Self {
+        Self { role: "scratch", resource: Resource::Partials, slice }
     }
 
-    pub fn scratch(slice: BufferSlice<'a>) -> Self {
-        Self { access: Access::Scratch, ..Self::read("scratch", Resource::Partials, slice) }
+    pub(super) fn holds(&self, resource: Resource) -> bool {
+        match resource {
+            Resource::Tensor(tensor, _) => self.resource == Resource::Tensor(tensor, 0),
+            _ => self.resource == resource,
+        }
     }
 
-    fn refuse(&self, cause: String) -> KernelError {
-        KernelError::Buffer { role: self.role, cause }
+    pub(super) fn bytes(&self, plan: &Plan) -> u64 {
+        (match self.resource {
+            Resource::Tensor(tensor, _) => plan.sample_bytes(tensor) * plan.capacity,
+            Resource::ParamBuffer(buffer) => {
+                plan.graph.param_buffers.get(buffer.0).map_or(0, |len| 4 * len)
+            }
+            _ => plan.scratch_bytes(),
+        }) as u64
     }
 }
 
-/// Shaders index with i32.
-pub fn indexable(sizes: &[usize]) -> Result<(), KernelError> {
-    match sizes.iter().try_fold(1, |floats: usize, &size| floats.checked_mul(size)) {
-        Some(0) => Err(KernelError::Shape("sizes are at least 1")),
-        Some(..0x4000_0000) => Ok(()),
-        _ => Err(KernelError::Shape("a tensor has 2^30 values or more")),
+/// `accesses` has each dispatch's resources, and whether it writes them.
+pub fn check_operands(
+    operands: &[Operand],
+    plan: &Plan,
+    accesses: &[Vec<(Resource, bool)>],
+    alignment: u64,
+) -> Result<(), KernelError> {
+    let refuse = |operand: &Operand, cause| Err(KernelError::Buffer { role: operand.role, cause });
+    for operand @ Operand { slice, .. } in operands {
+        let (size, offset, bytes) = (slice.size(), slice.offset(), operand.bytes(plan));
+        if size < bytes {
+            return refuse(operand, format!("has {size} bytes but needs {bytes}"));
+        } else if offset % alignment != 0 {
+            return refuse(
+                operand,
+                format!("starts at {offset}, which is no multiple of {alignment}"),
+            );
+        } else if !slice.buffer().usage().contains(wgpu::BufferUsages::STORAGE) {
+            return refuse(operand, "lacks STORAGE usage".into());
+        }
+    }
+    let writes = |dispatch: &[(Resource, bool)], operand: &Operand| {
+        dispatch.iter().find(|it| operand.holds(it.0)).map(|it| it.1)
+    };
+    for [first, second] in operands.iter().array_combinations() {
+        if first.slice.buffer() != second.slice.buffer() {
+            continue;
+        }
+        let mut uses = accesses.iter().map(|it| [writes(it, first), writes(it, second)]);
+        let ends_before =
+            |a: &Operand, b: &Operand| a.slice.offset() + a.bytes(plan) <= b.slice.offset();
+        if uses.clone().any(|it| matches!(it, [Some(a), Some(b)] if a != b)) {
+            return refuse(second, format!("must lie in another buffer than the {}", first.role));
+        } else if uses.any(|it| it.contains(&Some(true)))
+            && !ends_before(first, second)
+            && !ends_before(second, first)
+        {
+            return refuse(second, format!("overlaps the {}", first.role));
+        }
+    }
+    let all = || accesses.iter().flatten();
+    let is_missing = |&&(resource, _): &&(Resource, bool)| {
+        !all().contains(&(resource, true)) && !operands.iter().any(|it| it.holds(resource))
+    };
+    match all().find(is_missing) {
+        Some((resource, _)) => Err(KernelError::Buffer {
+            role: "input",
+            cause: format!(
+                "is missing: the graph reads {resource:?}, and no operand is bound to it"
+            ),
+        }),
+        None => Ok(()),
     }
 }
 
 /// Checks a length that the kernels walk four floats at a time.
 pub fn in_fours(len: usize) -> Result<(), KernelError> {
-    indexable(&[len])?;
-    len.is_multiple_of(4).then_some(()).ok_or(KernelError::Shape("a length is a multiple of four"))
-}
-
-pub struct Lowered {
-    dispatches: Vec<Dispatch>,
-    pub scratch_bytes: u64,
-}
-
-impl Kernels {
-    pub(super) fn lower(&self, graph: &Graph, samples: usize) -> Result<Lowered, KernelError> {
-        let mut lowering = Lowering::new(graph, &self.target);
-        for (op, variant) in steps(Menu { graph, target: &self.target, samples }, &Choices::new()) {
-            lowering.lower(op, variant, Piece::whole(samples));
-        }
-        let Lowering { dispatches, partials, .. } = lowering;
-        if dispatches.iter().any(|dispatch| dispatch.loops > LOOP_BUDGET) {
-            return Err(KernelError::Shape("too many channels"));
-        }
-        Ok(Lowered { dispatches, scratch_bytes: 16 * partials.max(1) as u64 })
-    }
-
-    pub(super) fn prepare(
-        &self,
-        graph: &Graph,
-        samples: usize,
-        operands: &[Operand],
-    ) -> Result<Kernel, KernelError> {
-        let lowered = self.lower(graph, samples)?;
-        let bytes = |operand: &Operand| match operand.resource {
-            Resource::Tensor(tensor, _) => (4 * samples * graph.shape(tensor).words()) as u64,
-            Resource::ParamBuffer(param_buffer) => 4 * graph.param_buffers[param_buffer.0] as u64,
-            _ => lowered.scratch_bytes,
-        };
-        operands.iter().try_for_each(|operand| self.check(operand, bytes(operand)))?;
-        for [first, second] in operands.iter().array_combinations() {
-            let ends_before =
-                |a: &Operand, b: &Operand| a.slice.offset() + bytes(a) <= b.slice.offset();
-            let cause = match (first.access, second.access) {
-                _ if first.slice.buffer() != second.slice.buffer() => continue,
-                (Access::Read, Access::Read) => continue,
-                (a, b) if a != b => "must lie in another buffer than",
-                _ if ends_before(first, second) || ends_before(second, first) => continue,
-                _ => "overlaps",
-            };
-            return Err(second.refuse(format!("{cause} the {}", first.role)));
-        }
-        Ok(Kernel(self.pipelines.bind(&lowered.dispatches, |resource| {
-            let operand = operands.iter().find(|operand| operand.resource == resource);
-            let operand = operand.expect("a kernel names all its buffers");
-            let (buffer, offset) = (operand.slice.buffer(), operand.slice.offset());
-            wgpu::BufferBinding { buffer, offset, size: NonZero::new(bytes(operand)) }
-        })?))
-    }
-
-    fn check(&self, operand: &Operand, bytes: u64) -> Result<(), KernelError> {
-        let (size, offset) = (operand.slice.size(), operand.slice.offset());
-        let alignment = u64::from(self.limits.min_storage_buffer_offset_alignment);
-        Err(operand.refuse(if size < bytes {
-            format!("has {size} bytes but needs {bytes}")
-        } else if bytes > self.limits.max_storage_buffer_binding_size {
-            format!("needs {bytes} bytes, more than the device can bind; pass fewer samples")
-        } else if offset % alignment != 0 {
-            format!("starts at {offset}, which is no multiple of {alignment}")
-        } else if !operand.slice.buffer().usage().contains(wgpu::BufferUsages::STORAGE) {
-            "lacks STORAGE usage".into()
-        } else {
-            return Ok(());
-        }))
-    }
+    let valid = Shape::vector(len).is_valid() && len.is_multiple_of(4);
+    valid
+        .then_some(())
+        .ok_or(KernelError::Shape("a length is a multiple of four, from 4 to below 2^30"))
 }

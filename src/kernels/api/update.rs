@@ -2,9 +2,9 @@
 
 use wgpu::BufferSlice;
 
-use super::operands::{Operand, in_fours};
-use super::{AdamStep, Kernel, KernelError, Kernels};
-use crate::kernels::graph::{Graph, Op};
+use super::compile::{Kernel, Kernels};
+use super::operands::{KernelError, in_fours};
+use crate::kernels::graph::{AdamStep, Graph, Op};
 
 /// The buffers of Adam. But for `step`, each holds `len` floats.
 #[derive(Clone, Copy, Debug)]
@@ -41,14 +41,14 @@ impl Kernels {
             step,
         });
         let mut operands = vec![
-            Operand::read("step", step, adam.step),
-            Operand::read("gradients", gradients, adam.gradients),
-            Operand::written("weights", weights, adam.weights),
-            Operand::written("first moments", first, adam.moments[0]),
-            Operand::written("second moments", second, adam.moments[1]),
+            step.bind(adam.step).named("step"),
+            gradients.bind(adam.gradients).named("gradients"),
+            weights.bind(adam.weights).named("weights"),
+            first.bind(adam.moments[0]).named("first moments"),
+            second.bind(adam.moments[1]).named("second moments"),
         ];
-        operands.extend(adam.target.map(|target| Operand::written("target", average, target)));
-        self.prepare(&graph, 1, &operands)
+        operands.extend(adam.target.map(|target| average.bind(target).named("target")));
+        self.compile(&graph, 1, &operands)
     }
 
     /// `global = α * global + (1 - α) * update` over `len` floats, a multiple of four. `alpha` holds
@@ -65,10 +65,10 @@ impl Kernels {
         let [weight, new, old] = [1, len, len].map(|len| graph.param_buffer(len));
         graph.ops.push(Op::Mix { global: old, update: new, alpha: weight });
         let operands = [
-            Operand::read("alpha", weight, alpha),
-            Operand::read("update", new, update),
-            Operand::written("global", old, global),
+            weight.bind(alpha).named("alpha"),
+            new.bind(update).named("update"),
+            old.bind(global).named("global"),
         ];
-        self.prepare(&graph, 1, &operands)
+        self.compile(&graph, 1, &operands)
     }
 }

@@ -1,7 +1,9 @@
 //! Floats that start on a cache line, so that no vector load straddles two.
 
+use crate::kernels::graph::Array;
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
+use std::sync::{Mutex, MutexGuard};
 
 const LINE: usize = 16;
 
@@ -57,4 +59,11 @@ pub fn with_scratch<const N: usize, T>(
     }));
     SPARE.with_borrow_mut(|spare| spare.push(floats));
     result
+}
+
+/// The floats of one of this executor's arrays.
+pub fn lock(array: &Array) -> MutexGuard<'_, Floats> {
+    let floats: &Mutex<_> =
+        array.storage.downcast_ref().expect("an array stays with the executor that made it");
+    floats.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }

@@ -4,17 +4,17 @@
 //! depend on the number of threads.
 
 mod floats;
+mod matmul;
 mod ops;
 mod pattern;
-mod product;
 mod program;
 mod simd;
 mod workspace;
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
-use floats::Floats;
-pub use ops::log_softmax;
+use floats::{Floats, lock};
+
 pub use pattern::{count_levels, gather_pattern};
 
 use crate::kernels::graph::{Array, DeviceError, Executor, Graph, Program, afford_on_host};
@@ -22,12 +22,6 @@ use crate::kernels::graph::{Array, DeviceError, Executor, Graph, Program, afford
 /// Runs on rayon's current thread pool.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cpu;
-
-fn lock(array: &Array) -> MutexGuard<'_, Floats> {
-    let floats: &Mutex<_> =
-        array.storage.downcast_ref().expect("an array stays with the executor that made it");
-    floats.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
-}
 
 impl Executor for Cpu {
     fn name(&self) -> String {
@@ -62,6 +56,7 @@ impl Executor for Cpu {
         param_buffers: &[&Array],
         capacity: usize,
     ) -> Result<Box<dyn Program>, DeviceError> {
+        graph.check()?;
         for (index, param_buffer) in param_buffers.iter().enumerate() {
             if param_buffers[..index]
                 .iter()

@@ -8,30 +8,30 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::lock;
+use super::floats::lock;
 use super::ops::{self, Step};
 use super::workspace::Workspace;
 use crate::kernels::graph::{
-    Array, DeviceError, Graph, Later, Op, Program, Shelves, Tensor, afford_on_host,
+    Array, DeviceError, Graph, MemoryPlan, Op, PendingRead, Program, Tensor, afford_on_host,
 };
 
-/// Floats in the widest tensor of a piece, unless one sample has more. A smaller piece would stay
+/// Floats in the widest tensor of a chunk, unless one sample has more. A smaller chunk would stay
 /// in a nearer cache, but would read the late layers' weights more often.
-const PIECE_FLOATS: usize = 2560 << 10;
-const MOST_IN_A_PIECE: usize = 8;
+const CHUNK_FLOATS: usize = 2560 << 10;
+const MOST_IN_A_CHUNK: usize = 8;
 
 pub struct CpuProgram {
     graph: Graph,
     param_buffers: Vec<Array>,
-    /// How many ops run piece by piece.
+    /// How many ops run chunk by chunk.
     leading: usize,
     /// Those ops, as they run together.
     chains: Vec<Vec<Op>>,
-    piece: usize,
+    chunk: usize,
     /// What the leading ops take from the whole batch, and what they give to it.
     imports: Vec<Tensor>,
     exports: Vec<Tensor>,
-    piece_plan: Shelves<Tensor>,
+    chunk_plan: MemoryPlan<Tensor>,
     idle: Mutex<Vec<Workspace>>,
     whole: Workspace,
     bytes: usize,
@@ -57,17 +57,17 @@ impl CpuProgram {
         let widest =
             first.iter().flat_map(Op::tensors).map(|tensor| graph.shape(tensor).words()).max();
         let threads = rayon::current_num_threads();
-        let piece = (PIECE_FLOATS / widest.unwrap_or(1))
-            .clamp(1, MOST_IN_A_PIECE.min(capacity.div_ceil(threads)));
+        let chunk = (CHUNK_FLOATS / widest.unwrap_or(1))
+            .clamp(1, MOST_IN_A_CHUNK.min(capacity.div_ceil(threads)));
         let chains = || first.chunk_by(|a, b| ops::linked(graph, a, b));
-        let piece_plan = Workspace::plan(graph, chains(), &shared, piece);
+        let chunk_plan = Workspace::plan(graph, chains(), &shared, chunk);
         let whole_plan = Workspace::plan(
             graph,
             later.chunks(1),
             &[&shared[..], &graph.ports].concat(),
             capacity,
         );
-        let bytes = 4 * (whole_plan.total() + piece_plan.total() * threads.min(capacity));
+        let bytes = 4 * (whole_plan.total() + chunk_plan.total() * threads.min(capacity));
         afford_on_host(bytes, None)?;
         Ok(Self {
             graph: graph.clone(),
@@ -76,10 +76,10 @@ impl CpuProgram {
             whole: Workspace::new(whole_plan),
             leading,
             chains: chains().map(<[Op]>::to_vec).collect(),
-            piece,
+            chunk,
             imports,
             exports,
-            piece_plan,
+            chunk_plan,
             bytes,
         })
     }
@@ -91,21 +91,21 @@ impl CpuProgram {
     fn run_leading(&mut self, param_buffers: &[&[f32]], samples: usize) {
         let mut outputs: Vec<_> =
             self.exports.iter().map(|&t| std::mem::take(self.whole.get_mut(t))).collect();
-        let mut pieces: Vec<Vec<&mut [f32]>> =
-            (0..samples.div_ceil(self.piece)).map(|_| Vec::new()).collect();
+        let mut chunks: Vec<Vec<&mut [f32]>> =
+            (0..samples.div_ceil(self.chunk)).map(|_| Vec::new()).collect();
         for (output, &tensor) in outputs.iter_mut().zip(&self.exports) {
             let parts =
-                output[..samples * self.words(tensor)].chunks_mut(self.piece * self.words(tensor));
-            pieces.iter_mut().zip(parts).for_each(|(piece, part)| piece.push(part));
+                output[..samples * self.words(tensor)].chunks_mut(self.chunk * self.words(tensor));
+            chunks.iter_mut().zip(parts).for_each(|(chunk, part)| chunk.push(part));
         }
-        // With a piece for every thread, an op that spread its blocks would only lose the cache.
-        let parallel = pieces.len() < rayon::current_num_threads();
-        pieces.into_par_iter().with_max_len(1).enumerate().for_each(|(index, parts)| {
+        // With a chunk for every thread, an op that spread its blocks would only lose the cache.
+        let parallel = chunks.len() < rayon::current_num_threads();
+        chunks.into_par_iter().with_max_len(1).enumerate().for_each(|(index, parts)| {
             let (first, idle) =
-                (index * self.piece, || self.idle.lock().expect("no holder panics"));
-            let samples = self.piece.min(samples - first);
-            let spare = idle().pop();
-            let mut own = spare.unwrap_or_else(|| Workspace::new(self.piece_plan.clone()));
+                (index * self.chunk, || self.idle.lock().expect("no holder panics"));
+            let samples = self.chunk.min(samples - first);
+            let idle_one = idle().pop();
+            let mut own = idle_one.unwrap_or_else(|| Workspace::new(self.chunk_plan.clone()));
             for &tensor in &self.imports {
                 let values = &self.whole.get(tensor)[first * self.words(tensor)..]
                     [..samples * self.words(tensor)];
@@ -176,7 +176,7 @@ impl Program for CpuProgram {
         Ok(())
     }
 
-    fn read_later(&mut self, port: Tensor, samples: usize) -> Result<Later, DeviceError> {
+    fn read_later(&mut self, port: Tensor, samples: usize) -> Result<PendingRead, DeviceError> {
         let values = self.whole.get(port)[..samples * self.words(port)].to_vec();
         Ok(Box::new(|| Ok(values)))
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::floats::Floats;
-use crate::kernels::graph::{Graph, Op, Shelves, Tensor};
+use crate::kernels::graph::{Graph, MemoryPlan, Op, Tensor};
 
 /// A batch norm's numbers for each channel; `shaders/common/norm.wgsl` defines them.
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub struct Normalised {
 }
 
 pub struct Workspace {
-    shelves: Shelves<Tensor>,
+    memory_plan: MemoryPlan<Tensor>,
     buffers: Vec<Floats>,
     pub norms: HashMap<Tensor, Normalised>,
 }
@@ -30,26 +30,26 @@ impl Workspace {
         chains: impl Iterator<Item = &'a [Op]>,
         kept: &[Tensor],
         samples: usize,
-    ) -> Shelves<Tensor> {
+    ) -> MemoryPlan<Tensor> {
         let stored = |chain: &[Op]| {
             let passed: Vec<_> = chain[..chain.len() - 1].iter().flat_map(Op::output).collect();
             chain.iter().flat_map(Op::tensors).filter(|tensor| !passed.contains(tensor)).collect()
         };
         let steps: Vec<_> = chains.map(stored).collect();
-        Shelves::new(kept, &steps, |tensor| graph.shape(tensor).words() * samples)
+        MemoryPlan::new(kept, &steps, |tensor| graph.shape(tensor).words() * samples)
     }
 
-    pub fn new(shelves: Shelves<Tensor>) -> Self {
-        let buffers = shelves.sizes.iter().map(|&len| Floats::zeros(len)).collect();
-        Self { shelves, buffers, norms: HashMap::new() }
+    pub fn new(memory_plan: MemoryPlan<Tensor>) -> Self {
+        let buffers = memory_plan.sizes.iter().map(|&len| Floats::zeros(len)).collect();
+        Self { memory_plan, buffers, norms: HashMap::new() }
     }
 
     /// May be longer than the tensor.
     pub fn get(&self, tensor: Tensor) -> &[f32] {
-        &self.buffers[self.shelves.homes[&tensor]]
+        &self.buffers[self.memory_plan.assigned[&tensor]]
     }
 
     pub fn get_mut(&mut self, tensor: Tensor) -> &mut Floats {
-        &mut self.buffers[self.shelves.homes[&tensor]]
+        &mut self.buffers[self.memory_plan.assigned[&tensor]]
     }
 }

@@ -1,9 +1,8 @@
 //! What a device can do at best.
 
-use super::device::Gpu;
-use super::dispatch::{Dispatch, Resource};
-use super::shader::ROOFLINE;
-use crate::kernels::graph::{DeviceError, Executor, ParamBuffer};
+use super::dispatch::Dispatch;
+use crate::kernels::gpu::device::{Gpu, buffer_of};
+use crate::kernels::graph::{DeviceError, Executor};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Ceilings {
@@ -30,14 +29,11 @@ impl Gpu {
             self.write(&from, offset, &seed[..seed.len().min(bytes / 4 - offset)])?;
         }
         let micros = |entry, threads: usize, work: usize| {
-            let mut dispatch = Dispatch::entry(ROOFLINE, entry);
-            dispatch
-                .bind("x", Resource::ParamBuffer(ParamBuffer(0)))
-                .bind("y", Resource::ParamBuffer(ParamBuffer(1)));
+            let mut dispatch = Dispatch::entry("roofline.wgsl", entry);
             dispatch.param("turns", TURNS).each(threads, 1, 256);
             dispatch.cost.multiply_adds = work;
-            let buffers = [&from, &to].map(super::device::buffer_of);
-            let bound = self.pipelines().bind_to(dispatch, &buffers)?;
+            let [x, y] = [&from, &to].map(|it| buffer_of(it).as_entire_buffer_binding());
+            let bound = self.pipelines().bind_to(dispatch, [("x", x), ("y", y)])?;
             Ok::<_, DeviceError>(self.time(&[&bound], 5e3)?.micros)
         };
         let threads = bytes / if self.adapter().is_software() { 4096 } else { 512 };

@@ -1,12 +1,15 @@
 //! A dispatch as data, before it has buffers or a pipeline.
 
-use super::shader::{Family, Shader};
-use super::specialise::Given;
+use crate::kernels::gpu::shader::Shader;
+use crate::kernels::gpu::shader::specialise::Specialisation;
 use crate::kernels::graph::{ParamBuffer, Tensor};
+
+/// As in `shaders/common/thread.wgsl`.
+pub const FOLD: u32 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Resource {
-    /// One piece of a tensor.
+    /// One chunk of a tensor.
     Tensor(Tensor, usize),
     ParamBuffer(ParamBuffer),
     /// The table of every batch norm's coefficients.
@@ -50,7 +53,7 @@ impl std::iter::Sum for Cost {
 pub enum Threads {
     /// This many to a workgroup, row by row.
     Flat(usize),
-    /// Lanes and bands.
+    /// A workgroup's threads across and down.
     Block([usize; 2]),
 }
 
@@ -61,7 +64,7 @@ pub struct Dispatch {
     pub params: Vec<(&'static str, u32)>,
     pub bindings: Vec<(&'static str, Resource)>,
     pub groups: usize,
-    /// The channels of a column.
+    /// The channels that a thread treats as one number.
     pub width: usize,
     /// At most how many loop iterations one thread runs.
     pub loops: usize,
@@ -71,13 +74,13 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
-    pub fn new(family: Family) -> Self {
-        Self::entry(family, "main")
+    pub fn new(file: &'static str) -> Self {
+        Self::entry(file, "main")
     }
 
-    pub fn entry(family: Family, entry: &'static str) -> Self {
+    pub fn entry(file: &'static str, entry: &'static str) -> Self {
         Self {
-            shader: Shader { family, entry, given: Given::default() },
+            shader: Shader { file, entry, given: Specialisation::default() },
             params: Vec::new(),
             bindings: Vec::new(),
             groups: 1,
@@ -125,9 +128,10 @@ impl Dispatch {
         self
     }
 
-    /// Makes a column 1, 2 or 4 channels wide. Call it before any option that counts columns.
-    pub fn columns_of(&mut self, channels: usize) -> &mut Self {
+    /// Narrows a vec4 to 1, 2 or 4 channels. Call it before any option that counts vec4s.
+    pub fn vector_width(&mut self, channels: usize) -> &mut Self {
         self.width = channels;
+        self.alias("V_BITS", ["i32", "vec2i", "vec4i"][channels / 2]);
         self.constant("WIDTH", channels).alias("V", ["f32", "vec2f", "vec4f"][channels / 2])
     }
 
@@ -139,9 +143,9 @@ impl Dispatch {
                 self.constant("WORKGROUP", workgroup).flag("FLAT", true);
                 (rows * columns).div_ceil(workgroup)
             }
-            Threads::Block([lanes, bands]) => {
-                self.constant("WORKGROUP", lanes * bands).constant("LANES", lanes);
-                rows.div_ceil(bands) * (columns / lanes)
+            Threads::Block([threads_x, threads_y]) => {
+                self.constant("WORKGROUP", threads_x * threads_y).constant("THREADS_X", threads_x);
+                rows.div_ceil(threads_y) * (columns / threads_x)
             }
         };
     }
@@ -152,11 +156,15 @@ impl Dispatch {
         self.shader.given.sizes.remove("grid.columns");
     }
 
-    /// The workgroups along three axes, none longer than `limit`, with little surplus.
+    /// The workgroups along three axes, none longer than `limit`.
     pub fn folded(&self, limit: u32) -> Option<[u32; 3]> {
-        let limit = limit as usize;
-        let z = self.groups.div_ceil(limit * limit);
-        let y = self.groups.div_ceil(limit * z);
-        (z <= limit).then(|| [self.groups.div_ceil(y * z), y, z].map(|axis| axis as u32))
+        let (groups, side) = (u32::try_from(self.groups).ok()?, FOLD.min(limit));
+        let rows = groups.div_ceil(side);
+        let axes = if groups <= limit {
+            [groups, 1, 1]
+        } else {
+            [side, rows.min(side), rows.div_ceil(side)]
+        };
+        (axes[2] <= limit).then_some(axes)
     }
 }

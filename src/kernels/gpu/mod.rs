@@ -1,30 +1,27 @@
 //! The wgpu executor: lowers a graph to a flat list of fused dispatches and replays it.
 
-mod adapter;
-mod ceilings;
-mod device;
-pub(super) mod dispatch;
+pub mod adapter;
+mod block;
+pub mod ceilings;
+mod depthwise;
+pub mod device;
+pub mod dispatch;
+pub mod errors;
+mod excite;
+mod executor;
+mod flat;
+#[cfg(windows)]
+mod fxc;
 mod gather;
-pub(super) mod lower;
-pub(super) mod pipelines;
-pub(super) mod plan;
-mod program;
-mod shader;
-mod specialise;
-mod stopwatch;
-pub(super) mod target;
-#[cfg(feature = "pipeline")]
-mod tuner;
-pub(super) mod variants;
-
-pub use adapter::{Adapter, adapters, best_gpu, find_adapter};
-pub use ceilings::Ceilings;
-pub use device::{Chooser, Gpu, GpuOptions};
-pub use dispatch::Cost;
-pub use plan::{LOOP_BUDGET, Plan, SUBMISSION_WORK};
-pub use program::GpuProgram;
-pub use stopwatch::Time;
-pub use target::{KernelFamily, Matrices, Precision, Target};
-#[cfg(feature = "pipeline")]
-pub use tuner::{Step, Trial, Tuner, Tuning, tolerance};
-pub use variants::{Choices, Menu, Variant};
+mod map;
+mod merge;
+pub mod options;
+pub mod pipelines;
+pub mod planner;
+mod pointwise;
+pub mod program;
+mod reduce;
+mod rowwise;
+pub mod shader;
+pub mod target;
+pub mod tuner;

@@ -2,16 +2,19 @@
 //! binding number is written a second time in Rust.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use wgpu::naga;
 
-use super::dispatch::{Cost, Dispatch, Resource};
-use super::shader::Shader;
-use crate::kernels::graph::DeviceError;
+use super::dispatch::{Cost, Dispatch, FOLD, Resource};
+use super::errors::{catching, lock};
+use crate::kernels::gpu::shader::Shader;
+use crate::kernels::graph::{DeviceError, ParamBuffer};
 
 /// Bytes between two dispatches' parameters: the largest alignment that a device may ask for.
 const PARAMS_STRIDE: usize = 256;
@@ -19,14 +22,15 @@ const PARAMS_STRIDE: usize = 256;
 struct Pipeline {
     pipeline: wgpu::ComputePipeline,
     layout: wgpu::BindGroupLayout,
-    bindings: HashMap<String, u32>,
+    /// Each buffer's number, and whether it is bound for writing.
+    bindings: HashMap<String, (u32, bool)>,
     /// The word of each scalar in the uniform `p`, by its dotted path.
     params: HashMap<String, usize>,
 }
 
 /// A dispatch ready to encode.
 #[derive(Clone, Debug)]
-pub struct Bound {
+pub struct BoundDispatch {
     pub op: usize,
     pub cost: Cost,
     pipeline: wgpu::ComputePipeline,
@@ -34,7 +38,7 @@ pub struct Bound {
     groups: [u32; 3],
 }
 
-impl Bound {
+impl BoundDispatch {
     pub fn encode(&self, pass: &mut wgpu::ComputePass) {
         pass.set_pipeline(&self.pipeline);
         pass.set_bind_group(0, &self.group, &[]);
@@ -42,38 +46,45 @@ impl Bound {
     }
 }
 
+type Compiled = Result<Arc<Pipeline>, DeviceError>;
+
 pub struct Pipelines {
     device: wgpu::Device,
-    compiled: Mutex<HashMap<Shader, Arc<Pipeline>>>,
+    /// See [`GpuOptions::cache`](crate::kernels::GpuOptions::cache).
+    #[cfg_attr(not(windows), expect(dead_code))]
+    cache: Option<PathBuf>,
+    compiled: Mutex<HashMap<Shader, Compiled>>,
 }
 
 impl Pipelines {
-    pub fn new(device: &wgpu::Device) -> Self {
-        Self { device: device.clone(), compiled: Mutex::default() }
+    pub fn new(device: &wgpu::Device, cache: Option<PathBuf>) -> Self {
+        Self { device: device.clone(), cache, compiled: Mutex::default() }
     }
 
     pub fn count(&self) -> usize {
-        self.compiled.lock().expect("no holder panics").len()
+        lock(&self.compiled).len()
     }
 
     pub fn bind<'b>(
         &self,
         dispatches: &[Dispatch],
         buffer_of: impl Fn(Resource) -> wgpu::BufferBinding<'b>,
-    ) -> Result<Vec<Bound>, DeviceError> {
-        let pipelines = self.compile_all(dispatches);
+    ) -> Result<Vec<BoundDispatch>, DeviceError> {
+        let pipelines = self.compile_all(dispatches).into_iter().collect::<Result<Vec<_>, _>>()?;
         let mut words = vec![0u32; dispatches.len() * PARAMS_STRIDE / 4];
         for ((dispatch, pipeline), words) in
             dispatches.iter().zip(&pipelines).zip(words.chunks_mut(PARAMS_STRIDE / 4))
         {
             dispatch.params.iter().for_each(|&(name, value)| words[pipeline.params[name]] = value);
         }
-        let params = self.device.create_buffer(&wgpu::BufferDescriptor {
-            label: Some("parameters"),
-            size: 4 * words.len() as u64,
-            usage: wgpu::BufferUsages::UNIFORM,
-            mapped_at_creation: true,
-        });
+        let params = catching(&self.device, || {
+            self.device.create_buffer(&wgpu::BufferDescriptor {
+                label: Some("parameters"),
+                size: 4 * words.len() as u64,
+                usage: wgpu::BufferUsages::UNIFORM,
+                mapped_at_creation: true,
+            })
+        })?;
         let mapped = params.get_mapped_range_mut(..);
         mapped
             .map_err(|error| DeviceError::OutOfMemory(error.to_string()))?
@@ -91,11 +102,11 @@ impl Pipelines {
                 .map(|&(name, resource)| (name, buffer_of(resource)))
                 .chain(own.map(|own| ("p", own)))
                 .map(|(name, buffer)| wgpu::BindGroupEntry {
-                    binding: pipeline.bindings[name],
+                    binding: pipeline.bindings[name].0,
                     resource: wgpu::BindingResource::Buffer(buffer),
                 })
                 .collect();
-            let name = dispatch.shader.family.name;
+            let name = dispatch.shader.file;
             let group = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
                 label: Some(name),
                 layout: &pipeline.layout,
@@ -104,7 +115,7 @@ impl Pipelines {
             let groups = dispatch.folded(axis).ok_or_else(|| {
                 DeviceError::TooLarge(format!("{name} needs {} workgroups", dispatch.groups))
             })?;
-            Ok(Bound {
+            Ok(BoundDispatch {
                 op: dispatch.op,
                 cost: dispatch.cost,
                 pipeline: pipeline.pipeline.clone(),
@@ -112,78 +123,113 @@ impl Pipelines {
                 groups,
             })
         };
-        dispatches.iter().zip(&pipelines).enumerate().map(bind_one).collect()
+        catching(&self.device, || {
+            dispatches.iter().zip(&pipelines).enumerate().map(bind_one).collect()
+        })?
     }
 
-    /// Binds a dispatch whose resources are parameter buffers that number `buffers`.
-    pub fn bind_to(
+    /// Binds a dispatch that belongs to no plan.
+    pub fn bind_to<const N: usize>(
         &self,
-        dispatch: Dispatch,
-        buffers: &[&wgpu::Buffer],
-    ) -> Result<Bound, DeviceError> {
-        let buffer = |resource| match resource {
-            Resource::ParamBuffer(param_buffer) => {
-                buffers[param_buffer.0].as_entire_buffer_binding()
-            }
-            _ => unreachable!("only a plan has other resources"),
+        mut dispatch: Dispatch,
+        buffers: [(&'static str, wgpu::BufferBinding); N],
+    ) -> Result<BoundDispatch, DeviceError> {
+        let numbered = |at| Resource::ParamBuffer(ParamBuffer(at));
+        dispatch.bindings = (0..N).map(|at| (buffers[at].0, numbered(at))).collect();
+        let buffer = |resource| {
+            buffers[(0..N).position(|at| numbered(at) == resource).expect("just bound")].1.clone()
         };
         Ok(self.bind(&[dispatch], buffer)?.remove(0))
     }
 
-    /// Compiles on all cores what `dispatches` will need.
-    pub fn prepare(&self, dispatches: &[Dispatch]) {
-        self.compile_all(dispatches);
+    /// For each dispatch, its resources and whether it binds them for writing.
+    pub fn accesses(
+        &self,
+        dispatches: &[Dispatch],
+    ) -> Result<Vec<Vec<(Resource, bool)>>, DeviceError> {
+        let of = |(dispatch, compiled): (&Dispatch, Compiled)| {
+            let pipeline = compiled?;
+            Ok(dispatch
+                .bindings
+                .iter()
+                .map(|&(name, it)| (it, pipeline.bindings[name].1))
+                .collect())
+        };
+        dispatches.iter().zip(self.compile_all(dispatches)).map(of).collect()
     }
 
-    fn compile_all(&self, dispatches: &[Dispatch]) -> Vec<Arc<Pipeline>> {
-        let cache = || self.compiled.lock().expect("no holder panics");
+    /// Compiles what `dispatches` need, and returns the steps whose shaders the driver refused.
+    pub fn refused(&self, dispatches: &[Dispatch]) -> Vec<usize> {
+        let compiled = dispatches.iter().zip(self.compile_all(dispatches));
+        compiled.filter(|it| it.1.is_err()).map(|it| it.0.op).unique().collect()
+    }
+
+    fn compile_all(&self, dispatches: &[Dispatch]) -> Vec<Compiled> {
         let shaders = || dispatches.iter().map(|dispatch| &dispatch.shader);
-        let missing: HashSet<_> =
-            shaders().filter(|shader| !cache().contains_key(shader)).collect();
-        let new: Vec<_> = missing
-            .into_iter()
-            .par_bridge()
-            .map(|shader| (shader.clone(), Arc::new(self.compile(shader))))
-            .collect();
-        let mut cache = cache();
-        cache.extend(new);
-        shaders().map(|shader| cache[shader].clone()).collect()
+        let missing =
+            shaders().filter(|it| !lock(&self.compiled).contains_key(it)).unique().collect_vec();
+        let compile = |&shader: &&Shader| (shader.clone(), self.compile(shader).map(Arc::new));
+        // GL has one context, and wgpu panics in a thread that waits six seconds for it.
+        let new: Vec<_> = if self.device.adapter_info().backend == wgpu::Backend::Gl {
+            missing.iter().map(compile).collect()
+        } else {
+            missing.par_iter().with_max_len(1).map(compile).collect()
+        };
+        let mut compiled = lock(&self.compiled);
+        compiled.extend(new);
+        shaders().map(|shader| compiled[shader].clone()).collect()
     }
 
-    fn compile(&self, shader: &Shader) -> Pipeline {
-        let source = shader.source();
+    fn compile(&self, shader: &Shader) -> Result<Pipeline, DeviceError> {
+        let (mut shader, axis) =
+            (shader.clone(), self.device.limits().max_compute_workgroups_per_dimension);
+        shader.given.constants.insert("FOLD", FOLD.min(axis).into());
+        let source = shader.source()?;
         let module = naga::front::wgsl::parse_str(&source)
-            .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
+            .map_err(|error| DeviceError::Refused(error.emit_to_string(&source)))?;
         let (mut bindings, mut params) = (HashMap::new(), HashMap::new());
         for (_, global) in module.global_variables.iter() {
             let (Some(name), Some(binding)) = (&global.name, &global.binding) else { continue };
-            bindings.insert(name.clone(), binding.binding);
+            bindings.insert(
+                name.clone(),
+                (binding.binding, global.space.access().contains(naga::StorageAccess::STORE)),
+            );
             if name == "p" {
                 scalars(&module, global.ty, "", 0, &mut params);
             }
         }
-        let label = Some(shader.family.name);
+        let create = |module: &wgpu::ShaderModule, layout: Option<&wgpu::PipelineLayout>| {
+            let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: Some(shader.file),
+                layout,
+                module,
+                entry_point: Some(shader.entry),
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    zero_initialize_workgroup_memory: false,
+                    ..Default::default()
+                },
+                cache: None,
+            });
+            (pipeline.get_bind_group_layout(0), pipeline)
+        };
+        #[cfg(windows)]
+        if let Some(folder) = &self.cache
+            && let Some((layout, pipeline)) =
+                super::fxc::cached(&self.device, folder, &module, shader.entry, create)
+        {
+            return Ok(Pipeline { pipeline, layout, bindings, params });
+        }
         let descriptor = wgpu::ShaderModuleDescriptor {
-            label,
+            label: Some(shader.file),
             source: wgpu::ShaderSource::Naga(Cow::Owned(module)),
         };
         // A clamp on every index into workgroup memory would cost as much as the load.
         let checks = wgpu::ShaderRuntimeChecks::unchecked();
         // SAFETY: every loop is bounded and every index kept in range by parameters that lowering
-        // sets from the sizes of the bound buffers, and every divisor is a size of at least 1.
-        let module = unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
-        let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label,
-            layout: None,
-            module: &module,
-            entry_point: Some(shader.entry),
-            compilation_options: wgpu::PipelineCompilationOptions {
-                zero_initialize_workgroup_memory: false,
-                ..Default::default()
-            },
-            cache: None,
-        });
-        Pipeline { layout: pipeline.get_bind_group_layout(0), pipeline, bindings, params }
+        // sets from a checked graph, and every divisor is a size of at least 1.
+        let module = || unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
+        let (layout, pipeline) = catching(&self.device, || create(&module(), None))?;
+        Ok(Pipeline { pipeline, layout, bindings, params })
     }
 }
 

@@ -6,13 +6,13 @@ use std::ops::Range;
 use half::f16;
 use itertools::Itertools;
 
-use super::device::{Gpu, buffer_of};
 use super::dispatch::{Cost, Resource};
 use super::gather::Gathers;
-use super::pipelines::Bound;
-use super::plan::Plan;
-use super::stopwatch::Time;
-use crate::kernels::graph::{Array, DeviceError, Later, Program, Tensor};
+use super::pipelines::BoundDispatch;
+use crate::kernels::gpu::device::timer::Time;
+use crate::kernels::gpu::device::{Gpu, buffer_of};
+use crate::kernels::gpu::planner::plan::Plan;
+use crate::kernels::graph::{Array, DeviceError, PendingRead, Program, Tensor};
 
 pub struct GpuProgram {
     gpu: Gpu,
@@ -20,22 +20,27 @@ pub struct GpuProgram {
     buffers: Vec<wgpu::Buffer>,
     param_buffers: Vec<wgpu::Buffer>,
     /// The submissions for each batch size met so far. They differ in parameters only.
-    batches: HashMap<usize, Vec<Vec<Bound>>>,
+    batches: HashMap<usize, Vec<Vec<BoundDispatch>>>,
     gathers: HashMap<Tensor, Gathers>,
     /// The bytes of a sample of each port.
     ports: HashMap<Tensor, usize>,
 }
 
 impl GpuProgram {
-    pub(super) fn new(
-        gpu: Gpu,
-        plan: Plan,
-        param_buffers: Vec<wgpu::Buffer>,
-    ) -> Result<Self, DeviceError> {
+    /// Gives a plan its memory, with an array for each parameter buffer.
+    pub fn new(gpu: &Gpu, plan: Plan, arrays: &[&Array]) -> Result<Self, DeviceError> {
+        if !arrays.iter().map(|array| array.len).eq(plan.graph.param_buffers.iter().copied()) {
+            return Err(DeviceError::InvalidGraph(
+                "the arrays are not its parameter buffers".into(),
+            ));
+        }
+        gpu.afford(plan.buffers.iter().sum())?;
+        let (gpu, param_buffers) =
+            (gpu.clone(), arrays.iter().map(|it| buffer_of(it).clone()).collect());
         let ports = plan.graph.ports.iter().map(|&port| (port, plan.sample_bytes(port))).collect();
         let (buffers, batches, gathers) = Default::default();
         let mut program = Self { gpu, plan, buffers, param_buffers, batches, gathers, ports };
-        program.furnish()?;
+        program.allocate_buffers()?;
         Ok(program)
     }
 
@@ -43,15 +48,15 @@ impl GpuProgram {
         &self.plan
     }
 
-    /// Changes to other variants for the same graph and pieces. The ports keep their values.
+    /// Changes to other variants for the same graph and chunks. The ports keep their values.
     pub fn replan(&mut self, plan: Plan) -> Result<(), DeviceError> {
-        assert_eq!((plan.capacity, plan.piece), (self.plan.capacity, self.plan.piece));
-        self.plan = plan;
+        assert_eq!((plan.capacity, plan.chunk), (self.plan.capacity, self.plan.chunk));
         self.batches.clear();
-        self.furnish()
+        self.plan = plan;
+        self.allocate_buffers()
     }
 
-    fn furnish(&mut self) -> Result<(), DeviceError> {
+    fn allocate_buffers(&mut self) -> Result<(), DeviceError> {
         let mut old = std::mem::take(&mut self.buffers).into_iter();
         for &bytes in &self.plan.buffers {
             let kept = old.next().filter(|buffer| buffer.size() >= bytes as u64);
@@ -67,7 +72,8 @@ impl GpuProgram {
         assert!((1..=self.plan.capacity).contains(&samples), "a batch fits its program");
         let buffer = |resource| self.buffer(resource).as_entire_buffer_binding();
         let submissions = self.plan.submissions(samples);
-        self.gpu.pipelines().prepare(&submissions.concat());
+        // All at once, so that every core has shaders to compile.
+        self.gpu.pipelines().accesses(&submissions.concat())?;
         let bound: Result<_, _> = submissions
             .iter()
             .map(|dispatches| self.gpu.pipelines().bind(dispatches, buffer))
@@ -80,7 +86,7 @@ impl GpuProgram {
     fn buffer(&self, resource: Resource) -> &wgpu::Buffer {
         match resource {
             Resource::ParamBuffer(param_buffer) => &self.param_buffers[param_buffer.0],
-            _ => &self.buffers[self.plan.homes[&resource]],
+            _ => &self.buffers[self.plan.assigned[&resource]],
         }
     }
 
@@ -92,21 +98,21 @@ impl GpuProgram {
         self.ports[&port] < 4 * self.words(port)
     }
 
-    fn full_batch(&self) -> impl Iterator<Item = &Bound> {
+    fn full_batch(&self) -> impl Iterator<Item = &BoundDispatch> {
         self.batches[&self.plan.capacity].iter().flatten()
     }
 
-    /// Fills a port's first piece with copies of its first `samples`.
+    /// Fills a port's first chunk with copies of its first `samples`.
     pub fn repeat(&self, port: Tensor, samples: usize) -> Result<(), DeviceError> {
         let (buffer, sample) = (self.buffer(Resource::Tensor(port, 0)), self.ports[&port]);
-        let (len, all) = (samples * sample, self.plan.piece * sample);
+        let (len, all) = (samples * sample, self.plan.chunk * sample);
         // wgpu copies only between different buffers.
-        let spare = self.gpu.allocate("repeated", len)?;
+        let scratch = self.gpu.allocate("repeated", len)?;
         let copies = |encoder: &mut wgpu::CommandEncoder| {
-            encoder.copy_buffer_to_buffer(buffer, 0, &spare, 0, len as u64);
+            encoder.copy_buffer_to_buffer(buffer, 0, &scratch, 0, len as u64);
             for at in (len..all).step_by(len) {
                 encoder.copy_buffer_to_buffer(
-                    &spare,
+                    &scratch,
                     0,
                     buffer,
                     at as u64,
@@ -151,11 +157,11 @@ impl Program for GpuProgram {
         mut values: &[f32],
     ) -> Result<(), DeviceError> {
         while !values.is_empty() {
-            let (piece, within) = (first / self.plan.piece, first % self.plan.piece);
-            let room = self.plan.piece - within;
+            let (chunk, within) = (first / self.plan.chunk, first % self.plan.chunk);
+            let room = self.plan.chunk - within;
             let (now, later) = values.split_at(values.len().min(room * self.words(port)));
             let (buffer, offset) =
-                (self.buffer(Resource::Tensor(port, piece)), within * self.ports[&port]);
+                (self.buffer(Resource::Tensor(port, chunk)), within * self.ports[&port]);
             if self.is_half(port) {
                 let halves = now.iter().map(|&value| f16::from_f32(value).to_bits()).collect_vec();
                 self.gpu.write_bytes(buffer, offset, bytemuck::cast_slice(&halves))?;
@@ -177,7 +183,7 @@ impl Program for GpuProgram {
         if !self.gathers.contains_key(&port) {
             assert!(!self.is_half(port), "arrays hold f32");
             let (words, plan) = (self.words(port), &self.plan);
-            self.gathers.insert(port, Gathers::new(&self.gpu, words, plan.piece, plan.pieces())?);
+            self.gathers.insert(port, Gathers::new(&self.gpu, words, plan.chunk, plan.chunks())?);
         }
         self.gathers.entry(port).and_modify(|it| it.add(sample, buffer_of(from), offset));
         Ok(())
@@ -187,9 +193,9 @@ impl Program for GpuProgram {
         self.prepare(samples)?;
         let mut first = Vec::new();
         for (&port, gathers) in &mut self.gathers {
-            let home = |piece| &self.buffers[self.plan.homes[&Resource::Tensor(port, piece)]];
+            let home = |chunk| &self.buffers[self.plan.assigned[&Resource::Tensor(port, chunk)]];
             first
-                .extend(gathers.take(&self.gpu, &(0..self.plan.pieces()).map(home).collect_vec())?);
+                .extend(gathers.take(&self.gpu, &(0..self.plan.chunks()).map(home).collect_vec())?);
         }
         for dispatches in &self.batches[&samples] {
             self.gpu.submit(|_| {}, first.iter().chain(dispatches))?;
@@ -198,16 +204,16 @@ impl Program for GpuProgram {
         Ok(())
     }
 
-    fn read_later(&mut self, port: Tensor, samples: usize) -> Result<Later, DeviceError> {
-        let piece = |first: usize| {
-            let buffer = self.buffer(Resource::Tensor(port, first / self.plan.piece));
-            self.gpu.read_bytes(buffer, self.plan.piece.min(samples - first) * self.ports[&port])
+    fn read_later(&mut self, port: Tensor, samples: usize) -> Result<PendingRead, DeviceError> {
+        let chunk = |first: usize| {
+            let buffer = self.buffer(Resource::Tensor(port, first / self.plan.chunk));
+            self.gpu.read_bytes(buffer, self.plan.chunk.min(samples - first) * self.ports[&port])
         };
-        let pieces: Vec<_> = (0..samples).step_by(self.plan.piece).map(piece).try_collect()?;
+        let chunks: Vec<_> = (0..samples).step_by(self.plan.chunk).map(chunk).try_collect()?;
         let half = self.is_half(port);
         Ok(Box::new(move || {
             let bytes =
-                pieces.into_iter().map(|wait| wait()).collect::<Result<Vec<_>, _>>()?.concat();
+                chunks.into_iter().map(|wait| wait()).collect::<Result<Vec<_>, _>>()?.concat();
             let widened = |pair: &[u8]| f16::from_ne_bytes([pair[0], pair[1]]).to_f32();
             Ok(if half {
                 bytes.chunks(2).map(widened).collect()

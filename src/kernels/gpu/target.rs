@@ -5,8 +5,12 @@ use wgpu::{CooperativeScalarType, Features};
 use crate::kernels::graph::{Graph, Op, Tensor};
 
 /// The two families of kernel variants. Both run anywhere; they differ in speed and in rounding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum KernelFamily {
+    /// By the adapter's type.
+    #[default]
+    Auto,
     /// Many threads, neighbours on neighbouring channels, tiles and sums in workgroup memory, and
     /// shaders compiled for their layer's sizes.
     Gpu,
@@ -34,17 +38,18 @@ impl std::fmt::Display for Precision {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Matrices {
     pub side: usize,
+    /// The largest subgroup. AMD's and Intel's drivers choose among several sizes.
     pub subgroup: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
-    pub tuning: KernelFamily,
+    pub family: KernelFamily,
     pub precision: Precision,
     /// The most bytes of one buffer.
     pub buffer: usize,
     /// The most bytes of workgroup memory, threads in a workgroup, and storage buffers in a shader.
-    pub stash: usize,
+    pub workgroup_memory: usize,
     pub workgroup: usize,
     pub bindings: usize,
     pub subgroups: bool,
@@ -53,16 +58,16 @@ pub struct Target {
 
 impl Target {
     /// A device with these limits and no optional feature.
-    pub fn plain(tuning: KernelFamily, limits: &wgpu::Limits) -> Self {
-        // Larger pieces gain no speed and only cost memory.
-        let largest = if tuning == KernelFamily::Software { 512 << 20 } else { (2 << 30) - 256 };
+    pub fn plain(family: KernelFamily, limits: &wgpu::Limits) -> Self {
+        // Larger chunks gain no speed and only cost memory.
+        let largest = if family == KernelFamily::Software { 512 << 20 } else { (2 << 30) - 256 };
         let buffer = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
         let workgroup = limits.max_compute_invocations_per_workgroup;
         Self {
-            tuning,
+            family,
             precision: Precision::F32,
             buffer: buffer.min(largest) as usize,
-            stash: limits.max_compute_workgroup_storage_size.min(48 << 10) as usize,
+            workgroup_memory: limits.max_compute_workgroup_storage_size.min(48 << 10) as usize,
             workgroup: workgroup.min(limits.max_compute_workgroup_size_x) as usize,
             bindings: limits.max_storage_buffers_per_shader_stage as usize,
             subgroups: false,
@@ -70,16 +75,19 @@ impl Target {
         }
     }
 
-    pub(in crate::kernels) fn of(device: &wgpu::Device, tuning: Option<KernelFamily>) -> Self {
+    pub(in crate::kernels) fn of(device: &wgpu::Device, family: KernelFamily) -> Self {
         let software = device.adapter_info().device_type == wgpu::DeviceType::Cpu;
-        let tuning =
-            tuning.unwrap_or(if software { KernelFamily::Software } else { KernelFamily::Gpu });
+        let family = match family {
+            KernelFamily::Auto if software => KernelFamily::Software,
+            KernelFamily::Auto => KernelFamily::Gpu,
+            chosen => chosen,
+        };
         let subgroups = device.features().contains(Features::SUBGROUP);
-        Self { subgroups, ..Self::plain(tuning, &device.limits()) }
+        Self { subgroups, ..Self::plain(family, &device.limits()) }
     }
 
-    pub(super) fn is_software(&self) -> bool {
-        self.tuning == KernelFamily::Software
+    pub fn is_software(&self) -> bool {
+        self.family == KernelFamily::Software
     }
 
     /// Whether a tensor is stored in f16: a feature map that only layers touch.
@@ -94,15 +102,11 @@ impl Target {
 }
 
 impl Matrices {
-    /// Only Vulkan loads fragments from arrays of vectors, and the kernels deal fragments out to
-    /// a known number of subgroups.
+    /// Only Vulkan loads fragments from arrays of vectors.
     pub(super) fn of(adapter: &wgpu::Adapter, offered: Features) -> Option<Self> {
         let info = adapter.get_info();
         let needs = Features::EXPERIMENTAL_COOPERATIVE_MATRIX | Features::SUBGROUP;
-        if info.backend != wgpu::Backend::Vulkan
-            || info.subgroup_min_size != info.subgroup_max_size
-            || !offered.contains(needs)
-        {
+        if info.backend != wgpu::Backend::Vulkan || !offered.contains(needs) {
             return None;
         }
         let forms = adapter.cooperative_matrix_properties();
@@ -113,6 +117,6 @@ impl Matrices {
                     && form.cr_type == CooperativeScalarType::F32
             })
         })?;
-        Some(Self { side: side as usize, subgroup: info.subgroup_min_size as usize })
+        Some(Self { side: side as usize, subgroup: info.subgroup_max_size as usize })
     }
 }

@@ -6,10 +6,17 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::*;
+use super::definition::Graph;
+use super::op::{Dropout, Op};
+use super::options::{Activation, Affine, Gradient, Store, View};
+use super::rowwise::Rowwise;
+use super::tensor::{Param, ParamBuffer, Tensor};
 
 impl Graph {
-    /// Differentiates the loss by every parameter in `weights`. Returns the parameter buffer of gradients.
+    /// Differentiates the loss by every parameter in `weights`. Returns the buffer of gradients.
+    ///
+    /// It takes chains of layers in [`Mode::Train`], with residuals and squeeze-excite gates. For
+    /// other branches, shared weights or a depthwise bias, [`Self::check`] then fails.
     pub fn backward(&mut self, weights: ParamBuffer) -> ParamBuffer {
         let gradients = self.param_buffer(self.param_buffers[weights.0]);
         self.gradients = Some(gradients);
@@ -26,9 +33,16 @@ impl Graph {
             shares: HashMap::new(),
             complete: HashMap::new(),
             fused: HashSet::new(),
+            written: HashSet::new(),
+            failed: false,
         };
         forward.iter().for_each(|op| tape.trace(op, weights));
-        forward.iter().rev().for_each(|op| tape.reverse(op));
+        for (index, op) in forward.iter().enumerate().rev() {
+            tape.reverse(op);
+            if tape.failed {
+                tape.graph.undifferentiable.get_or_insert(index);
+            }
+        }
         gradients
     }
 }
@@ -46,6 +60,10 @@ struct Tape<'a> {
     complete: HashMap<Tensor, Gradient>,
     /// Stored views whose gradient is already through their source.
     fused: HashSet<Tensor>,
+    /// Weights whose gradient is written, which a second layer would overwrite.
+    written: HashSet<Param>,
+    /// Whether a part of some gradient was lost.
+    failed: bool,
 }
 
 impl Tape<'_> {
@@ -62,7 +80,7 @@ impl Tape<'_> {
                 (input.tensor, store.output, false)
             }
             Op::Pool { input, output } => (input.tensor, output, false),
-            Op::Normalize { input, output } => (input, output, false),
+            Op::Rowwise { input, output, losses: None, .. } => (input, output, false),
             _ => return,
         };
         if learns || self.learning.contains(&input) {
@@ -73,29 +91,31 @@ impl Tape<'_> {
     /// The store for the gradient of an ungated `view`, by its earliest consumer.
     fn last_store(&mut self, view: View) -> Store {
         let add = self.shares.remove(&view.tensor).map(|share| {
-            assert!(share.is_plain(), "a gated value's other consumer is a pool");
+            // A gated value's other consumer is a pool.
+            self.failed |= !share.is_plain();
             share.tensor
         });
         let output = self.graph.like(view.tensor);
         let normed = view.norm.map(|_| view.tensor);
-        self.complete.insert(view.tensor, Gradient { tensor: output, normed });
+        self.failed |=
+            self.complete.insert(view.tensor, Gradient { tensor: output, normed }).is_some();
         Store { add, through: (!view.is_plain()).then_some(view), ..output.into() }
     }
 
     fn complete_plain(&mut self, tensor: Tensor, gradient: Tensor) {
-        self.complete.insert(tensor, Gradient { tensor: gradient, normed: None });
+        self.failed |=
+            self.complete.insert(tensor, Gradient { tensor: gradient, normed: None }).is_some();
     }
 
     fn reverse(&mut self, op: &Op) {
         let result = match *op {
-            Op::CrossEntropy { logits: input, gradient, .. }
-            | Op::CrossedMse { online: input, gradient, .. } => {
-                return self.complete_plain(input, gradient);
+            Op::Rowwise { input, output, losses: Some(_), .. } => {
+                return self.complete_plain(input, output);
             }
             Op::Pointwise { store, .. } | Op::Depthwise { store, .. } | Op::Map { store, .. } => {
                 store.output
             }
-            Op::Pool { output, .. } | Op::Normalize { output, .. } => output,
+            Op::Pool { output, .. } | Op::Rowwise { output, .. } => output,
             _ => return,
         };
         // A stored view that only a residual reads has just that share.
@@ -104,6 +124,16 @@ impl Tape<'_> {
         let Some(gradient) = self.complete.remove(&result).or(share) else { return };
         if !self.learning.contains(&result) {
             return;
+        }
+        self.failed |= share.is_some_and(|share| share != gradient);
+        if let (Some(weights), Some(store)) = (op.weights(), op.store()) {
+            let fixed = store.activation != Activation::Identity
+                || store.add.is_some()
+                || matches!(
+                    (op, store.affine),
+                    (_, Affine::Folded(_)) | (Op::Depthwise { .. }, Affine::Bias(_))
+                );
+            self.failed |= fixed || !self.written.insert(weights);
         }
         match *op {
             Op::Pointwise { input, weights, store } => {
@@ -128,16 +158,11 @@ impl Tape<'_> {
                 let store = self.last_store(input);
                 self.graph.ops.push(Op::Map { input: gated, spread, dropout: None, store });
             }
-            Op::Normalize { input, .. } => {
-                let output = self.graph.like(input);
-                self.graph.ops.push(Op::NormalizeGradient {
-                    input,
-                    gradient: gradient.tensor,
-                    output,
-                });
+            Op::Rowwise { kernel: Rowwise { gradient: Some(kernel), .. }, input, len, .. } => {
+                let output = self.graph.rowwise(kernel, input, Some(gradient.tensor), len);
                 self.complete_plain(input, output);
             }
-            _ => {}
+            _ => self.failed = true,
         }
     }
 
@@ -156,18 +181,20 @@ impl Tape<'_> {
             Op::GateGradient { input, gradient: share, output },
         ]);
         self.complete_plain(gate, output);
-        self.shares.insert(input.tensor, View { gate: Some(gate), ..share.into() });
+        self.failed |=
+            self.shares.insert(input.tensor, View { gate: Some(gate), ..share.into() }).is_some();
     }
 
     fn map(&mut self, input: View, dropout: Option<Dropout>, forward: Store, gradient: Tensor) {
         if let Some(residual) = forward.add {
-            self.shares.insert(residual, gradient.into());
+            self.failed |= self.shares.insert(residual, gradient.into()).is_some();
         }
         if self.fused.contains(&forward.output) {
             let normed = input.norm.map(|_| input.tensor);
-            self.complete.insert(input.tensor, Gradient { tensor: gradient, normed });
+            self.failed |=
+                self.complete.insert(input.tensor, Gradient { tensor: gradient, normed }).is_some();
         } else if forward.add.is_none() && dropout.is_none() && self.has_earlier_reader(input) {
-            self.shares.insert(input.tensor, gradient.into());
+            self.failed |= self.shares.insert(input.tensor, gradient.into()).is_some();
         } else {
             let store = self.last_store(input);
             self.graph.ops.push(Op::Map {

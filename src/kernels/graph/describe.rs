@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::{Graph, Op, Shape};
+use super::definition::Graph;
+use super::op::Op;
+use super::tensor::Shape;
 
 impl std::fmt::Display for Shape {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -36,11 +38,7 @@ impl Graph {
             Op::Map { .. } => "map",
             Op::Pool { .. } => "pool",
             Op::GateGradient { .. } => "gate_gradient",
-            Op::Normalize { .. } => "normalize",
-            Op::NormalizeGradient { .. } => "normalize_gradient",
-            Op::Softmax { .. } => "softmax",
-            Op::CrossEntropy { .. } => "cross_entropy",
-            Op::CrossedMse { .. } => "crossed_mse",
+            Op::Rowwise { kernel, .. } => kernel.name,
             Op::Accumulate { .. } => "accumulate",
             Op::Adam { target: None, .. } => "adam",
             Op::Adam { .. } => "adam_ema",

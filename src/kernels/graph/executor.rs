@@ -3,7 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::{Graph, Tensor};
+use super::definition::Graph;
+use super::tensor::Tensor;
 
 /// Why a device could not do its work.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -12,30 +13,37 @@ pub enum DeviceError {
     /// No adapter matches the request.
     #[error(
         "found no {wanted}\nhint: install your GPU's driver or Mesa's lavapipe (Debian and Ubuntu: \
-         mesa-vulkan-drivers); `ssafl devices` lists the adapters. Only `selftest` and \
-         `bench kernels` need one, and the other commands take --device cpu"
+         mesa-vulkan-drivers), or use the CPU; `ssafl devices` lists the adapters"
     )]
     NoAdapter {
         /// What was asked for.
         wanted: String,
     },
+    /// The adapter lacks something that every kernel needs.
+    #[error("{0}\nhint: update its driver, or use another device")]
+    Unsupported(String),
     /// f16 was asked of a device that lacks it.
-    #[error("{0} cannot store f16\nhint: pass --precision f32, or choose another --device")]
+    #[error("{0} cannot store f16\nhint: use the precision f32, or another device")]
     NoHalves(String),
     /// A kernel's results differ from the CPU's.
     #[error(
-        "this device computes {0} wrongly\nhint: report this with the output of `ssafl selftest`; until then, pass --device cpu"
+        "this device computes {0} wrongly\nhint: report this with the output of `ssafl selftest`; until then, use the CPU"
     )]
     WrongResults(String),
     /// An allocation failed.
     #[error(
         "the device is out of memory: {0}\n\
-         hint: lower the batch size, close other programs that use it, or choose another --device"
+         hint: lower the batch size, close other programs that use it, or use another device"
     )]
     OutOfMemory(String),
     /// The work exceeds a limit of the device however it is split.
-    #[error("too large for this device: {0}\nhint: use a smaller input or another --device")]
+    #[error("too large for this device: {0}\nhint: use a smaller input or another device")]
     TooLarge(String),
+    /// The graph's shapes or parameters do not go together.
+    #[error(
+        "the graph is not valid: {0}\nhint: channels come in fours, and a window has size 3 or 5 and stride 1 or 2"
+    )]
+    InvalidGraph(String),
     /// The device stopped, or dropped work.
     #[error("the device was lost: {0}\nhint: check the driver, then run the command again")]
     Lost(String),
@@ -87,7 +95,7 @@ pub trait Executor {
 }
 
 /// Waits for values that were asked for earlier.
-pub type Later = Box<dyn FnOnce() -> Result<Vec<f32>, DeviceError>>;
+pub type PendingRead = Box<dyn FnOnce() -> Result<Vec<f32>, DeviceError>>;
 
 /// A lowered graph with its memory.
 pub trait Program: Any {
@@ -103,7 +111,7 @@ pub trait Program: Any {
     ) -> Result<(), DeviceError>;
     fn run(&mut self, samples: usize) -> Result<(), DeviceError>;
     /// The port's values as of now, however many runs are queued before they are waited for.
-    fn read_later(&mut self, port: Tensor, samples: usize) -> Result<Later, DeviceError>;
+    fn read_later(&mut self, port: Tensor, samples: usize) -> Result<PendingRead, DeviceError>;
     fn read(&mut self, port: Tensor, samples: usize) -> Result<Vec<f32>, DeviceError> {
         self.read_later(port, samples)?()
     }

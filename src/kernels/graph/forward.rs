@@ -1,6 +1,10 @@
 //! Appends forward ops to a graph.
 
-use super::*;
+use super::definition::Graph;
+use super::op::{Dropout, Op, Window};
+use super::options::{Activation, Affine, Store, View};
+use super::rowwise::Rowwise;
+use super::tensor::{Param, Shape, Tensor};
 
 /// Whether layers learn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,29 +88,52 @@ impl Graph {
         output
     }
 
-    pub fn normalize(&mut self, input: Tensor) -> Tensor {
+    /// Applies a row-wise kernel to the first `len` numbers of each sample.
+    pub fn rowwise(
+        &mut self,
+        kernel: &'static Rowwise,
+        input: Tensor,
+        other: Option<Tensor>,
+        len: usize,
+    ) -> Tensor {
         let output = self.like(input);
-        self.ops.push(Op::Normalize { input, output });
+        self.ops.push(Op::Rowwise { kernel, input, other, len, output, losses: None });
         output
+    }
+
+    /// As [`Self::rowwise`], for a loss. Returns (loss, 1, 0, 0) for each sample.
+    pub fn loss(
+        &mut self,
+        kernel: &'static Rowwise,
+        input: Tensor,
+        targets: Tensor,
+        len: usize,
+    ) -> Tensor {
+        let (losses, output) = (self.tensor(Shape::vector(4)), self.like(input));
+        self.ops.push(Op::Rowwise {
+            kernel,
+            input,
+            other: Some(targets),
+            len,
+            output,
+            losses: Some(losses),
+        });
+        losses
+    }
+
+    pub fn normalize(&mut self, input: Tensor) -> Tensor {
+        self.rowwise(&Rowwise::NORMALIZE, input, None, self.shape(input).words())
     }
 
     pub fn softmax(&mut self, logits: Tensor, classes: usize) -> Tensor {
-        let output = self.like(logits);
-        self.ops.push(Op::Softmax { logits, classes, output });
-        output
+        self.rowwise(&Rowwise::SOFTMAX, logits, None, classes)
     }
 
-    /// Returns each sample's loss.
     pub fn cross_entropy(&mut self, logits: Tensor, classes: usize, targets: Tensor) -> Tensor {
-        let (losses, gradient) = (self.tensor(Shape::vector(4)), self.like(logits));
-        self.ops.push(Op::CrossEntropy { logits, classes, targets, losses, gradient });
-        losses
+        self.loss(&Rowwise::CROSS_ENTROPY, logits, targets, classes)
     }
 
-    /// Returns each sample's loss.
     pub fn crossed_mse(&mut self, online: Tensor, target: Tensor) -> Tensor {
-        let (losses, gradient) = (self.tensor(Shape::vector(4)), self.like(online));
-        self.ops.push(Op::CrossedMse { online, target, losses, gradient });
-        losses
+        self.loss(&Rowwise::CROSSED_MSE, online, target, self.shape(online).words())
     }
 }

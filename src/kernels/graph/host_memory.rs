@@ -1,6 +1,6 @@
 //! Whether the host has room for a request.
 
-use super::DeviceError;
+use super::executor::DeviceError;
 
 /// The system grants memory freely and takes it back by killing the process, so a large request is
 /// compared first with what is free, or with `budget`.

@@ -1,6 +1,8 @@
 //! The ops.
 
-use super::{Gradient, Param, ParamBuffer, Store, Tensor, View};
+use super::options::{Gradient, Store, View};
+use super::rowwise::Rowwise;
+use super::tensor::{Param, ParamBuffer, Tensor};
 
 /// A square window, padded with `size / 2` zeros on every side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,37 +75,16 @@ pub enum Op {
         gradient: Tensor,
         output: Tensor,
     },
-    /// Scales each sample to length 1.
-    Normalize {
+    /// A kernel that makes each sample's row of `output` from its rows of `input` and `other`, of
+    /// which the first `len` numbers count. A loss also writes (loss, 1, 0, 0) to `losses`, and its
+    /// `output` is the gradient of the batch's mean loss.
+    Rowwise {
+        kernel: &'static Rowwise,
         input: Tensor,
+        other: Option<Tensor>,
+        len: usize,
         output: Tensor,
-    },
-    NormalizeGradient {
-        input: Tensor,
-        gradient: Tensor,
-        output: Tensor,
-    },
-    /// Over the first `classes` channels; the padding after them becomes 0.
-    Softmax {
-        logits: Tensor,
-        classes: usize,
-        output: Tensor,
-    },
-    /// `losses` gets (loss, 1, 0, 0) for each sample; `gradient` is that of the batch's mean loss.
-    CrossEntropy {
-        logits: Tensor,
-        classes: usize,
-        targets: Tensor,
-        losses: Tensor,
-        gradient: Tensor,
-    },
-    /// The squared distance from each sample of `online` to the other one of its pair in `target`.
-    /// `losses` and `gradient` as for cross-entropy.
-    CrossedMse {
-        online: Tensor,
-        target: Tensor,
-        losses: Tensor,
-        gradient: Tensor,
+        losses: Option<Tensor>,
     },
     /// Adds every sample of `input` to `total`.
     Accumulate {

@@ -1,7 +1,7 @@
 //! Normalisation, activation, gating and residuals are options of an op's loads and stores, so
 //! fusion needs no pattern matching and every executor gets it.
 
-use super::{Param, ParamBuffer, Tensor};
+use super::tensor::{Param, ParamBuffer, Tensor};
 
 /// Batch norm's ε and momentum, as in timm's MobileNetV3.
 pub const NORM_EPSILON: f32 = 1e-5;

@@ -1,6 +1,9 @@
 //! What an op touches, for the executors' planning.
 
-use super::{Gradient, Graph, Op, Param, Store, Tensor, View};
+use super::definition::Graph;
+use super::op::Op;
+use super::options::{Gradient, Store, View};
+use super::tensor::{Param, Tensor};
 
 impl Graph {
     /// Whether only the op that makes `tensor` and one other ever see it.
@@ -57,8 +60,7 @@ impl Op {
             | Self::Depthwise { store, .. }
             | Self::Map { store, .. } => Some(store.output),
             Self::Pool { output, .. }
-            | Self::Normalize { output, .. }
-            | Self::Softmax { output, .. }
+            | Self::Rowwise { output, losses: None, .. }
             | Self::AugmentSequence { output, .. }
             | Self::AugmentPattern { output, .. } => Some(output),
             _ => None,
@@ -86,15 +88,9 @@ impl Op {
             Self::GateGradient { input, gradient, output } => {
                 [view(input), [Some(gradient), Some(output)]].concat()
             }
-            Self::Normalize { input, .. }
-            | Self::Softmax { logits: input, .. }
-            | Self::Accumulate { input, .. } => plain(&[input]),
-            Self::NormalizeGradient { input, gradient, output } => {
-                plain(&[input, gradient, output])
-            }
-            Self::CrossEntropy { logits: input, targets: target, losses, gradient, .. }
-            | Self::CrossedMse { online: input, target, losses, gradient } => {
-                plain(&[input, target, losses, gradient])
+            Self::Accumulate { input, .. } => plain(&[input]),
+            Self::Rowwise { input, other, output, losses, .. } => {
+                vec![Some(input), other, losses, Some(output)]
             }
             Self::AugmentSequence { levels, draws, .. } => plain(&[levels, draws]),
             Self::AugmentPattern { pattern, draws, background, .. } => {

@@ -3,6 +3,7 @@
 use super::backbone::Backbone;
 use super::layer::{After, Layer, Scope};
 use super::layout::Parameter;
+use super::network::Network;
 use crate::kernels::graph::{Activation, Dropout, Graph, Tensor, View};
 
 /// The length of the projector's output, the paper's z.
@@ -68,5 +69,18 @@ impl Head {
         let x = hidden.apply(graph, scope, input, None);
         let x = dropout.map_or(x, |dropout| graph.dropout(x, dropout).into());
         output.apply(graph, scope, x, offsets.map(View::from)).tensor
+    }
+}
+
+impl Network {
+    /// The network that `ssafl` trains and `ssafl bench model` times: MobileNetV3 for pictures of
+    /// one channel and this height and width, the projector, and a classifier with a dropout of 0.1.
+    pub fn mobilenet(backbone: Backbone, input: [usize; 2], classes: usize) -> Self {
+        let [hidden, output] = Head::Classifier(classes).layers();
+        let projected = Head::Projector(backbone)
+            .layers()
+            .into_iter()
+            .fold(backbone.network(input), Self::layer);
+        projected.layer(hidden).dropout(0.1).layer(output)
     }
 }

@@ -13,6 +13,7 @@ pub struct Scope<'a> {
     pub mode: Mode,
 }
 
+/// What follows a convolution, before its activation.
 #[derive(Clone, Debug)]
 pub enum After {
     /// A batch norm of this name.

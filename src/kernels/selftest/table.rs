@@ -1,6 +1,6 @@
 //! The cases. A layer under test lies between others, so that a lost gradient shows.
 
-use super::Case;
+use super::case::Case;
 use crate::kernels::graph::Activation::{HardSigmoid, HardSwish, Identity, Relu};
 use crate::kernels::graph::ConvKind::{Depthwise, Pointwise};
 use crate::kernels::graph::*;
@@ -23,11 +23,12 @@ impl Case {
         for mode in MODES {
             cases.extend([stem(17, 30, mode), block(7, 9, mode), block(8, 8, mode), linear(mode)]);
         }
-        cases.extend([stem(17, 30, Mode::Train), block(7, 9, Mode::Train)].map(settled));
+        cases.extend([stem(17, 30, Mode::Train), block(7, 9, Mode::Train)].map(frozen));
         cases.extend([separable(45, 38), separable(13, 16)]);
         cases.extend([1, 3, 257].map(classifier));
         cases.extend([
             embedding(),
+            regression(),
             adam(4 * 1029, true),
             adam(4 * 1029, false),
             Case::mix(4 * 1029),
@@ -58,6 +59,14 @@ impl Case {
         tall.learn(pooled.into());
         cases.push(tall);
         cases
+    }
+
+    /// More workgroups than an axis holds on most devices.
+    pub fn folded() -> Case {
+        let mut case = Case::new("a dispatch of 65,537 workgroups", 32 * 65_536 + 5);
+        let input = case.input(Shape::vector(4));
+        case.graph.normalize(input);
+        case
     }
 
     /// What the CPU executor does only at these sizes: chains of layers over several bands of a large
@@ -109,9 +118,10 @@ fn ended(mut case: Case, output: View, mode: Mode) -> Case {
     case
 }
 
-fn settled(mut case: Case) -> Case {
+fn frozen(mut case: Case) -> Case {
     case.graph.frozen_norms = true;
-    Case { name: format!("{} settled", case.name), ..case }
+    case.name += " frozen";
+    case
 }
 
 fn depthwise(shape: Shape, window: Window, mode: Mode) -> Case {
@@ -213,6 +223,17 @@ fn embedding() -> Case {
     let x = apply(&mut case, input, (Pointwise, 12, false, Identity), Mode::Train);
     let unit = case.graph.normalize(x.tensor);
     case.learn(unit.into());
+    case
+}
+
+/// The mean leaves out the last two channels, as it would a layer's padding.
+fn regression() -> Case {
+    let mut case = Case::new("regression", 5);
+    let input = case.input(Shape::vector(8)).into();
+    let output = apply(&mut case, input, (Pointwise, 12, false, Identity), Mode::Train).tensor;
+    let targets = case.input(Shape::vector(12));
+    case.graph.loss(&Rowwise::MSE, output, targets, 10);
+    case.backward();
     case
 }
 

@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use super::bands::{Band, bands, cut, with_band};
 use super::load::Load;
-use super::store::{Finish, Tally};
+use super::store::{Finish, PartialStats};
 use super::window::Convolution;
 use super::{Step, Written};
 use crate::kernels::cpu::floats::with_scratch;
-use crate::kernels::cpu::product::{Left, product};
+use crate::kernels::cpu::matmul::{Left, product};
 use crate::kernels::graph::{Activation, Graph, Op, Param, Shape, Store, View, Window};
 
 /// A sample's map of fewer floats stays in the cache anyway.
@@ -83,7 +83,7 @@ fn compute(
     sample: usize,
     rows: Range<usize>,
     output: &mut [f32],
-) -> Tally {
+) -> PartialStats {
     let (link @ &Link { from, .. }, earlier) = links.split_last().expect("a chain has a layer");
     let reached = link.window.map_or(rows.clone(), |Window { size, stride }| {
         let end = (rows.end - 1) * stride + size / 2 + 1;
@@ -101,7 +101,13 @@ fn compute(
 }
 
 impl Link<'_> {
-    fn apply(&self, source: &Band, sample: usize, rows: Range<usize>, output: &mut [f32]) -> Tally {
+    fn apply(
+        &self,
+        source: &Band,
+        sample: usize,
+        rows: Range<usize>,
+        output: &mut [f32],
+    ) -> PartialStats {
         let &Self { from, to, weights, window, finish } = self;
         let first = (sample * to.height + rows.start) * to.width;
         if let Some(window) = window {
@@ -117,6 +123,6 @@ impl Link<'_> {
             finish.block(first, output);
         }
         // Only ops that gather no statistics are linked.
-        Tally::default()
+        PartialStats::default()
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::bands::{bands, cut, with_band};
 use super::load::Load;
-use super::store::{Finish, Tally, sum_in_order};
+use super::store::{Finish, PartialStats, sum_in_order};
 use super::window::{Convolution, weight_gradient};
 use super::{Step, Written};
 use crate::kernels::graph::{Gradient, Param, Shape, Store, View, Window};
@@ -29,12 +29,12 @@ impl Step<'_> {
             let (x, dy) = (step.load(input), step.load_gradient(gradient));
             let backward = Backward { x, dy, from, to, window, weights, finish };
             let bands = cut(bands, dx, if finish.is_some() { line } else { 0 });
-            let (parts, tallies): (Vec<_>, _) = step
+            let (parts, partials): (Vec<_>, _) = step
                 .each(bands, |(sample, rows, dx)| backward.band(sample, rows, dx))
                 .into_iter()
                 .unzip();
             dw = sum_in_order(parts.iter().map(Vec::as_slice), weights.len());
-            tallies
+            partials
         };
         let mut written = Written::new();
         match store {
@@ -61,7 +61,7 @@ struct Backward<'a> {
 
 impl Backward<'_> {
     /// Writes `dx` for a band of input rows, and returns their part of the weights' gradient.
-    fn band(&self, sample: usize, rows: Range<usize>, dx: &mut [f32]) -> (Vec<f32>, Tally) {
+    fn band(&self, sample: usize, rows: Range<usize>, dx: &mut [f32]) -> (Vec<f32>, PartialStats) {
         let (&Self { from, to, window, weights, .. }, pad) = (self, self.window.size / 2);
         let stride = window.stride;
         let touching = rows.start.saturating_sub(pad).div_ceil(stride)
@@ -71,7 +71,7 @@ impl Backward<'_> {
             with_band(self.x, from, sample, rows.clone(), |x| {
                 weight_gradient(x, dy, window, &mut dw)
             });
-            let Some(finish) = self.finish else { return (dw, Tally::default()) };
+            let Some(finish) = self.finish else { return (dw, PartialStats::default()) };
             let first = (sample * from.height + rows.start) * from.width;
             Convolution { source: dy, weights, window, rows, shape: from }.backward(dx);
             (dw, finish.block(first, dx))

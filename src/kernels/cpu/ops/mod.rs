@@ -6,18 +6,18 @@ mod bands;
 mod chain;
 mod depthwise_gradients;
 mod load;
-mod loss;
+
 mod map;
 mod norms;
 mod pointwise;
 mod pool;
 mod random;
+mod rowwise;
 mod store;
 mod update;
 mod window;
 
 pub use chain::linked;
-pub use loss::log_softmax;
 
 use rayon::prelude::*;
 
@@ -112,16 +112,8 @@ impl Step<'_> {
             Op::GateGradient { input, gradient, output } => {
                 self.pool(input, Some(gradient), output)
             }
-            Op::Normalize { input, output } => self.normalize(input, output),
-            Op::NormalizeGradient { input, gradient, output } => {
-                self.normalize_gradient(input, gradient, output)
-            }
-            Op::Softmax { logits, classes, output } => self.softmax(logits, classes, output),
-            Op::CrossEntropy { logits, classes, targets, losses, gradient } => {
-                self.cross_entropy(logits, classes, targets, losses, gradient);
-            }
-            Op::CrossedMse { online, target, losses, gradient } => {
-                self.crossed_mse(online, target, losses, gradient)
+            Op::Rowwise { kernel, input, other, len, output, losses } => {
+                self.rowwise(kernel, (input, other), len, output, losses)
             }
             Op::AugmentSequence { levels, draws, output } => {
                 self.augment_sequence(levels, draws, output)

@@ -1,9 +1,9 @@
-//! Batch norm's global step, on the tallies that the blocks' stores leave.
+//! Batch norm's global step, on the partial statistics that the blocks' stores leave.
 
-use super::store::{Tally, sum_in_order};
+use super::store::{PartialStats, inverse_deviations, sum_in_order};
 use super::{Step, Written};
 use crate::kernels::cpu::workspace::Normalised;
-use crate::kernels::graph::{NORM_EPSILON, NORM_MOMENTUM, Norm, Tensor};
+use crate::kernels::graph::{NORM_MOMENTUM, Norm, Tensor};
 
 impl Step<'_> {
     pub(super) fn scale_and_shift(
@@ -26,7 +26,7 @@ impl Step<'_> {
         &mut self,
         tensor: Tensor,
         norm: Norm,
-        tallies: &[Tally],
+        partials: &[PartialStats],
     ) -> Written {
         if self.graph.frozen_norms {
             let channels = self.shape(tensor).channels;
@@ -36,13 +36,13 @@ impl Step<'_> {
             return Written::new();
         }
         let (count, pivot) =
-            (tallies.iter().map(|tally| tally.rows as f64).sum::<f64>(), &tallies[0].pivot);
+            (partials.iter().map(|stats| stats.rows as f64).sum::<f64>(), &partials[0].pivot);
         let mut totals = vec![(0.0, 0.0); pivot.len()];
-        for tally in tallies {
-            let own = tally.pivot.iter().zip(pivot).zip(tally.sums.iter().zip(&tally.products));
+        for stats in partials {
+            let own = stats.pivot.iter().zip(pivot).zip(stats.sums.iter().zip(&stats.products));
             for (total, ((&own, &common), (&sum, &squares))) in totals.iter_mut().zip(own) {
                 let (apart, sum, rows) =
-                    (f64::from(own) - f64::from(common), f64::from(sum), tally.rows as f64);
+                    (f64::from(own) - f64::from(common), f64::from(sum), stats.rows as f64);
                 total.0 += sum + rows * apart;
                 total.1 += f64::from(squares) + apart * (2.0 * sum + rows * apart);
             }
@@ -81,15 +81,16 @@ impl Step<'_> {
         &mut self,
         tensor: Tensor,
         norm: Norm,
-        tallies: &[Tally],
+        partials: &[PartialStats],
     ) -> Written {
-        let count = tallies.iter().map(|tally| tally.rows as f32).sum::<f32>();
-        // No sample moves settled statistics, as if they came from an endless batch.
+        let count = partials.iter().map(|stats| stats.rows as f32).sum::<f32>();
+        // No sample moves frozen statistics, as if they came from an endless batch.
         let count = if self.graph.frozen_norms { f32::INFINITY } else { count };
         let entry = self.workspace.norms.get_mut(&tensor).expect("the forward pass came first");
-        let total =
-            |of: fn(&Tally) -> &[f32]| sum_in_order(tallies.iter().map(of), entry.mean.len());
-        let (by_beta, mut by_gamma) = (total(|tally| &tally.sums), total(|tally| &tally.products));
+        let total = |of: fn(&PartialStats) -> &[f32]| {
+            sum_in_order(partials.iter().map(of), entry.mean.len())
+        };
+        let (by_beta, mut by_gamma) = (total(|stats| &stats.sums), total(|stats| &stats.products));
         by_gamma
             .iter_mut()
             .zip(&entry.inverse_deviation)
@@ -104,8 +105,4 @@ impl Step<'_> {
             self.graph.gradients.expect("a backward pass has a parameter buffer of gradients");
         vec![(param_buffer.at(norm.affine), [by_gamma, by_beta].concat())]
     }
-}
-
-pub(super) fn inverse_deviations(variances: &[f32]) -> Vec<f32> {
-    variances.iter().map(|variance| (variance + NORM_EPSILON).sqrt().recip()).collect()
 }

@@ -4,7 +4,7 @@ use super::load::Load;
 use super::store::sum_in_order;
 use super::{BLOCK_FLOATS, Step, Written, add};
 use crate::kernels::cpu::floats::with_scratch;
-use crate::kernels::cpu::product::{Left, product};
+use crate::kernels::cpu::matmul::{Left, product};
 use crate::kernels::graph::{Gradient, Param, Store, View};
 
 /// Below this many rows, a weight gradient is cut by input channels instead of by rows.

@@ -1,10 +1,9 @@
 //! The store options.
 
-use super::norms::inverse_deviations;
 use super::{Step, Written};
 use crate::kernels::cpu::simd::*;
 use crate::kernels::cpu::workspace::Normalised;
-use crate::kernels::graph::{Activation, Affine, Store, View};
+use crate::kernels::graph::{Activation, Affine, NORM_EPSILON, Store, View};
 
 /// What remains to do to a block of results.
 pub struct Finish<'a> {
@@ -20,7 +19,7 @@ pub struct Finish<'a> {
 /// A block's sums for each channel. Forward they are of distances from the block's first row and
 /// their squares; backward, of g and g * (z - mean).
 #[derive(Default)]
-pub struct Tally {
+pub struct PartialStats {
     pub rows: usize,
     pub pivot: Vec<f32>,
     pub sums: Vec<f32>,
@@ -29,11 +28,11 @@ pub struct Tally {
 
 impl Finish<'_> {
     /// Turns the results in `output`, the rows from `first` on, into what is stored.
-    pub fn block(&self, first: usize, output: &mut [f32]) -> Tally {
+    pub fn block(&self, first: usize, output: &mut [f32]) -> PartialStats {
         let (channels, start) = (self.channels, first * self.channels);
-        let mut tally = Tally { rows: output.len() / channels, ..Tally::default() };
+        let mut stats = PartialStats { rows: output.len() / channels, ..PartialStats::default() };
         if self.statistics || matches!(self.through, Some((_, _, Some(_)))) {
-            (tally.sums, tally.products) = (vec![0.0; channels], vec![0.0; channels]);
+            (stats.sums, stats.products) = (vec![0.0; channels], vec![0.0; channels]);
         }
         if let Some(affine) = &self.affine {
             strips!(channels, scale_and_activate(affine, self.activation, output));
@@ -45,7 +44,7 @@ impl Finish<'_> {
             Some((source, activation, Some(norm))) => {
                 widest!(
                     channels,
-                    through_norm(&source[start..], activation, norm, output, &mut tally)
+                    through_norm(&source[start..], activation, norm, output, &mut stats)
                 );
             }
             Some((source, activation, None)) => {
@@ -54,10 +53,10 @@ impl Finish<'_> {
             None => {}
         }
         if self.statistics {
-            tally.pivot = output[..channels].to_vec();
-            strips!(channels, deviations(output, &mut tally));
+            stats.pivot = output[..channels].to_vec();
+            strips!(channels, deviations(output, &mut stats));
         }
-        tally
+        stats
     }
 }
 
@@ -112,11 +111,11 @@ fn through_norm<S: Simd, V: Vector<S>>(
     activation: Activation,
     norm: &Normalised,
     output: &mut [f32],
-    tally: &mut Tally,
+    stats: &mut PartialStats,
 ) {
     let channels = norm.scale.len();
     let [scale, shift, mean] = [&norm.scale[..], &norm.shift[..channels], &norm.mean[..channels]];
-    let (sums, products) = (&mut tally.sums[..channels], &mut tally.products[..channels]);
+    let (sums, products) = (&mut stats.sums[..channels], &mut stats.products[..channels]);
     with_constant!(ACTIVATION = activation, {
         for (source, output) in source.chunks_exact(channels).zip(output.chunks_exact_mut(channels))
         {
@@ -133,31 +132,31 @@ fn through_norm<S: Simd, V: Vector<S>>(
 }
 
 #[inline(always)]
-fn deviations<S: Simd, V: Vector<S>>(simd: S, c: usize, values: &[f32], tally: &mut Tally) {
+fn deviations<S: Simd, V: Vector<S>>(simd: S, c: usize, values: &[f32], stats: &mut PartialStats) {
     let (pivot, mut sum, mut squares) =
         (get::<S, V>(simd, values, c), V::splat(simd, 0.0), V::splat(simd, 0.0));
-    for row in values.chunks_exact(tally.pivot.len()) {
+    for row in values.chunks_exact(stats.pivot.len()) {
         let distance = get::<S, V>(simd, row, c) - pivot;
         sum += distance;
         squares = distance.mul_add(distance, squares);
     }
-    put(sum, &mut tally.sums, c);
-    put(squares, &mut tally.products, c);
+    put(sum, &mut stats.sums, c);
+    put(squares, &mut stats.products, c);
 }
 
 impl Step<'_> {
-    /// Runs `work`, which writes the output through a [`Finish`] and returns its blocks' tallies.
+    /// Runs `work`, which writes the output through a [`Finish`] and returns its blocks' partial statistics.
     pub(super) fn storing(
         &mut self,
         store: Store,
-        work: impl FnOnce(&Self, &Finish, &mut [f32]) -> Vec<Tally>,
+        work: impl FnOnce(&Self, &Finish, &mut [f32]) -> Vec<PartialStats>,
     ) -> Written {
-        let tallies =
+        let partials =
             self.writing(store.output, |step, output| work(step, &step.finish(store), output));
         match (store.statistics, store.through) {
-            (Some(norm), _) => self.merge_statistics(store.output, norm, &tallies),
+            (Some(norm), _) => self.merge_statistics(store.output, norm, &partials),
             (_, Some(View { tensor, norm: Some(norm), .. })) => {
-                self.merge_gradients(tensor, norm, &tallies)
+                self.merge_gradients(tensor, norm, &partials)
             }
             _ => Written::new(),
         }
@@ -203,4 +202,8 @@ pub fn sum_in_order<'a>(parts: impl Iterator<Item = &'a [f32]>, len: usize) -> V
         totals.iter_mut().zip(part).for_each(|(total, &value)| *total += f64::from(value));
     });
     totals.into_iter().map(|total| total as f32).collect()
+}
+
+pub(super) fn inverse_deviations(variances: &[f32]) -> Vec<f32> {
+    variances.iter().map(|variance| (variance + NORM_EPSILON).sqrt().recip()).collect()
 }

@@ -1,22 +1,16 @@
 //! Submits work, waits for it and reads its results back.
 
-use std::collections::VecDeque;
 use std::sync::mpsc;
 
 use wgpu::{BufferUsages, Features};
 
-use super::{Gpu, lock};
-use crate::kernels::gpu::pipelines::Bound;
+use super::Gpu;
+use crate::kernels::gpu::errors::lock;
+use crate::kernels::gpu::pipelines::BoundDispatch;
 use crate::kernels::graph::DeviceError;
 
 /// How far the host may run ahead, so that progress is true and a stop is prompt.
 const SUBMISSIONS_IN_FLIGHT: usize = 8;
-
-#[derive(Default)]
-pub(super) struct Submissions {
-    count: u32,
-    in_flight: VecDeque<wgpu::SubmissionIndex>,
-}
 
 pub(in crate::kernels::gpu) struct Submitted {
     index: Option<wgpu::SubmissionIndex>,
@@ -45,7 +39,7 @@ impl Gpu {
     pub(in crate::kernels::gpu) fn submit<'b>(
         &self,
         first: impl FnOnce(&mut wgpu::CommandEncoder),
-        dispatches: impl IntoIterator<Item = &'b Bound>,
+        dispatches: impl IntoIterator<Item = &'b BoundDispatch>,
     ) -> Result<Submitted, DeviceError> {
         let mut encoder = self.0.device.create_command_encoder(&Default::default());
         first(&mut encoder);
@@ -112,7 +106,7 @@ impl Gpu {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernels::gpu::GpuOptions;
+    use crate::kernels::GpuOptions;
     use crate::kernels::graph::Executor;
 
     #[test]

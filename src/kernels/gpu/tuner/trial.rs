@@ -3,7 +3,13 @@
 use std::ops::Range;
 
 use crate::kernels::cpu::Cpu;
-use crate::kernels::gpu::{Choices, Cost, Gpu, GpuProgram, Plan, Precision, Target, Time, Variant};
+use crate::kernels::gpu::device::Gpu;
+use crate::kernels::gpu::device::timer::Time;
+use crate::kernels::gpu::dispatch::Cost;
+use crate::kernels::gpu::planner::plan::Plan;
+use crate::kernels::gpu::planner::variant::{Choices, Variant};
+use crate::kernels::gpu::program::GpuProgram;
+use crate::kernels::gpu::target::{Precision, Target};
 use crate::kernels::graph::{Array, DeviceError, Graph, Program, Tensor};
 use crate::kernels::selftest::{Case, Contents};
 
@@ -12,16 +18,16 @@ const CHECKED_FLOATS: usize = 1 << 16;
 
 /// Some ops of a graph, on batches of `samples`.
 #[derive(Clone)]
-pub struct Step<'a> {
+pub struct Subgraph<'a> {
     pub graph: &'a Graph,
     pub ops: Range<usize>,
     pub samples: usize,
 }
 
-impl Step<'_> {
+impl Subgraph<'_> {
     /// The step without contents: equal for equal layers.
     pub fn outline(&self) -> Case {
-        Case::excerpt(self.graph, self.ops.clone(), 0)
+        Case::subgraph(self.graph, self.ops.clone(), 0)
     }
 
     pub fn plan(
@@ -32,16 +38,16 @@ impl Step<'_> {
     ) -> Result<Plan, DeviceError> {
         let choices = Choices::from([(case.prologue, variant)]);
         let plan = Plan::new(&case.exposed(), self.samples, *target, &choices)?;
-        if plan.steps.contains(&(case.prologue, variant)) && plan.pieces() == 1 {
+        if plan.steps.contains(&(case.prologue, variant)) && plan.chunks() == 1 {
             return Ok(plan);
         }
-        Err(DeviceError::TooLarge(format!("{} as {variant} in one piece", case.name)))
+        Err(DeviceError::TooLarge(format!("{} as {variant} in one chunk", case.name)))
     }
 }
 
 pub struct Trial<'a> {
     gpu: &'a Gpu,
-    step: Step<'a>,
+    step: Subgraph<'a>,
     pub case: Case,
     param_buffers: Vec<Array>,
     program: GpuProgram,
@@ -51,13 +57,14 @@ pub struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(gpu: &'a Gpu, step: Step<'a>, variant: Variant) -> Result<Self, DeviceError> {
+    pub fn new(gpu: &'a Gpu, step: Subgraph<'a>, variant: Variant) -> Result<Self, DeviceError> {
         let widest = step.outline().graph.shapes.iter().map(|shape| shape.words()).max();
         let pairs = (CHECKED_FLOATS / 2 / widest.unwrap_or(CHECKED_FLOATS)).max(1);
-        let mut case = Case::excerpt(step.graph, step.ops.clone(), step.samples.min(2 * pairs));
+        let mut case = Case::subgraph(step.graph, step.ops.clone(), step.samples.min(2 * pairs));
         case.guard_samples = usize::from(case.samples < step.samples);
         let param_buffers = case.upload(gpu)?;
-        let program = gpu.load(
+        let program = GpuProgram::new(
+            gpu,
             step.plan(gpu.target(), &case, variant)?,
             &param_buffers.iter().collect::<Vec<_>>(),
         )?;

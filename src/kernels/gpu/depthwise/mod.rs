@@ -1,0 +1,4 @@
+//! Depthwise convolutions and the stem.
+
+pub mod lower;
+pub mod tiles;

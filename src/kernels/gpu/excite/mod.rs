@@ -1,0 +1,4 @@
+//! Pooling and squeeze-excite in one dispatch.
+
+pub mod fusion;
+mod lower;

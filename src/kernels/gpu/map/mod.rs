@@ -1,0 +1,4 @@
+//! Element-wise maps.
+
+mod lower;
+pub mod tiles;

@@ -1,0 +1,5 @@
+//! 1×1 convolutions and linear layers.
+
+mod software;
+mod tiled;
+pub mod tiles;

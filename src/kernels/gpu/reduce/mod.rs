@@ -1,0 +1,4 @@
+//! Sums over pixels and samples.
+
+mod lower;
+pub mod tiles;
