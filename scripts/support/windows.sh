@@ -67,16 +67,20 @@ ASSEMBLY
     )
 }
 
-# Makes $windows/ssafl.exe, beside Microsoft's FXC. Optimising would triple the time of the build.
-build_for_windows() {
-    set_up_toolchain
+windows_flags() {
     local flags=(--sysroot "$lab/rust" -Cpanic=abort "-Lnative=$lab/link") argument
     flags+=("-Clinker=$(rustc --print target-libdir)/../bin/rust-lld")
     for argument in -lldmingw "$mingw/x86_64-w64-mingw32/lib/crt2.o" "$lab/link/runtime.o" \
         {mingw32,mingwex,gcc,msvcrt,unwind}.lib /alternatename:__image_base__=__ImageBase /stack:8388608; do
         flags+=("-Clink-arg=$argument")
     done
-    CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS=${flags[*]} \
+    echo "${flags[*]}"
+}
+
+# Makes $windows/ssafl.exe, beside Microsoft's FXC. Optimising would triple the time of the build.
+build_for_windows() {
+    set_up_toolchain
+    CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS=$(windows_flags) \
         CC_x86_64_pc_windows_msvc=$lab/link/cc AR_x86_64_pc_windows_msvc=llvm-lib \
         CARGO_PROFILE_DEV_DEBUG=0 CARGO_PROFILE_DEV_DEBUG_ASSERTIONS=false CARGO_PROFILE_DEV_PANIC=abort \
         cargo build --locked --target x86_64-pc-windows-msvc --target-dir "$lab/target" \
