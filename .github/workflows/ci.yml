@@ -16,6 +16,9 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
       - run: .ci/run
+        env:
+          # Ubuntu's AppArmor rules let only the installed Chrome start its sandbox.
+          CHROME: google-chrome
 
   kernels:
     strategy:
@@ -37,15 +40,15 @@ jobs:
       - if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install -y libvulkan1 mesa-vulkan-drivers libegl1 libgl1-mesa-dri
       # GL has no f16, and nor has DX12 with the compiler that Windows ships.
-      - run: cargo test --release --locked --test kernels -- --skip f16
+      - run: cargo test --release --locked --no-default-features --test kernels -- --skip f16
       - if: matrix.backend == 'vulkan' || matrix.backend == 'metal'
-        run: cargo test --release --locked --test kernels -- f16
+        run: cargo test --release --locked --no-default-features --test kernels -- f16
 
   binaries:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, windows-2025]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, windows-2025]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4

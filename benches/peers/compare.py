@@ -47,7 +47,9 @@ class Case:
 
 def output(command: list[str], deadline: float) -> str:
     """What the command printed before it ended, failed or was stopped."""
-    seconds = str(max(1, round(deadline - time.monotonic())))
+    if deadline <= time.monotonic():
+        return ""
+    seconds = f"{deadline - time.monotonic() + 0.1:.1f}"
     done = subprocess.run(
         ["timeout", seconds, *command], capture_output=True, text=True, check=False
     )
@@ -60,20 +62,23 @@ def output(command: list[str], deadline: float) -> str:
 
 
 def peers(args: argparse.Namespace, task: str, lock: str) -> list[list[str]]:
-    pytorch = [sys.executable, str(HERE / "pytorch.py"), task, f"--device={args.against}"]
+    pytorch = [sys.executable, str(HERE / "pytorch.py"), task]
     onnx = [sys.executable, str(HERE / "onnx_runtime.py"), task]
     if args.against == "cuda":
-        return [["nice", *pytorch, f"--lock={lock}"]]
+        return [["nice", *pytorch, f"--device={args.torch_device}", f"--lock={lock}"]]
     if args.against == "cpu":
-        return [pytorch if task == "train" else onnx]
+        return [[*pytorch, "--device=cpu"] if task == "train" else onnx]
     return [[args.burn, task], *([[*onnx, "--provider=WebGPU"]] if task == "infer" else [])]
 
 
 def measure(
-    args: argparse.Namespace, cases: list[Case], first: Callable[[], None]
+    args: argparse.Namespace, cases: list[Case], first: Callable[[float], None]
 ) -> dict[Case, tuple[Rate, list[Rate]]]:
-    """Ours and the peers' rates. `first` runs while PyTorch compiles for the GPU."""
-    deadline, cuda = time.monotonic() + args.limit, args.against == "cuda"
+    """Ours and the peers' rates. `first` runs, until its deadline, while PyTorch compiles."""
+    began, cuda = time.monotonic(), args.against == "cuda"
+    deadline = began + args.limit
+    # On a GPU the peers run last, so ours must leave them their half of the time.
+    our_deadline = began + args.limit / 2 if cuda else deadline
     device = "--device=cpu" if args.against == "cpu" else "--device=gpu"
     with tempfile.NamedTemporaryFile() as lock, ThreadPoolExecutor(64 if cuda else 1) as pool:
 
@@ -81,13 +86,18 @@ def measure(
             commands = [it for task in TASKS for it in peers(args, task, lock.name)]
             return [pool.submit(output, it + case.flags(args.seconds), deadline) for it in commands]
 
+        def bench(case: Case, tuning: str, until: float) -> Rate:
+            command = [args.binary, "bench", "model", device, f"--tuning={tuning}", "--json"]
+            rate: Rate = json.loads(output(command + case.flags(args.seconds), until) or "{}")
+            return rate and {**rate, "tuning": tuning}
+
         fcntl.flock(lock, fcntl.LOCK_EX)
         theirs = {case: start(case) for case in cases if cuda}
-        first()
-        ours = {}
+        first(began + args.limit / 6)
+        # Untuned first, so that slow tuning costs some speed and never a row.
+        ours = {case: bench(case, "none", our_deadline) for case in cases if cuda}
         for case in cases:
-            command = [args.binary, "bench", "model", device, f"--tuning={args.tuning}", "--json"]
-            ours[case] = json.loads(output(command + case.flags(args.seconds), deadline) or "{}")
+            ours[case] = bench(case, args.tuning, our_deadline) or ours.get(case, {})
             if not cuda:
                 theirs[case] = start(case)
                 theirs[case][-1].result()
@@ -103,7 +113,8 @@ def row(case: Case, task: str, ours: Rate, theirs: list[Rate]) -> str:
     equal = [rate for rate, peer in rates if "TF32" not in peer]
     ratio = f"{ours[key] / equal[0]:.2f}x" if equal and key in ours else ""
     listed = "; ".join(f"{rate:,.1f} {peer}" for rate, peer in rates)
-    own = f"{ours[key]:,.1f}" if key in ours else ""
+    untuned = " untuned" if ours.get("tuning") == "none" else ""
+    own = f"{ours[key]:,.1f}{untuned}" if key in ours else ""
     return f"| {' | '.join([*vars(case).values(), task, own, ratio, listed])} |"
 
 
@@ -112,7 +123,9 @@ def arguments() -> argparse.ArgumentParser:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("binary", help="a release build of ssafl")
-    parser.add_argument("against", choices=SIZES, help="cpu and cuda: PyTorch; webgpu: Burn")
+    against = "cpu and cuda: PyTorch; webgpu: Burn"
+    parser.add_argument("against", nargs="?", default="cuda", choices=SIZES, help=against)
+    parser.add_argument("--torch-device", default="cuda", help="cpu stands in for a missing GPU")
     parser.add_argument("--backbones", nargs="+", default=["small", "large"])
     parser.add_argument("--sizes", nargs="+", metavar="SHAPE:BATCH")
     parser.add_argument("--precisions", nargs="+", default=["f32"])
@@ -123,7 +136,7 @@ def arguments() -> argparse.ArgumentParser:
     return parser
 
 
-def compare(args: argparse.Namespace, first: Callable[[], None] = lambda: None) -> list[str]:
+def compare(args: argparse.Namespace, first: Callable[[float], None] = lambda _: None) -> list[str]:
     chosen = product(args.backbones, args.sizes or SIZES[args.against], args.precisions)
     cases = [
         Case(body, size.split(":")[0], size.split(":")[1], kind) for body, size, kind in chosen
