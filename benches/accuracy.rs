@@ -6,13 +6,9 @@ use std::path::PathBuf;
 
 use clap::Parser;
 use itertools::Itertools;
-use ssafl::compare::{Attempt, DAMAGED, Fold, Method, Spread, Trial};
+use ssafl::compare::{Attempt, Fold, Method, Spread, Trial};
 use ssafl::data::{Entry, simulator};
-use ssafl::error::Result;
-use ssafl::kernels::{Cpu, Executor, Gpu, GpuOptions, find_adapter};
-use ssafl::run::{Preset, Settings};
-use ssafl::watcher::Watcher;
-use ssafl::{files, json};
+use ssafl::pipeline::{Dataset, Device, Result, Settings, Watcher};
 
 /// Fresh test recordings of each site and class: 2,000 in all.
 const TESTS: usize = 100;
@@ -69,7 +65,7 @@ fn rows() -> Vec<Row> {
     let ablation = |name, settings| Row { ablation: true, ..tenth(name, settings) };
     // The sites' 15 updates in the time of the slowest one's round, for under half of 50 rounds.
     let half_the_time = format!("{UNEQUAL}\ndownstream.rounds = 350");
-    let unspared = half("lacking-unspared", "fine_tuning.spare_absent_classes = false");
+    let unmasked = half("lacking-unmasked", "fine_tuning.spare_absent_classes = false");
     vec![
         half("half", ""),
         tenth("tenth", ""),
@@ -85,9 +81,9 @@ fn rows() -> Vec<Row> {
         ablation("no-pretraining", "pretrain.rounds = 0"),
         ablation("no-other-noise", "augmentation = { recorded_noise = 0, made_up_noise = 0 }"),
         ablation("no-mirror-or-shortening", "augmentation = { mirrored = 0, shortened = 0 }"),
-        ablation("no-settling", "fine_tuning.settled_from = 1"),
+        ablation("no-frozen-norm", "fine_tuning.settled_from = 1"),
         Row { ablation: true, ..row("no-federation", Method::Alone, 0.1, "") },
-        Row { keeps: is_not_lacking, ablation: true, ..unspared },
+        Row { keeps: is_not_lacking, ablation: true, ..unmasked },
     ]
 }
 
@@ -110,20 +106,19 @@ impl Row {
     fn recipe(&self, seed: u32, over: &str) -> Result<Settings> {
         let recipe = match self.method.is_the_papers() {
             true => Settings::for_comparison(),
-            false => Settings::preset(Preset::Default),
+            false => Settings::default(),
         };
-        Settings { seed, ..recipe }.with("data.holdout = 0")?.with(&self.settings)?.with(over)
+        recipe.with(&format!("seed = {seed}\ndata.holdout = 0"))?.with(&self.settings)?.with(over)
     }
 
     fn print(&self, trials: &[Trial]) {
         let spread = |of: &dyn Fn(&Trial) -> f64| Spread::of(trials.iter().map(of));
-        let accuracy =
-            |site| spread(&|trial| trial.test.confusion(site, &CLASSES).scores().balanced_accuracy);
+        let accuracy = |site| spread(&|trial| trial.scores(site, &CLASSES).0.balanced_accuracy);
         let mean = |spread: Spread| spread.mean.unwrap_or(f64::NAN);
         let sites = SITES.map(|(site, _)| format!("{:.3}", mean(accuracy(Some(site))))).join(" ");
         let recall = |site, class| {
             let at = CLASSES.binary_search(&class).expect("a simulated class");
-            mean(spread(&|trial| trial.test.confusion(Some(site), &CLASSES).class(at).recall))
+            mean(spread(&|trial| trial.scores(Some(site), &CLASSES).1[at].recall))
         };
         let lacked =
             SITES.iter().flat_map(|&(site, classes)| classes.map(|class| recall(site, class)));
@@ -139,11 +134,9 @@ fn main() -> anyhow::Result<()> {
     let known = args.rows.iter().all(|row| names.contains(&row.as_str()));
     anyhow::ensure!(known, "the rows are {}", names.join(", "));
     rows.retain(|row| args.rows.is_empty() || args.rows.iter().any(|name| name == row.name));
-    let gpu =
-        args.gpu.then(|| Gpu::open(find_adapter(None)?, GpuOptions::default())).transpose()?;
-    let executor: &dyn Executor = gpu.as_ref().map_or(&Cpu, |gpu| gpu);
+    let device = if args.gpu { Device::gpu(None)? } else { Device::cpu() };
 
-    println!("{}\n", executor.name());
+    println!("{}\n", device.name());
     println!(
         "| Row | Seeds | Balanced accuracy | At each site | Lowest recall of the classes in SITES | Simulated time |"
     );
@@ -153,32 +146,22 @@ fn main() -> anyhow::Result<()> {
         let mut trials = Vec::new();
         for &seed in args.seeds.iter().take(if row.ablation { 3 } else { usize::MAX }) {
             let folder = &args.out.join(format!("{}-{seed}", row.name));
-            let (file, recipe) = (folder.with_extension("json"), &row.recipe(seed, &args.set)?);
-            if !args.show && !file.exists() {
+            let recipe = &row.recipe(seed, &args.set)?;
+            if !args.show && Trial::stored(folder)?.is_none() {
                 let fold = match folds.entry(seed) {
                     Slot::Occupied(slot) => slot.into_mut(),
                     Slot::Vacant(slot) => {
                         let entries = simulator::fleet(seed.into(), 1.0);
-                        let test = simulator::balanced(seed.into(), TESTS);
-                        slot.insert(Fold::new(executor, recipe, &entries, Some(&test), watcher)?)
+                        let test = Some(simulator::balanced(seed.into(), TESTS));
+                        slot.insert(Fold::new(recipe, &Dataset { entries, test }, watcher)?)
                     }
                 };
                 let (method, train) = (row.method, &row.train(seed));
                 let standardised = method.is_the_papers();
-                let attempt = Attempt {
-                    executor,
-                    method,
-                    recipe,
-                    standardised,
-                    fold,
-                    train,
-                    folder,
-                    watcher,
-                };
-                json::write(&file, &attempt.run()?)?;
-                files::remove_folder(folder)?;
+                Attempt { method, recipe, standardised, fold, train, folder, watcher }
+                    .run(&device)?;
             }
-            trials.extend(json::read(&file, DAMAGED)?);
+            trials.extend(Trial::stored(folder)?);
         }
         row.print(&trials);
     }

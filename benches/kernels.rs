@@ -4,7 +4,7 @@ use ssafl::bench::{self, KernelTime, Workload};
 use ssafl::kernels::{Backbone, Gpu, find_adapter};
 use ssafl::pipeline::Device;
 
-fn main() -> ssafl::error::Result<()> {
+fn main() -> ssafl::pipeline::Result<()> {
     let filter = std::env::args().skip(1).find(|word| !word.starts_with('-')).unwrap_or_default();
     let gpu = Gpu::open(find_adapter(None)?, Device::default_options())?;
     let workload = Workload { backbone: Backbone::Small, shape: [128, 128], batch: 32 };

@@ -6,7 +6,7 @@ use ssafl::bench::{self, Job, Workload};
 use ssafl::kernels::{Backbone, Gpu, find_adapter};
 use ssafl::pipeline::Device;
 
-fn main() -> ssafl::error::Result<()> {
+fn main() -> ssafl::pipeline::Result<()> {
     let gpu = Gpu::open(find_adapter(None)?, Device::default_options())?;
     println!("{}, {}\n", gpu.adapter().name(), gpu.adapter().driver());
     println!("| Backbone | Input | Batch | Inference, samples/s | Training, samples/s | MiB |");

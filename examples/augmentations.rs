@@ -1,5 +1,5 @@
 //! Draws a simulated recording under each of the paper's augmentations, to `augmentations.png`.
-//! It uses the crate's hidden modules, to show the very op that training runs.
+//! It runs the very op that training runs.
 
 use std::error::Error;
 

@@ -5,8 +5,6 @@ mod augmentation;
 mod networks;
 mod oracle;
 mod portability;
-#[cfg(feature = "pipeline")]
-mod pytorch;
 mod table;
 mod traps;
 mod variants;

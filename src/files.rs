@@ -1,8 +1,9 @@
 //! Whole files: read, removed, and replaced all at once or not at all.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use crate::error::{Error, Result};
 
@@ -25,7 +26,10 @@ pub fn replace_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         let mut file = tempfile::Builder::new().make_in(folder, |path| options.open(path))?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
-        file.persist(path)?;
+        // Not tempfile's `persist`: on Windows that fails while any reader has `path` open.
+        let mut written = file.into_temp_path();
+        rename(&written, path)?;
+        written.disable_cleanup(true);
         // Keeps the order of renames through a power cut, on systems that can sync a folder.
         let _ = File::open(folder).and_then(|folder| folder.sync_all());
         Ok(())
@@ -33,8 +37,33 @@ pub fn replace_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     write().map_err(cannot_write(path))
 }
 
-pub fn cannot_write(path: &Path) -> impl Fn(std::io::Error) -> Error {
-    move |error| Error::at(path, error, "check the folder's permissions and free space")
+/// Replaces `to`, even while it is being read.
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    once_free(|| std::fs::rename(from, to))
+}
+
+/// On Windows, a program such as a virus scanner can lock a file by reading it. This waits for
+/// up to 4 s.
+fn once_free(mut change: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+    let is_locked = |error: &io::Error| {
+        // ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION and ERROR_LOCK_VIOLATION.
+        cfg!(windows) && matches!(error.raw_os_error(), Some(5 | 32 | 33))
+            || error.kind() == ErrorKind::ResourceBusy
+    };
+    for attempt in 0..12 {
+        match change() {
+            Err(error) if is_locked(&error) => {
+                std::thread::sleep(Duration::from_millis(1 << attempt))
+            }
+            result => return result,
+        }
+    }
+    change()
+}
+
+pub fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {
+    let hint = "check the folder's permissions and free space, and close any program that has the file open";
+    move |error| Error::at(path, error, hint)
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
@@ -43,18 +72,49 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// One that is missing is removed already.
 pub fn remove(path: &Path) -> Result<()> {
-    unless_missing(path, std::fs::remove_file(path))
+    unless_missing(path, once_free(|| std::fs::remove_file(path)))
 }
 
 pub fn remove_folder(path: &Path) -> Result<()> {
-    unless_missing(path, std::fs::remove_dir_all(path))
+    unless_missing(path, once_free(|| std::fs::remove_dir_all(path)))
 }
 
-fn unless_missing(path: &Path, removed: std::io::Result<()>) -> Result<()> {
+fn unless_missing(path: &Path, removed: io::Result<()>) -> Result<()> {
     match removed {
-        Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
-            Err(Error::at(path, error, "check that --out is a folder that you may write to"))
-        }
-        _ => Ok(()),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.map_err(cannot_write(path)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_replaced_and_removed_while_it_is_being_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("status.json");
+        replace(&path, b"old").unwrap();
+        let reader = File::open(&path).unwrap();
+        replace(&path, b"new").unwrap();
+        assert_eq!(io::read_to_string(reader).unwrap(), "old");
+        let reader = File::open(&path).unwrap();
+        remove(&path).unwrap();
+        assert_eq!(io::read_to_string(reader).unwrap(), "new");
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
+
+    #[test]
+    fn a_lock_is_waited_for_and_other_errors_are_not() {
+        let attempts = |kind: ErrorKind| {
+            let mut count = 0;
+            let result = once_free(|| {
+                count += 1;
+                if count < 4 { Err(kind.into()) } else { Ok(()) }
+            });
+            (count, result.is_ok())
+        };
+        assert_eq!(attempts(ErrorKind::ResourceBusy), (4, true));
+        assert_eq!(attempts(ErrorKind::StorageFull), (1, false));
     }
 }

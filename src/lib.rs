@@ -1,61 +1,53 @@
 //! Self-supervised asynchronous federated learning for diagnosing partial discharge, on
 //! hand-written WGSL kernels.
 //!
-//! [`kernels`] runs single kernels in your own wgpu program. `pipeline`, a default feature, loads
-//! recordings, trains and diagnoses. The hidden modules serve the `ssafl` binary and the tests, and
-//! may change in any release.
+//! [`kernels`] runs in your own wgpu program, and is all that builds without the default features.
+//! `pipeline` loads recordings, trains and diagnoses.
+
+#![warn(missing_docs, unnameable_types)]
 
 pub use wgpu;
 
+#[allow(missing_docs, unnameable_types)]
 pub mod kernels;
 
-#[cfg(feature = "pipeline")]
-#[doc(hidden)]
-pub mod bench;
-#[cfg(feature = "pipeline")]
-mod cache;
 #[cfg(feature = "cli")]
 pub mod cli;
+#[cfg(feature = "fleet")]
+pub mod fleet;
+
 #[cfg(feature = "pipeline")]
-#[doc(hidden)]
+#[allow(missing_docs, unnameable_types)]
+pub mod bench;
+#[cfg(feature = "pipeline")]
 pub mod compare;
 #[cfg(feature = "pipeline")]
-#[doc(hidden)]
+#[allow(missing_docs, unnameable_types)]
 pub mod data;
-#[cfg(feature = "pipeline")]
-#[doc(hidden)]
-pub mod diagnose;
-#[cfg(feature = "pipeline")]
-#[doc(hidden)]
-pub mod error;
-#[cfg(feature = "pipeline")]
-#[doc(hidden)]
-pub mod export;
-#[cfg(feature = "pipeline")]
-#[doc(hidden)]
-pub mod federation;
-#[cfg(feature = "pipeline")]
-#[doc(hidden)]
-pub mod files;
-#[cfg(feature = "fleet")]
-#[doc(hidden)]
-pub mod fleet;
-#[cfg(feature = "pipeline")]
-#[doc(hidden)]
-pub mod json;
 #[cfg(feature = "pipeline")]
 pub mod pipeline;
 #[cfg(feature = "pipeline")]
-#[doc(hidden)]
-pub mod report;
-#[cfg(feature = "pipeline")]
-#[doc(hidden)]
-pub mod run;
-#[cfg(feature = "pipeline")]
-#[doc(hidden)]
-pub mod train;
-#[cfg(feature = "pipeline")]
-#[doc(hidden)]
-pub mod watcher;
-#[cfg(feature = "pipeline")]
 pub mod weights;
+
+#[cfg(feature = "pipeline")]
+mod cache;
+#[cfg(feature = "pipeline")]
+mod diagnose;
+#[cfg(feature = "pipeline")]
+mod error;
+#[cfg(feature = "pipeline")]
+mod export;
+#[cfg(feature = "pipeline")]
+mod federation;
+#[cfg(feature = "pipeline")]
+mod files;
+#[cfg(feature = "pipeline")]
+mod json;
+#[cfg(feature = "pipeline")]
+mod report;
+#[cfg(feature = "pipeline")]
+mod run;
+#[cfg(feature = "pipeline")]
+mod train;
+#[cfg(feature = "pipeline")]
+mod watcher;

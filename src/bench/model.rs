@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::profile::Profile;
+use crate::data::Input;
 use crate::error::Result;
 use crate::kernels::{AdamStep, AugmentParams, Backbone, Executor, Graph, Random};
-use crate::train::{Batch, Example, Inference, Input, Learner, Output, Recipe, Samples, Task};
+use crate::train::{Batch, Example, Forward, Inference, Learner, Output, Recipe, Samples, Task};
 
 const CLASSES: usize = 5;
 /// The result is the median of this many windows.
@@ -58,7 +59,7 @@ impl Workload {
             },
             augment: pretrains,
             layered: false,
-            offsets: false,
+            masking: false,
             task: if pretrains {
                 Task::Pretrain { predictor: false, normalize: false }
             } else {
@@ -73,20 +74,22 @@ impl Workload {
     }
 
     fn learner(self, executor: &dyn Executor, job: Job, capacity: usize) -> Result<Learner<'_>> {
-        let weights = self.recipe(Job::Train).layout().initial(&Random::new(0));
+        let weights =
+            self.recipe(Job::Train).task.layout(self.backbone, false).initial(&Random::new(0));
         Learner::new(executor, self.recipe(job), &weights, capacity)
     }
 
     fn inference(self, executor: &dyn Executor, capacity: usize) -> Result<Inference> {
         let (recipe, output) = (self.recipe(Job::Infer), Output::Probabilities(CLASSES));
-        let weights = recipe.layout().initial(&Random::new(0));
-        Inference::new(executor, self.backbone, recipe.input, output, &weights, capacity)
+        let weights = recipe.task.layout(self.backbone, false).initial(&Random::new(0));
+        let forward = Forward::new(self.backbone, recipe.input, false, output);
+        Inference::compile(executor, forward, &weights, capacity)
     }
 
     pub fn graph(self, job: Job) -> Result<Graph> {
         let cpu = crate::kernels::Cpu;
         Ok(if job == Job::Infer {
-            self.inference(&cpu, 1)?.graph
+            self.inference(&cpu, 1)?.forward.graph
         } else {
             self.learner(&cpu, job, 2)?.graph
         })
@@ -94,11 +97,8 @@ impl Workload {
 
     fn samples(self, executor: &dyn Executor, job: Job) -> Result<Samples> {
         let (words, mut random) = (self.recipe(job).input.shape().words(), Random::new(0));
-        let mut samples = Samples::new(words, Samples::DEVICE_ROOM);
-        for _ in 0..self.batch {
-            samples.extend(executor, &(0..words).map(|_| random.unit()).collect::<Vec<_>>())?;
-        }
-        Ok(samples.settle(executor)?)
+        let rows = (0..self.batch).map(|_| (0..words).map(|_| random.unit()).collect());
+        Ok(Samples::upload(executor, rows.collect())?)
     }
 
     fn views(self, job: Job) -> Batch {
@@ -114,7 +114,7 @@ impl Workload {
         };
         Batch {
             examples: (0..count).map(example).collect(),
-            draws: (0..count as u32).map(draw).collect(),
+            params: (0..count as u32).map(draw).collect(),
             ..Batch::default()
         }
     }

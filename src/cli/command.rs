@@ -6,8 +6,8 @@ use std::process::ExitCode;
 #[cfg(feature = "fleet")]
 use super::fleet;
 use super::{
-    bench, compare, demo, device, devices, diagnose, evaluate, examples, export, inspect, selftest,
-    synth, text, train, weights,
+    bench, compare, demo, device, devices, diagnose, evaluate, examples, export, flags, inspect,
+    selftest, synth, text, train, weights,
 };
 use crate::error::Error;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -97,7 +97,7 @@ pub fn main() -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
-    eprintln!("error: {}", text::printable(&format!("{error:#}")));
+    eprintln!("error: {}", text::printable(&flags::with_flags(&format!("{error:#}"))));
     ExitCode::from(if let Some(Error::Stopped) = error.downcast_ref() { 130 } else { 1 })
 }
 

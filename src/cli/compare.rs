@@ -10,10 +10,10 @@ use crate::run::{Preset, Settings, Start};
 use anyhow::Context;
 use itertools::Itertools;
 
+use crate::cli::console::watched;
 use crate::cli::recordings::Recordings;
 use crate::cli::text::one_line;
 use crate::cli::training::Training;
-use crate::cli::watch::watched;
 
 /// The parts of a phase for which the mean loss is printed.
 const LOSS_COLUMNS: usize = 5;
@@ -53,17 +53,16 @@ pub struct Args {
 pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()> {
     let Args { out, labeled, training, .. } = args;
     let literal = training.preset == Some(Preset::Paper);
-    let paper = if literal { Settings::preset(Preset::Paper) } else { Settings::for_comparison() };
-    let (paper, mut ours) =
-        (training.over(paper)?, training.over(Settings::preset(Preset::Default))?);
-    let (entries, test) = args.recordings.scan(&mut ours)?;
+    let paper = if literal { Settings::paper() } else { Settings::for_comparison() };
+    let (paper, mut ours) = (training.over(paper)?, training.over(Settings::default())?);
+    let data = args.recordings.scan(&mut ours)?;
     let end = ours.seed.checked_add(args.seeds.into()).context("--seed is too large")?;
     let methods = if args.methods.is_empty() { &Method::USUAL[..] } else { &args.methods };
     let device = crate::cli::device::open(device)?;
-    let executor = device.executor();
+
     let result = watched(|watcher| {
         Compare {
-            executor,
+            device: &device,
             paper: &paper,
             standardised: !literal,
             ours: &ours,
@@ -71,8 +70,7 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()
             seeds: &(ours.seed..end).collect_vec(),
             labeled,
             speeds: &args.speeds,
-            entries: &entries,
-            test: test.as_deref(),
+            data: &data,
             folder: &out,
             overwrite: training.start() == Start::Overwrite,
             watcher,

@@ -1,11 +1,32 @@
-//! Progress bars and warnings on standard error.
+//! Progress bars and warnings on standard error, and Ctrl-C.
 
-use crate::cli::text::printable;
 use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crate::watcher::Event;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::flags::with_flags;
+use super::text::printable;
+use crate::pipeline::{Event, Watcher};
+
+/// For work that shows its progress.
+pub fn shown<T>(work: impl FnOnce(Watcher) -> T) -> T {
+    let console = Console::default();
+    work(Watcher { tell: &|event| console.show(event), ..Watcher::NONE })
+}
+
+/// For work that also stops in good order on Ctrl-C or SIGTERM. Once in a process.
+pub fn watched<T>(work: impl FnOnce(Watcher) -> T) -> anyhow::Result<T> {
+    static STOP: AtomicBool = AtomicBool::new(false);
+    ctrlc::set_handler(|| {
+        if STOP.swap(true, Ordering::Relaxed) {
+            std::process::exit(130);
+        }
+        eprintln!("\nstopping after this step; Ctrl-C again stops at once");
+    })?;
+    Ok(shown(|watcher| work(Watcher { should_stop: &|| STOP.load(Ordering::Relaxed), ..watcher })))
+}
 
 #[derive(Default)]
 pub struct Console(RefCell<Option<ProgressBar>>);
@@ -32,12 +53,22 @@ impl Console {
             (Event::Advance { .. }, None) => {}
             (Event::Note(text), bar) => say(bar, &text),
             (Event::Warning(text), bar) => say(bar, &format!("warning: {text}")),
+            (Event::Fallback(error), bar) => {
+                let error = error.to_string();
+                let cause = error.split("\nhint: ").next().unwrap_or_default();
+                say(
+                    bar,
+                    &format!("warning: going on with the CPU, because the GPU failed: {cause}"),
+                )
+            }
         }
     }
 }
 
 fn say(bar: &Option<ProgressBar>, text: &str) {
-    bar.clone().unwrap_or_else(ProgressBar::hidden).suspend(|| eprintln!("{}", printable(text)));
+    bar.clone()
+        .unwrap_or_else(ProgressBar::hidden)
+        .suspend(|| eprintln!("{}", printable(&with_flags(text))));
 }
 
 fn stage(name: &'static str, done: usize, total: usize) -> ProgressBar {

@@ -4,7 +4,7 @@ use std::io::{Write, stdout};
 use std::path::PathBuf;
 
 use crate::data::simulator;
-use crate::error::Error;
+use crate::pipeline::{Dataset, Error};
 use crate::run::RunFolder;
 use crate::weights::pretrained_file;
 
@@ -29,8 +29,8 @@ pub struct Args {
 
 pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()> {
     let scratch = tempfile::tempdir()?;
-    let folder = RunFolder::new(args.out.as_deref().unwrap_or(&scratch.path().join("demo")));
-    let mut settings = args.training.settings(&folder, UNEQUAL_SITES)?;
+    let out = args.out.clone().unwrap_or(scratch.path().join("demo"));
+    let mut settings = args.training.settings(&out, UNEQUAL_SITES)?;
     // A checkpoint has its weights in it.
     if settings.weights == "pretrained"
         && !args.training.resume
@@ -43,10 +43,16 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()
     let seed = settings.seed.into();
     let (entries, test) = (simulator::fleet(seed, 0.5), simulator::balanced(seed, TESTS));
     eprintln!("data: {} simulated recordings at four sites, half of them labelled", entries.len());
-    args.training.run(device, &settings, &entries, Some(&test), &folder, args.out.is_some())?;
+    args.training.run(
+        device,
+        &settings,
+        &Dataset { entries, test: Some(test) },
+        &out,
+        args.out.is_some(),
+    )?;
     if args.out.is_none() {
         let report = tempfile::Builder::new().prefix("ssafl-demo-").suffix(".html").tempfile()?;
-        std::fs::copy(folder.report_file(), &report)?;
+        std::fs::copy(RunFolder::new(&out).report_file(), &report)?;
         writeln!(stdout(), "\nthe report is {}", report.keep()?.1.display())?;
     }
     Ok(())

@@ -3,12 +3,10 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use crate::data::{Catalog, ReadOptions};
-use crate::diagnose::evaluate;
-use crate::run::RunFolder;
-use crate::watcher::Watcher;
+use crate::data::ReadOptions;
+use crate::pipeline::Model;
 
-use crate::cli::console::Console;
+use crate::cli::console::shown;
 use crate::cli::output::report_file;
 use crate::cli::scores::print;
 
@@ -31,27 +29,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()> {
-    let folder = RunFolder::new(&args.run);
-    let model = folder.model()?;
-    let (training, site) = (model.description.encoding.forms.clone(), args.site.clone());
-    let entries =
-        Catalog { flags: args.form, training, site, name_pattern: None }.scan(&args.data)?;
-    let device = crate::cli::device::open_for(device, entries.len() * model.description.cells())?;
-    let executor = device.executor();
-    let console = Console::default();
-    let watcher = Watcher { tell: &|event| console.show(event), ..Watcher::NONE };
-    let evaluation = evaluate(
-        executor,
-        &model,
-        &entries,
-        args.site.as_deref(),
-        &folder.trained_on(),
-        "separate data",
-        watcher,
-    )?;
-    drop(console);
+    let model = args
+        .site
+        .as_deref()
+        .into_iter()
+        .fold(Model::open(&args.run)?.reading_with(args.form), Model::of_site);
+    let entries = model.list_data(&args.data)?;
+    let device =
+        crate::cli::device::open_for(device, entries.len() * model.trained.description.cells())?;
+    let evaluation = shown(|watcher| model.evaluate(&device, &entries, watcher))?;
     if let Some(out) = &args.report {
-        crate::report::of_evaluation(&folder, &model, &evaluation, out)?;
+        model.report_evaluation(&evaluation, out)?;
         eprintln!("the report is {}", out.display());
     }
     Ok(if args.json {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::run::RunFolder;
+use crate::pipeline::Model;
 
 use crate::cli::output::Output;
 
@@ -20,6 +20,6 @@ pub struct Args {
 }
 
 pub fn run(Args { run, onnx, site, output }: Args) -> anyhow::Result<()> {
-    let model = RunFolder::new(&run).model()?;
-    output.write(&onnx, || Ok(crate::export::onnx(&model, site.as_deref())?))
+    let model = site.as_deref().into_iter().fold(Model::open(run)?, Model::of_site);
+    output.write(&onnx, || Ok(model.to_onnx()?))
 }

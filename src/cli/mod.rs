@@ -11,6 +11,7 @@ mod diagnose;
 mod evaluate;
 mod examples;
 mod export;
+mod flags;
 #[cfg(feature = "fleet")]
 mod fleet;
 mod inspect;
@@ -23,7 +24,7 @@ mod synth;
 mod text;
 mod train;
 mod training;
-mod watch;
+
 mod weights;
 
 pub use command::main;

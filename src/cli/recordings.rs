@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::data::{Catalog, Entry, ReadOptions, SiteOptions, Split};
-use crate::run::Settings;
+use crate::data::{ReadOptions, Split};
+use crate::pipeline::{Dataset, Settings};
 use anyhow::{Result, ensure};
 
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ pub struct Recordings {
 
 impl Recordings {
     /// Lays the flags over `settings`, and lists the data and the separate test data.
-    pub fn scan(self, settings: &mut Settings) -> Result<(Vec<Entry>, Option<Vec<Entry>>)> {
+    pub fn scan(self, settings: &mut Settings) -> Result<Dataset> {
         ensure!(
             self.test.is_none() || self.holdout.is_none_or(|share| share == 0.0),
             "--test takes the place of a held-out share\nhint: leave out --holdout, or make it 0 to train on the validation recordings too"
@@ -46,11 +46,7 @@ impl Recordings {
         own.holdout = self.holdout.unwrap_or(own.holdout);
         own.skip_unreadable |= self.skip_unreadable;
         own.form = self.form.over(&own.form);
-        let catalog = settings.catalog()?;
-        let entries = catalog.scan(&self.data)?;
-        let for_test =
-            Catalog { training: SiteOptions::of(&entries), name_pattern: None, ..catalog };
-        let test = self.test.map(|test| for_test.scan(&test)).transpose()?;
-        Ok((entries, test))
+        let data = Dataset::load(&self.data, settings)?;
+        Ok(self.test.iter().try_fold(data, |data, test| data.with_test(test, settings))?)
     }
 }

@@ -1,9 +1,8 @@
 //! `ssafl train`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::data::{Catalog, SiteOptions};
-use crate::run::{Preset, RunFolder, Settings};
+use crate::pipeline::Settings;
 use anyhow::{Result, ensure};
 
 use crate::cli::recordings::Recordings;
@@ -30,38 +29,26 @@ pub struct Args {
 }
 
 pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
-    let folder = RunFolder::new(&args.out);
-    let mut settings = match args.from.filter(|_| !args.training.resume) {
+    let Args { out, training, .. } = args;
+    let mut settings = match args.from.filter(|_| !training.resume) {
         Some(earlier) => {
-            args.training.over(going_on_from(&earlier, &args.out, args.training.preset)?)?
+            ensure!(
+                !out.canonicalize()
+                    .is_ok_and(|out| earlier.canonicalize().is_ok_and(|from| from == out)),
+                "--from and --out are one folder\nhint: choose another --out"
+            );
+            let preset = training.preset.map(Settings::preset);
+            training.over(
+                preset.map_or_else(|| Settings::of_run(&earlier), Ok)?.starting_from(&earlier)?,
+            )?
         }
-        None => args.training.settings(&folder, "")?,
+        None => training.settings(&out, "")?,
     };
     if args.all_labels {
         settings.data.holdout = 0.0;
     }
-    let (mut entries, test) = args.recordings.scan(&mut settings)?;
-    let labels = Catalog { training: SiteOptions::of(&entries), ..settings.catalog()? };
-    args.labels.iter().try_for_each(|manifest| labels.relabel(&mut entries, manifest))?;
-    args.training.run(device, &settings, &entries, test.as_deref(), &folder, true)
-}
-
-/// An earlier run's settings, starting from its model, which needs no more pretraining.
-fn going_on_from(earlier: &Path, out: &Path, preset: Option<Preset>) -> Result<Settings> {
-    let run = RunFolder::new(earlier);
-    let sites = run.model()?.description.sites.len();
-    ensure!(
-        sites < 2,
-        "{}: each site has its own model\nhint: train anew, without --from",
-        earlier.display()
-    );
-    let earlier = earlier.canonicalize()?;
-    ensure!(
-        !out.canonicalize().is_ok_and(|out| out == earlier),
-        "--from and --out are one folder\nhint: choose another --out"
-    );
-    let mut settings =
-        preset.map_or_else(|| run.settings(), |preset| Ok(Settings::preset(preset)))?;
-    (settings.weights, settings.pretrain.rounds) = (earlier.display().to_string(), 0);
-    Ok(settings)
+    let data = args.recordings.scan(&mut settings)?;
+    let data =
+        args.labels.iter().try_fold(data, |data, labels| data.with_labels(labels, &settings))?;
+    training.run(device, &settings, &data, &out, true)
 }

@@ -1,15 +1,15 @@
 //! The flags that say how to train, and the run that `train` and `demo` make of them.
 
 use std::io::{Write, stdout};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::data::Entry;
-use crate::error::Error;
-use crate::kernels::Backbone;
-use crate::run::{InputKind, Job, Preset, RunFolder, Settings, Start};
 use anyhow::{Context, Result};
 
-use crate::cli::watch::watched;
+use crate::kernels::Backbone;
+use crate::pipeline::{self, Dataset, Error, Evaluation, Settings, Start};
+use crate::run::{InputKind, Preset, RunFolder};
+
+use crate::cli::console::watched;
 
 #[derive(clap::Args)]
 pub struct Training {
@@ -44,9 +44,9 @@ pub struct Training {
 
 impl Training {
     /// The preset with `own` TOML over it, or a resumed run's settings; then the file and the flags.
-    pub fn settings(&self, folder: &RunFolder, own: &str) -> Result<Settings> {
+    pub fn settings(&self, out: &Path, own: &str) -> Result<Settings> {
         self.over(match self.preset {
-            None if self.resume => folder.settings()?,
+            None if self.resume => Settings::of_run(out)?,
             preset => Settings::preset(preset.unwrap_or(Preset::Default)).with(own)?,
         })
     }
@@ -56,7 +56,7 @@ impl Training {
         if let Some(path) = &self.config {
             let place = || path.display().to_string();
             settings = settings
-                .with(&std::fs::read_to_string(path).with_context(place)?)
+                .merged(&std::fs::read_to_string(path).with_context(place)?)
                 .with_context(place)?;
         }
         for setting in &self.set {
@@ -65,7 +65,7 @@ impl Training {
                 .with_context(|| format!("--set {setting}: expected KEY=VALUE"))?;
             // A shell has taken the quotes off a word.
             let value = value.trim().parse().unwrap_or_else(|_| toml::Value::from(value.trim()));
-            settings = settings.with(&format!("{key} = {value}"))?;
+            settings = settings.merged(&format!("{key} = {value}"))?;
         }
         settings.verdict.max_miss = self.max_miss.unwrap_or(settings.verdict.max_miss);
         settings.seed = self.seed.unwrap_or(settings.seed);
@@ -89,34 +89,24 @@ impl Training {
         &self,
         device: &crate::cli::device::Device,
         settings: &Settings,
-        entries: &[Entry],
-        test: Option<&[Entry]>,
-        folder: &RunFolder,
+        data: &Dataset,
+        out: &Path,
         kept: bool,
     ) -> Result<()> {
-        let device = crate::cli::device::open(device)?;
-        let (executor, start) = (device.executor(), self.start());
+        let (device, start, folder) =
+            (crate::cli::device::open(device)?, self.start(), RunFolder::new(out));
         let result = watched(|watcher| {
-            let outcome =
-                Job { executor, settings, entries, test, folder, start, watcher }.run()?;
-            crate::report::of_run(executor, folder, &outcome, watcher).map(|()| outcome)
+            pipeline::Training { data, settings, out, start, watcher }.run(&device)
         })?;
-        let place = folder.path().display();
+        let (place, report) = (out.display(), folder.report_file());
         if kept
             && matches!(result, Err(Error::Stopped | Error::Device(_)))
             && folder.checkpoint().exists()
         {
             eprintln!("{place} has a checkpoint; the same command with --resume continues from it");
         }
-        if let Err(error @ Error::Unreadable(_)) = &result {
-            anyhow::bail!("{error}\nto train on the rest, pass --skip-unreadable");
-        }
-        let outcome = result?;
-        if let Some(evaluation) = &outcome.evaluation {
-            crate::cli::scores::print(evaluation)?;
-        }
+        print_scores(result)?;
         if kept {
-            let report = folder.report_file();
             writeln!(
                 stdout(),
                 "\nthe model is in {place}, and the report is {}",
@@ -125,4 +115,12 @@ impl Training {
         }
         Ok(())
     }
+}
+
+/// How a training ends, in one process or at a site.
+pub fn print_scores(result: pipeline::Result<Option<Evaluation>>) -> Result<()> {
+    if let Err(error @ Error::Unreadable(_)) = &result {
+        anyhow::bail!("{error}\nto train on the rest, pass --skip-unreadable");
+    }
+    Ok(result?.iter().try_for_each(crate::cli::scores::print)?)
 }

@@ -2,50 +2,41 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::data::{Entry, Part};
+use itertools::Itertools;
+
+use crate::data::Entry;
+use crate::data::encoding::Sample;
 use crate::error::{Error, Result};
-use crate::kernels::{Executor, Random};
-use crate::run::{FleetData, Settings};
+use crate::kernels::Random;
+use crate::run::{Dataset, Settings, TrainingData};
 use crate::watcher::Watcher;
 
+/// One seed's split of a data set.
 pub struct Fold {
     /// With every label that the data has.
-    pub train: Vec<Entry>,
+    train: Vec<Entry>,
     /// All labelled.
-    pub test: Vec<Entry>,
-    pub(super) data: FleetData,
+    pub(super) test: Vec<Entry>,
+    pub(super) data: TrainingData,
 }
 
 impl Fold {
-    /// Reads, deals and splits as `train` would with these settings.
-    pub fn new(
-        executor: &dyn Executor,
-        settings: &Settings,
-        entries: &[Entry],
-        test: Option<&[Entry]>,
-        watcher: Watcher,
-    ) -> Result<Self> {
-        let data = FleetData::load(executor, settings, entries, test, watcher)?;
-        let by_name: HashMap<_, _> = entries.iter().map(|one| (one.source.name(), one)).collect();
-        let kept =
-            data.listing.iter().filter(|one| matches!(one.part, Part::Train | Part::Validation));
-        let train: Vec<_> = kept
-            .map(|one| Entry { site: one.site.clone(), ..by_name[&one.file].clone() })
-            .collect();
-        let test = labelled(&data.test);
+    /// Reads, deals and splits as training would with these settings.
+    pub fn new(settings: &Settings, dataset: &Dataset, watcher: Watcher) -> Result<Self> {
+        let data = TrainingData::load(settings, dataset, HashMap::new(), watcher)?;
+        let entries =
+            |samples: &[Sample]| samples.iter().map(|one| one.entry.clone()).collect_vec();
+        let train = [entries(&data.training), entries(&data.validation)].concat();
+        let test = labelled(&entries(&data.test));
         if test.is_empty() || data.classes.len() < 2 {
             let cause =
                 "a comparison needs labelled recordings of two classes, and some to test on";
             return Err(Error::invalid(
                 cause,
-                "use class folders, and raise --holdout or pass --test",
+                "use class folders, and raise `data.holdout` or add test data with `Dataset::with_test`",
             ));
         }
         Ok(Self { train, test, data })
-    }
-
-    pub fn sites(&self) -> impl ExactSizeIterator<Item = &String> {
-        self.data.sites.keys()
     }
 
     /// The training recordings, with `share` of the labels of each site and class, and at least one.

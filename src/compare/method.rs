@@ -7,20 +7,32 @@ use crate::run::{Schedule, Settings, Work};
 /// The one site that holds every recording where they are pooled.
 pub(super) const POOL: &str = "pooled";
 
+/// A way to train. The first six are the paper's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum Method {
+    /// All recordings pooled, with all labels.
     CentralisedSupervised,
+    /// All recordings pooled, with pretraining.
     CentralisedSelfSupervised,
+    /// FedAvg, with all labels.
     SynchronousSupervised,
+    /// FedAvg, with pretraining.
     SynchronousSelfSupervised,
+    /// Eq. 4, with all labels.
     AsynchronousSupervised,
+    /// Eq. 4, with pretraining: the paper's own method.
     AsynchronousSelfSupervised,
+    /// The default settings.
     Default,
+    /// The default settings, with FedAvg.
     DefaultSynchronous,
+    /// The default settings, with all recordings pooled.
     DefaultPooled,
+    /// Each site by itself.
     Alone,
+    /// No network: the nearest labelled recordings vote.
     NearestNeighbours,
 }
 
@@ -43,6 +55,7 @@ impl Method {
         serde_json::json!(self).as_str().expect("a method is a plain name").to_owned()
     }
 
+    /// Whether it starts from the paper's recipe.
     pub fn is_the_papers(self) -> bool {
         self <= Self::AsynchronousSelfSupervised
     }
@@ -66,7 +79,7 @@ impl Method {
 
     /// Its settings for so many sites, from the paper's recipe or ours. Methods that start from
     /// the same recipe train on equally many recordings.
-    pub fn settings(self, recipe: &Settings, sites: usize) -> Settings {
+    pub(super) fn settings(self, recipe: &Settings, sites: usize) -> Settings {
         let mut settings = recipe.for_sites(sites);
         let Settings { pretrain, downstream, aggregation, .. } = &mut settings;
         if self.is_supervised() || self == Self::Alone {

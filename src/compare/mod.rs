@@ -1,4 +1,7 @@
 //! The paper's comparison of methods, with ours and two plain baselines beside them.
+//!
+//! `ssafl compare` runs every method on every seed. For a study of your own, make a [`Fold`] and run
+//! an [`Attempt`] of a [`Method`] on it, as `benches/accuracy.rs` does.
 
 mod fold;
 mod job;
@@ -11,11 +14,8 @@ mod tally;
 mod trial;
 
 pub use fold::Fold;
-pub use job::Compare;
+pub(crate) use job::Compare;
 pub use method::Method;
-pub use summary::{ClassFigures, Comparison, Figures, Loss, Spread, Summary};
-pub use tally::Tally;
+pub use summary::Spread;
+pub(crate) use summary::{Comparison, Summary};
 pub use trial::{Attempt, Trial};
-
-/// The way out where a file of a comparison is damaged.
-pub const DAMAGED: &str = "delete this file, or start again with --force";

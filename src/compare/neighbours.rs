@@ -7,11 +7,10 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::tally::Tally;
-use crate::data::Entry;
-use crate::data::encoding::Encoder;
+use crate::data::encoding::encode;
+use crate::data::{Entry, Input};
 use crate::diagnose::{dot, moments};
 use crate::error::Result;
-use crate::train::Input;
 use crate::watcher::Watcher;
 
 const NEIGHBOURS: usize = 5;
@@ -40,7 +39,7 @@ pub(super) fn nearest_neighbours(
         let distances =
             known.iter().zip(&squares).map(|(other, square)| square - 2.0 * dot(row, other));
         let near = distances.zip(train).k_smallest_by(NEIGHBOURS, |a, b| a.0.total_cmp(&b.0));
-        // A rare class's votes count for more, as its recordings are drawn more often in training.
+        // A rare class's votes count for more, as its recordings come more often in training.
         let mut votes = BTreeMap::<_, f32>::new();
         for (_, entry) in near {
             *votes.entry(class(entry)).or_default() += sizes[class(entry)].sqrt().recip();
@@ -50,7 +49,7 @@ pub(super) fn nearest_neighbours(
     Ok([(train, &known), (test, &asked)].map(|(entries, rows)| {
         let (mut tally, diagnosed) = (Tally::default(), rows.par_iter().map(diagnose));
         for (entry, diagnosed) in entries.iter().zip(diagnosed.collect::<Vec<_>>()) {
-            tally.add(&entry.site, class(entry), diagnosed, 1);
+            tally.add(&entry.site, class(entry), diagnosed);
         }
         tally
     }))
@@ -61,16 +60,12 @@ fn class(entry: &Entry) -> &str {
 }
 
 fn features(entries: &[Entry], watcher: Watcher) -> Result<Vec<Vec<f32>>> {
-    let mut encoder = Encoder::new(Input::Pattern { height: BANDS, width: PHASES });
-    let mut rows = Vec::new();
-    for chunk in entries.chunks(Encoder::CHUNK) {
-        watcher.go_on()?;
-        let sources: Vec<_> = chunk.iter().map(|entry| &entry.source).collect();
-        for encoded in encoder.encode(&sources) {
-            rows.push(encoded?.values.chunks(PHASES).flat_map(harmonics).collect());
-        }
-    }
-    Ok(rows)
+    let encoded = encode(entries, Input::Pattern { height: BANDS, width: PHASES });
+    encoded
+        .map(|(_, one)| {
+            watcher.go_on().and(Ok(one?.values.chunks(PHASES).flat_map(harmonics).collect()))
+        })
+        .collect()
 }
 
 /// Their sizes alone, which turning the phase does not change.

@@ -3,9 +3,10 @@
 
 use crate::diagnose::moments;
 use crate::error::Result;
+use crate::federation::Pretrained;
 use crate::kernels::{Backbone, Executor, Weights};
-use crate::run::FleetData;
-use crate::train::{Inference, Output};
+use crate::run::TrainingData;
+use crate::train::Output;
 use crate::watcher::Watcher;
 
 const WEIGHTS: &str = "conv_head.weight";
@@ -22,20 +23,14 @@ pub(super) fn standardise(
     executor: &dyn Executor,
     backbone: Backbone,
     mut weights: Weights,
-    data: &FleetData,
+    data: &TrainingData,
     watcher: Watcher,
 ) -> Result<Weights> {
     tensor(&mut weights, BIAS).iter_mut().for_each(|bias| *bias += LIFT);
-    let batch = data.input.inference_batch();
-    let mut inference =
-        Inference::new(executor, backbone, data.input, Output::Features, &weights, batch)?;
-    let all: Vec<_> = data.sites.values().flatten().map(|example| example.sample).collect();
+    let all: Vec<_> = data.sites().into_values().flatten().collect();
     let evenly: Vec<_> = all.iter().copied().step_by(all.len().div_ceil(MOST)).collect();
-    let mut rows = Vec::new();
-    for chunk in evenly.chunks(4 * batch) {
-        watcher.go_on()?;
-        rows.extend(inference.run(&data.samples, chunk)?);
-    }
+    let network = Pretrained { executor, backbone, weights: &weights, data, watcher };
+    let rows = network.outputs(Output::Features, &evenly)?;
     let (means, deviations) = moments(&rows, LEAST_DEVIATION);
     let filters = tensor(&mut weights, WEIGHTS);
     let inputs = filters.len() / means.len();

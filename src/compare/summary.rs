@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::method::Method;
 use super::tally::Tally;
-use super::trial::Trial;
+use super::trial::{Loss, Trial};
 use crate::diagnose::ClassScores;
-use crate::federation::Phase;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
@@ -60,7 +59,7 @@ pub struct ClassFigures {
     pub f1: Spread,
 }
 
-/// Over the seeds that have the figure.
+/// A figure's mean and spread, over the seeds that have it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spread {
     /// Absent if no seed has it, as for a site without test recordings.
@@ -69,17 +68,8 @@ pub struct Spread {
     pub deviation: Option<f64>,
 }
 
-/// The loss of one update.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Loss {
-    pub phase: Phase,
-    pub round: usize,
-    /// On the phase's simulated clock.
-    pub time: f64,
-    pub loss: f64,
-}
-
 impl Spread {
+    /// Of one value for each seed.
     pub fn of(values: impl IntoIterator<Item = f64>) -> Self {
         let values: Vec<_> = values.into_iter().collect();
         let count = values.len() as f64;

@@ -11,9 +11,9 @@ use crate::diagnose::Confusion;
 pub struct Tally(BTreeMap<String, BTreeMap<String, BTreeMap<String, usize>>>);
 
 impl Tally {
-    pub(super) fn add(&mut self, site: &str, truth: &str, diagnosed: &str, count: usize) {
+    pub(super) fn add(&mut self, site: &str, truth: &str, diagnosed: &str) {
         let row = self.0.entry(site.into()).or_default().entry(truth.into()).or_default();
-        *row.entry(diagnosed.into()).or_default() += count;
+        *row.entry(diagnosed.into()).or_default() += 1;
     }
 
     pub fn sites(&self) -> impl Iterator<Item = &str> {

@@ -5,7 +5,7 @@ mod colour_map;
 mod dataset;
 mod date;
 mod deal;
-pub mod encoding;
+pub(crate) mod encoding;
 mod entry;
 mod error;
 mod folder;
@@ -32,6 +32,7 @@ mod walk;
 
 pub use catalog::{Catalog, scan};
 pub use deal::deal;
+pub use encoding::Input;
 pub use entry::{Entry, Source, spread_over};
 pub use error::{DataError, Result};
 pub use labelling::manifest_to_label;

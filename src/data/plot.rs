@@ -8,7 +8,6 @@ use image::{Rgba, RgbaImage};
 
 use super::colour_map::ColourMap;
 use super::{Pattern, Picture, Recording, Result, Sequence, readers};
-use crate::kernels::gather_pattern;
 
 const WIDTH: u32 = 512;
 const HEIGHT: u32 = 256;
@@ -39,27 +38,8 @@ pub fn panels(recording: &Recording, original: Option<&Path>) -> Result<Vec<Rgba
     Ok(panels)
 }
 
-/// The PRPD alone, small and on a clear background. Counts get the network's amplitude axis, a
-/// square root, on which weak sources show.
-pub fn thumbnail(recording: &Recording) -> RgbaImage {
-    let (rows, columns) = (64, 96);
-    let mut shades = vec![0.0; rows * columns];
-    if let Recording::Picture(picture) = recording {
-        shades = picture.pattern(rows, columns);
-    } else if let Some(found) = recording.by_level() {
-        gather_pattern(&found.counts, found.cycles, columns, &mut shades);
-    }
-    RgbaImage::from_fn(columns as u32, rows as u32, |x, y| {
-        match (shades[(rows - 1 - y as usize) * columns + x as usize], recording) {
-            (ink, Recording::Picture(_)) => Rgba([20, 60, 140, (255.0 * ink) as u8]),
-            (0.0, _) => Rgba([0; 4]),
-            // Few colours keep the file small.
-            (shade, _) => heat(f64::from((32.0 * shade).ceil() / 32.0)),
-        }
-    })
-}
-
-fn heat(shade: f64) -> Rgba<u8> {
+/// The colour of a count, from 0 for the fewest to 1 for the most.
+pub(crate) fn heat(shade: f64) -> Rgba<u8> {
     // The map's first tenth is too dark to tell from its last.
     let [r, g, b] = ColourMap::Turbo.colour(0.1 + 0.9 * shade.min(1.0));
     Rgba([r, g, b, 255])

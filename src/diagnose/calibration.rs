@@ -26,15 +26,15 @@ pub struct Calibration {
 pub type Trial<'a> = (&'a [f32], usize);
 
 impl Calibration {
-    /// The network's own probabilities.
-    pub fn unfitted(VerdictSettings { sure, .. }: VerdictSettings) -> Self {
+    /// The network's own probabilities, of which a verdict needs `sure`.
+    pub fn unfitted(sure: f32) -> Self {
         let (no_defect_below, defect_from) = (1.0 - sure, sure);
         Self { temperature: 1.0, no_defect_below, defect_from, recordings: 0, defects: 0 }
     }
 
     /// `is_defect` has a value for each class.
     pub fn fit(trials: &[Trial], is_defect: &[bool], settings: VerdictSettings) -> Self {
-        let mut fitted = Self { temperature: temperature(trials), ..Self::unfitted(settings) };
+        let mut fitted = Self { temperature: temperature(trials), ..Self::unfitted(settings.sure) };
         let of_defects = trials.iter().filter(|&&(_, class)| is_defect[class]);
         let mut found: Vec<_> = of_defects
             .map(|(logits, _)| defect_probability(&fitted.probabilities(logits), is_defect))
@@ -48,7 +48,7 @@ impl Calibration {
         Self { recordings: trials.len(), defects: found.len(), ..fitted }
     }
 
-    /// The least share of missed defects that so many validation defects can vouch for.
+    /// The least share of missed defects that so many validation defects can confirm.
     pub fn least_miss(&self) -> f64 {
         1.0 / (self.defects + 1) as f64
     }
@@ -88,7 +88,7 @@ mod tests {
         Calibration::fit(
             &trials,
             &[true, false],
-            VerdictSettings { max_miss, ..Default::default() },
+            VerdictSettings { max_miss, ..crate::run::Settings::default().verdict },
         )
     }
 
@@ -97,7 +97,7 @@ mod tests {
         let trials: Vec<_> = (0..1000).map(|n| ([6.0, 0.0], usize::from(n % 5 == 0))).collect();
         let confidence = fit(&trials, 0.05).probabilities(&[6.0, 0.0])[0];
         approx::assert_abs_diff_eq!(confidence, 0.8, epsilon = 0.01);
-        assert_eq!(fit(&[], 0.05), Calibration::unfitted(VerdictSettings::default()));
+        assert_eq!(fit(&[], 0.05), Calibration::unfitted(0.9));
     }
 
     #[test]

@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, HashSet};
 use itertools::Itertools;
 
 use super::calibration::Calibration;
-use super::diagnosis::{Case, examine};
+use super::diagnoser::Examiner;
+use super::diagnosis::Case;
 use super::model::TrainedModel;
 use super::novelty::Familiarity;
-use crate::data::{Entry, spread_over};
+use crate::data::encoding::Sample;
+use crate::data::spread_over;
 use crate::error::Result;
 use crate::kernels::Executor;
 use crate::run::VerdictSettings;
@@ -22,8 +24,8 @@ const ENOUGH_LABELS: usize = 32;
 pub struct Calibrator<'a> {
     pub executor: &'a dyn Executor,
     pub settings: VerdictSettings,
-    pub training: &'a [Entry],
-    pub validation: &'a [Entry],
+    pub training: &'a [Sample],
+    pub validation: &'a [Sample],
     pub watcher: Watcher<'a>,
 }
 
@@ -35,7 +37,7 @@ impl Calibrator<'_> {
         let mut calibrations = Vec::new();
         for network in 0..sites.len().max(1) {
             let site = sites.get(network);
-            let own = |entry: &&Entry| site.is_none_or(|site| *site == entry.site);
+            let own = |one: &&Sample| site.is_none_or(|site| *site == one.entry.site);
             calibrations.push(self.calibration(&model, self.validation.iter().filter(own))?);
             if !self.settings.novelty {
                 continue;
@@ -57,10 +59,11 @@ impl Calibrator<'_> {
     fn classed<'e>(
         &self,
         model: &TrainedModel,
-        entries: impl IntoIterator<Item = &'e Entry>,
+        samples: impl Iterator<Item = &'e Sample>,
         stage: &'static str,
     ) -> Result<impl Iterator<Item = (Case, usize)>> {
-        let cases = examine(self.executor, model, entries, None, (stage, self.watcher))?;
+        let Self { executor, watcher, .. } = *self;
+        let cases = Examiner { executor, model, site: None, watcher }.samples(stage, samples)?;
         Ok(cases.into_iter().filter(|case| !case.diagnosis.evidence.blank).filter_map(|case| {
             let class = case.entry.class.as_ref().unwrap_or(&case.diagnosis.class);
             model.description.classes.binary_search(class).ok().map(|class| (case, class))
@@ -70,7 +73,7 @@ impl Calibrator<'_> {
     fn calibration<'e>(
         &self,
         model: &TrainedModel,
-        validation: impl Iterator<Item = &'e Entry>,
+        validation: impl Iterator<Item = &'e Sample>,
     ) -> Result<Calibration> {
         let cases: Vec<_> = self.classed(model, validation, "calibrating")?.collect();
         let trials: Vec<_> = cases
@@ -89,12 +92,12 @@ impl Calibrator<'_> {
         if trials.is_empty() && self.settings.validation > 0.0 {
             self.watcher.note(
                 "nothing is held out for validation, so confidence is not calibrated, and \
-                 max_miss has no effect",
+                 verdict.max_miss has no effect",
             );
         } else if !trials.is_empty() && fitted.least_miss() > max_miss {
             self.watcher.warn(format!(
-                "{defects} validation defects cannot vouch for missing at most {max_miss} of all\n\
-                 hint: label more defects, or raise verdict.validation"
+                "{defects} validation defects are too few to confirm that a share of at most {max_miss} is missed\n\
+                 hint: label more defects, or raise `verdict.validation`"
             ));
         }
         Ok(fitted)
@@ -105,9 +108,10 @@ impl Calibrator<'_> {
     fn members<'e>(
         &self,
         model: &TrainedModel,
-        training: impl Iterator<Item = &'e Entry>,
+        training: impl Iterator<Item = &'e Sample>,
     ) -> Result<Vec<(Case, usize)>> {
-        let mut by_class = BTreeMap::from_iter(training.into_group_map_by(|e| e.class.as_ref()));
+        let mut by_class =
+            BTreeMap::from_iter(training.into_group_map_by(|one| one.entry.class.as_ref()));
         let scarce: HashSet<_> = (model.description.classes.iter())
             .positions(|class| by_class.get(&Some(class)).map_or(0, Vec::len) < ENOUGH_LABELS)
             .collect();

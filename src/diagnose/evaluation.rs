@@ -4,22 +4,24 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::diagnosis::{Case, Verdict, examine};
+use super::diagnosis::{Case, Verdict};
 use super::metrics::{ClassScores, Confusion, Rate, Rates, Scores, calibration_error};
-use super::model::TrainedModel;
+use super::model::Description;
 use super::remarks::Remarks;
-use crate::data::Entry;
-use crate::error::{Error, Result};
-use crate::kernels::Executor;
+
 use crate::watcher::Watcher;
 
+/// How well a model did on labelled recordings.
 #[derive(Clone, Debug, Serialize)]
 pub struct Evaluation {
     /// How the recordings were kept from training.
     pub split: String,
+    /// Over all recordings.
     #[serde(flatten)]
     pub overall: Scores,
+    /// By class.
     pub classes: BTreeMap<String, ClassScores>,
+    /// By site.
     pub sites: BTreeMap<String, Scores>,
     /// Rows are true classes and columns diagnosed ones, both in the order of `classes`.
     pub confusion: Vec<Vec<usize>>,
@@ -27,40 +29,38 @@ pub struct Evaluation {
     pub missed_defects: usize,
     /// Harmless recordings with the verdict `defect`.
     pub false_alarms: usize,
+    /// The share with the verdict `review`.
     pub review_share: f64,
     /// Recordings that the model was trained on.
     pub seen_in_training: usize,
+    /// The same, with their intervals.
     pub rates: Rates,
     /// The expected calibration error.
     pub calibration_error: f64,
+    /// Every recording with its diagnosis, by site.
     #[serde(skip)]
     pub cases: Vec<Case>,
 }
 
-/// Scores the labelled `entries`, each with its own site's model unless `site` names one for all.
-/// `trained_on` holds the fingerprints of the training recordings.
-pub fn evaluate(
-    executor: &dyn Executor,
-    model: &TrainedModel,
-    entries: &[Entry],
-    site: Option<&str>,
+/// Scores labelled `cases`, which are sorted by site. `trained_on` holds the fingerprints of the
+/// training recordings.
+pub fn score(
+    model: &Description,
+    cases: Vec<Case>,
     trained_on: &HashSet<u64>,
     split: &str,
     watcher: Watcher,
-) -> Result<Evaluation> {
-    let labelled = || entries.iter().filter(|entry| entry.class.is_some());
-    if labelled().next().is_none() {
-        let hint = "put them in class folders, or use `ssafl diagnose`";
-        return Err(Error::invalid("no recording has a class", hint));
-    }
-    let known = &model.description.classes;
-    let classes: BTreeSet<_> = entries.iter().flat_map(|entry| &entry.class).chain(known).collect();
+) -> Evaluation {
+    let known = &model.classes;
+    let classes: BTreeSet<_> =
+        cases.iter().flat_map(|case| &case.entry.class).chain(known).collect();
     let classes: Vec<_> = classes.into_iter().collect();
     for class in classes.iter().filter(|class| !known.contains(class)) {
-        watcher.warn(format!("the model has no class {class:?}, so all of it counts as wrong"));
+        watcher.warn(format!(
+            "the model has no class {class:?}, so all its recordings count as wrong"
+        ));
     }
 
-    let cases = examine(executor, model, labelled(), site, ("evaluating", watcher))?;
     let mut remarks = Remarks::default();
     for Case { entry, diagnosis } in &cases {
         remarks.add(&entry.source.name(), diagnosis.warning.as_deref());
@@ -71,13 +71,12 @@ pub fn evaluate(
     if seen > 0 {
         let count = cases.len();
         watcher.warn(format!(
-            "the model was trained on {seen} of these {count} recordings, which flatters it"
+            "the model was trained on {seen} of these {count} recordings, so the scores are too high"
         ));
     }
 
-    let harmless = |case: &Case| {
-        case.entry.class.iter().any(|class| model.description.harmless.contains(class))
-    };
+    let harmless =
+        |case: &Case| case.entry.class.iter().any(|class| model.harmless.contains(class));
     let among = |is_harmless: bool, verdict: Verdict| {
         let alike = cases.iter().filter(|case| harmless(case) == is_harmless);
         Rate::new(alike.map(|case| case.diagnosis.verdict == verdict))
@@ -94,7 +93,7 @@ pub fn evaluate(
     let answer = |Case { entry, diagnosis }: &Case| {
         (diagnosis.confidence, entry.class.as_ref() == Some(&diagnosis.class))
     };
-    Ok(Evaluation {
+    Evaluation {
         split: split.to_owned(),
         overall: confusion.scores(),
         classes: (0..)
@@ -110,5 +109,5 @@ pub fn evaluate(
         rates,
         calibration_error: calibration_error(cases.iter().map(answer)),
         cases,
-    })
+    }
 }

@@ -7,24 +7,32 @@ use super::diagnosis::Case;
 /// Ranges of confidence, in each of which it is compared with the accuracy.
 const CONFIDENCE_BINS: usize = 15;
 
+/// How often each outcome occurred.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Rates {
+    /// Among the defects, the verdict `no_defect`.
     pub missed_defects: Rate,
+    /// Among the harmless recordings, the verdict `defect`.
     pub false_alarms: Rate,
+    /// Among all, the verdict `review`.
     pub review: Rate,
+    /// Among all, the unfamiliar ones.
     pub unfamiliar: Rate,
 }
 
+/// A share of some recordings.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Rate {
+    /// Those with the outcome.
     pub count: usize,
+    /// All that could have had it.
     pub of: usize,
     /// Wilson's 95% interval of the share.
     pub interval: [f64; 2],
 }
 
 impl Rate {
-    pub fn new(outcomes: impl Iterator<Item = bool>) -> Self {
+    pub(super) fn new(outcomes: impl Iterator<Item = bool>) -> Self {
         const Z: f64 = 1.96;
         let (count, of) =
             outcomes.fold((0, 0), |(count, of), is| (count + usize::from(is), of + 1));
@@ -37,13 +45,14 @@ impl Rate {
         }
     }
 
+    /// From 0 to 1.
     pub fn share(&self) -> f64 {
         ratio(self.count, self.of)
     }
 }
 
 impl Rates {
-    pub fn named(&self) -> [(&'static str, Rate); 4] {
+    pub(crate) fn named(&self) -> [(&'static str, Rate); 4] {
         [
             ("missed defects", self.missed_defects),
             ("false alarms", self.false_alarms),
@@ -66,17 +75,26 @@ pub fn calibration_error(answers: impl ExactSizeIterator<Item = (f32, bool)>) ->
 /// The means are over the classes that have recordings.
 #[derive(Clone, Debug, Serialize)]
 pub struct Scores {
+    /// How many were scored.
     pub recordings: usize,
+    /// The share that got their own class.
     pub accuracy: f64,
+    /// The mean of the classes' recalls.
     pub balanced_accuracy: f64,
+    /// The mean of the classes' F1 scores.
     pub macro_f1: f64,
 }
 
+/// The scores of one class.
 #[derive(Clone, Debug, Serialize)]
 pub struct ClassScores {
+    /// How many have this label.
     pub recordings: usize,
+    /// The share that is right among those diagnosed as this class.
     pub precision: f64,
+    /// The share that is right among those with this label.
     pub recall: f64,
+    /// The harmonic mean of both.
     pub f1: f64,
 }
 

@@ -2,6 +2,7 @@
 
 mod calibration;
 mod calibrator;
+mod diagnoser;
 mod diagnosis;
 mod evaluation;
 mod metrics;
@@ -11,11 +12,11 @@ mod remarks;
 mod sensors;
 mod vectors;
 
-pub use calibration::Calibration;
 pub use calibrator::Calibrator;
-pub use diagnosis::{Case, Diagnoser, Diagnosis, Verdict, examine};
-pub use evaluation::{Evaluation, evaluate};
-pub use metrics::{ClassScores, Confusion, Rate};
+pub use diagnoser::{Diagnoser, Examiner};
+pub use diagnosis::{Case, Diagnosis, Evidence, Verdict};
+pub use evaluation::{Evaluation, score};
+pub use metrics::{ClassScores, Confusion, Rate, Rates, Scores};
 pub use model::{Description, TrainedModel, usual_harmless};
 pub use remarks::Remarks;
 pub use sensors::{Sensor, sensors};

@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::calibration::Calibration;
 use crate::data::encoding::{Encoded, Encoding, either};
-use crate::data::{Kind, Source};
+use crate::data::{Input, Kind};
 use crate::error::{Error, Result};
 use crate::kernels::{Backbone, Weights};
-use crate::run::{Settings, VerdictSettings};
-use crate::train::Input;
+use crate::run::Settings;
+
+/// The probability that a verdict needs, where a model has no calibration to say.
+const UNCALIBRATED_SURE: f32 = 0.9;
 
 /// The model file's metadata.
 ///
@@ -23,29 +25,21 @@ pub struct Description {
     pub input: Input,
     /// The kinds of recording that it was trained on.
     pub kinds: Vec<Kind>,
-    #[serde(default)]
     pub encoding: Encoding,
     /// Sorted by name.
     pub classes: Vec<String>,
     /// The sites that ended with weights of their own; empty if all share one model.
     pub sites: Vec<String>,
     /// Every other class is a defect.
-    #[serde(default = "usual_harmless")]
     pub harmless: Vec<String>,
     /// In columns of the input, as in `numpy.roll(input, shift, axis=-1)`.
-    #[serde(default = "unshifted")]
     pub phase_shifts: Vec<usize>,
     /// One for each of `sites`, or one for all; empty if no recordings were at hand.
-    #[serde(default)]
     pub calibrations: Vec<Calibration>,
 }
 
 pub fn usual_harmless() -> Vec<String> {
     vec!["noise".into(), "normal".into()]
-}
-
-fn unshifted() -> Vec<usize> {
-    vec![0]
 }
 
 impl Description {
@@ -87,7 +81,7 @@ impl Description {
     /// Where all share one model, any name or none will do.
     pub fn calibration_of(&self, site: Option<&str>) -> Result<Calibration> {
         let own = self.calibrations.get(self.place_of(site)?.unwrap_or(0));
-        Ok(own.copied().unwrap_or(Calibration::unfitted(VerdictSettings::default())))
+        Ok(own.copied().unwrap_or(Calibration::unfitted(UNCALIBRATED_SURE)))
     }
 
     /// A site's place in `sites`, unless all share one model.
@@ -97,22 +91,25 @@ impl Description {
             None if !self.sites.is_empty() => {
                 let sites = self.sites.join(", ");
                 let cause = format!("each of these sites has its own model: {sites}");
-                Err(Error::invalid(cause, "choose one with --site"))
+                Err(Error::invalid(cause, "choose one with `Model::of_site`"))
             }
             place => Ok(place),
         }
     }
 
     /// How a recording differs from the training recordings, or why it cannot be answered for.
-    pub fn compare(&self, recording: &Encoded, source: &Source) -> Result<Option<String>> {
+    pub fn compare(&self, recording: &Encoded, name: &str) -> Result<Option<String>> {
         let kind = recording.origin.kind;
-        let refuse = |cause: String, hint: &str| {
-            Err(Error::invalid(format!("{}: {cause}", source.name()), hint))
-        };
-        if !self.encoding.vouches_for(recording) {
-            let cause =
-                format!("could be a pattern or a sequence, and no {kind} in training had its bins");
-            return refuse(cause, "say which with --kind, or with kind in dataset.toml");
+        let refuse =
+            |cause: String, hint: &str| Err(Error::invalid(format!("{name}: {cause}"), hint));
+        if recording.presumed && !self.encoding.has_shape_of(&recording.origin) {
+            let cause = format!(
+                "could be a pattern or a sequence, and no {kind} in training had the same number of bins"
+            );
+            return refuse(
+                cause,
+                "set `kind` to pattern or sequence; dataset.toml can state it too",
+            );
         }
         let other_kind =
             format!("is a {kind}, and the model was trained on a {}", either(&self.kinds));
@@ -121,7 +118,7 @@ impl Description {
         if !self.kinds.iter().any(|&known| (known == Kind::Picture) == (kind == Kind::Picture)) {
             return refuse(
                 other_kind,
-                "use a model of its kind; --colour-map turns a picture into a pattern",
+                "use a model of its kind; `colour_map` turns a picture into a pattern",
             );
         }
         let known = self.encoding.scales();

@@ -10,8 +10,10 @@ const PROBABILITY_STEP: f32 = 0.2;
 /// Nor is a smaller factor on the mean activity.
 const ACTIVITY_STEP: f32 = 1.25;
 
+/// What the recordings of one sensor show together.
 #[derive(Clone, Debug, Serialize)]
 pub struct Sensor {
+    /// Its name.
     pub group: String,
     /// The worst of its recordings': discharges come and go.
     pub verdict: Verdict,
@@ -21,12 +23,19 @@ pub struct Sensor {
     pub defect_probability: f32,
     /// `rising`, `falling` or `steady`; absent without two dates.
     pub trend: Option<&'static str>,
+    /// How many it has.
     pub recordings: usize,
+    /// Those with the verdict `defect`.
     pub defect: usize,
+    /// Those with the verdict `review`.
     pub review: usize,
+    /// Those with the verdict `no_defect`.
     pub no_defect: usize,
+    /// Those that are unfamiliar.
     pub unfamiliar: usize,
+    /// Of its earliest recording.
     pub first_date: Option<String>,
+    /// Of its latest recording.
     pub last_date: Option<String>,
     /// Each recording's defect probability, in the order of their dates.
     #[serde(skip)]

@@ -8,9 +8,10 @@ use layers::Layers;
 use prost::Message;
 use protocol::{Attribute, Graph, Model, OperatorSet, Port, Property, signed};
 
+use crate::data::Input;
 use crate::diagnose::TrainedModel;
 use crate::error::Result;
-use crate::train::{Forward, Input, Output};
+use crate::train::{Forward, Output};
 
 /// ONNX 1.12's, which runtimes since 2022 read.
 const IR_VERSION: i64 = 8;
@@ -26,7 +27,7 @@ pub fn onnx(model: &TrainedModel, site: Option<&str>) -> Result<Vec<u8>> {
     // A raw sequence enters as floats too, so its network is that of a pattern of its shape.
     let input = Input::Pattern { height, width };
     let Forward { graph, layout, outputs, .. } =
-        &Forward::new(description.backbone, input, Output::Evidence(classes));
+        &Forward::new(description.backbone, input, false, Output::Evidence(classes));
     let param_buffer = &layout.pack(&*model.weights_of(site)?)?;
 
     let mut onnx = Graph {

@@ -1,5 +1,5 @@
-//! The server, as a pure state machine: it takes updates first in, first out, and says how to mix
-//! each into the global model.
+//! The weight of each update in the global model, as a pure state machine. Updates are taken first
+//! in, first out.
 
 use serde::{Deserialize, Serialize};
 
@@ -56,8 +56,13 @@ mod tests {
 
     use super::*;
 
-    const PAPER: Aggregation =
-        Aggregation { alpha: 0.9, staleness: 0.0, fair: false, synchronous: false };
+    const PAPER: Aggregation = Aggregation {
+        alpha: 0.9,
+        staleness: 0.0,
+        fair: false,
+        synchronous: false,
+        f16_updates: false,
+    };
 
     /// Each site's summed weight when site 0 sends eight updates to each one of site 1.
     fn weights(rule: Aggregation) -> [f64; 2] {

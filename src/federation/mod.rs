@@ -1,16 +1,25 @@
-//! The paper's four steps for any number of sites. The simulation runs them in one process; a fleet
-//! runs the same sites, aggregator and mixer on several machines.
+//! The paper's four steps for any number of sites.
+//!
+//! [`Server`] decides which phase follows which and mixes the updates; [`Sites`] prepares a phase and
+//! trains its rounds. All that is learnt is decided by those two. [`Simulation`] connects them in one
+//! process, and a fleet connects them over a network.
 
 mod aggregator;
-mod local_sites;
-mod mixer;
+mod features;
 mod phase;
+mod server;
 mod simulation;
 mod site;
+mod sites;
+mod update;
 
 pub use aggregator::Aggregator;
-pub use local_sites::LocalSites;
-pub use mixer::Mixer;
-pub use phase::{Phase, Update};
+pub use features::Pretrained;
+pub use phase::Phase;
+pub use server::{Server, Step};
 pub use simulation::{Progress, Simulation};
 pub use site::SiteProgress;
+pub use sites::Sites;
+pub use update::Update;
+#[cfg(feature = "fleet")]
+pub use update::{Change, is_statistic};

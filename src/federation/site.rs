@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::kernels::{AdamStep, Random};
-use crate::train::{Example, Learner, Lesson, Samples, Sampling, State};
+use crate::train::{Example, Learner, Pool, Samples, Sampling, State};
 use crate::watcher::Watcher;
 
 pub struct Site {
@@ -28,14 +28,6 @@ pub struct SiteProgress {
     pub base: usize,
 }
 
-/// The optimiser's settings for one round.
-#[derive(Clone, Copy)]
-pub struct Rates {
-    pub learning: f64,
-    pub weight_decay: f64,
-    pub tau: f64,
-}
-
 impl Site {
     /// The simulated time that so many of its rounds take. A site of speed 1 trains on one recording
     /// in a unit of time.
@@ -48,14 +40,14 @@ impl Site {
         self.random.fork(self.progress.rounds as u64)
     }
 
-    /// Trains one round and returns its mean loss. The update is the learner's weights, and the
-    /// site's too. A round that fails or is stopped leaves the site as it was.
+    /// Trains one round and returns its mean loss. The update is the site's weights. `adam`
+    /// gives the optimiser's numbers for a step. A round that fails or is stopped leaves the site as it was.
     pub fn round(
         &mut self,
         learner: &mut Learner,
         samples: &Samples,
-        lesson: &Lesson,
-        rates: Rates,
+        pool: &Pool,
+        adam: impl Fn(u64) -> AdamStep,
         watcher: Watcher,
     ) -> Result<f32> {
         let executor = learner.executor;
@@ -64,18 +56,14 @@ impl Site {
             executor.copy(&self.state.weights, target)?;
         }
         let mut steps = self.progress.steps;
-        for batch in self.sampling.round(self.examples.len(), lesson, self.round_random()) {
+        for batch in self.sampling.round(self.examples.len(), pool, self.round_random()) {
             watcher.go_on()?;
             steps += 1;
-            learner.step(
-                samples,
-                &batch,
-                AdamStep::new(steps, rates.learning, rates.weight_decay, rates.tau),
-            )?;
+            learner.step(samples, &batch, adam(steps))?;
         }
         let loss = learner.take_loss()?;
         if !loss.is_finite() {
-            return Err(Error::Diverged(format!("the loss of {}", self.name)));
+            return Err(Error::Diverged(format!("the loss of site {:?}", self.name)));
         }
         learner.state.copy_to(executor, &self.state)?;
         self.progress.rounds += 1;

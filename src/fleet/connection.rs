@@ -21,20 +21,24 @@ pub fn runtime() -> &'static Runtime {
     &RUNTIME
 }
 
+/// Why a connection cannot be used.
 #[derive(Debug)]
 pub enum Failure {
     /// Trying again may help.
-    Passing(String),
-    Lasting(Error),
+    Transient(String),
+    /// Trying again will not help.
+    Fatal(Error),
 }
 
 impl<E: std::error::Error> From<E> for Failure {
     fn from(error: E) -> Self {
-        Self::Passing(error.to_string())
+        Self::Transient(error.to_string())
     }
 }
 
+/// A connection to a fleet's NATS server.
 pub struct Connection {
+    /// With the rights of the bundle that opened it.
     pub client: Client,
     trouble: Arc<Mutex<Option<String>>>,
 }
@@ -42,15 +46,11 @@ pub struct Connection {
 impl Connection {
     /// It is not kept alive: once [`Self::check`] fails, open another, which names any refusal.
     pub async fn open(bundle: &Bundle) -> Result<Self, Failure> {
-        let refused =
-            |cause: String, hint| Failure::Lasting(Error::at(&bundle.folder, cause, hint));
+        let refused = |cause: String, hint| Failure::Fatal(Error::at(&bundle.folder, cause, hint));
         let servers: Result<Vec<ServerAddr>, _> =
             bundle.servers.iter().map(|url| url.parse()).collect();
         let servers = servers.map_err(|error| {
-            Failure::Lasting(Error::invalid(
-                error,
-                "write a server as HOST:PORT or tls://HOST:PORT",
-            ))
+            Failure::Fatal(Error::invalid(error, "write a server as HOST:PORT or tls://HOST:PORT"))
         })?;
         let trouble = Arc::new(Mutex::new(None));
         let noted = trouble.clone();
@@ -91,7 +91,7 @@ impl Connection {
             )
         } else if text.contains("invalid peer certificate") {
             refused(
-                format!("the server's certificate is foreign to this fleet ({text})"),
+                format!("the server's certificate belongs to another fleet ({text})"),
                 copy_again,
             )
         } else if ["Certificate", "UnknownCA", "DecryptError"]
@@ -99,11 +99,16 @@ impl Connection {
             .any(|alert| text.contains(alert))
             && text.contains("fatal alert")
         {
-            refused(format!("the server refused the certificate as foreign ({text})"), copy_again)
+            refused(
+                format!(
+                    "the server refused the certificate, which belongs to another fleet ({text})"
+                ),
+                copy_again,
+            )
         } else if ["could not load", "could not add"].iter().any(|part| text.contains(part)) {
             refused(format!("the certificate or its key is damaged ({text})"), copy_again)
         } else {
-            Failure::Passing(text)
+            Failure::Transient(text)
         })
     }
 
@@ -112,12 +117,12 @@ impl Connection {
         match self.trouble.lock().expect("nothing panics with it").clone() {
             None => Ok(()),
             Some(cause) if cause.contains("Permissions Violation") => {
-                Err(Failure::Lasting(Error::invalid(
+                Err(Failure::Fatal(Error::invalid(
                     cause,
                     "a site may speak only as itself; copy its bundle again, whole and unchanged",
                 )))
             }
-            Some(cause) => Err(Failure::Passing(cause)),
+            Some(cause) => Err(Failure::Transient(cause)),
         }
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use half::f16;
-use half::slice::HalfFloatSliceExt;
+use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
 use super::protocol::{Id, Ticket};
 use crate::diagnose::dot;
+use crate::federation::{Change, is_statistic};
 use crate::kernels::Weights;
 
 const METADATA_KEY: &str = "ssafl-update";
@@ -19,32 +20,32 @@ const LONGEST_STEP: f64 = 16.0;
 /// The norm of a round's change over that of what it changes: the weights, the running statistics.
 const LARGEST_CHANGE: [f64; 2] = [4.0, 200.0];
 
+/// What an update says about itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
+    /// The run that it belongs to.
     pub run: Id,
+    /// The ticket that it was trained with.
     #[serde(flatten)]
     pub ticket: Ticket,
+    /// The run's classes.
     pub classes: Vec<String>,
+    /// The optimiser's steps in the round.
     pub steps: u64,
+    /// Their mean loss.
     pub loss: f32,
 }
 
-fn is_statistic(name: &str) -> bool {
-    name.contains(".running_")
-}
-
-/// Differences are f16, except where that would overflow, and for running statistics: a variance
-/// may fall to a millionth of itself, which its difference in f16 would not show.
+/// The file of an update. Differences are f16, except for running statistics and where f16 would
+/// overflow.
 pub fn encode(header: &Header, base: &Weights, trained: &Weights) -> Vec<u8> {
     let mut tensors = Vec::new();
     for ((name, new), old) in trained.0.iter().zip(base.0.values()) {
-        let change: Vec<_> = new.values.iter().zip(&old.values).map(|(a, b)| a - b).collect();
-        let mut halves = vec![f16::ZERO; change.len()];
-        halves.convert_from_f32_slice(&change);
-        let (kind, bytes) = if is_statistic(name) || halves.iter().any(|half| half.is_infinite()) {
-            (Dtype::F32, bytemuck::cast_slice(&change).to_vec())
-        } else {
-            (Dtype::F16, bytemuck::cast_slice(halves.reinterpret_cast()).to_vec())
+        let (kind, bytes) = match Change::new(name, &old.values, &new.values) {
+            Change::F32(values) => (Dtype::F32, bytemuck::cast_slice(&values).to_vec()),
+            Change::F16(halves) => {
+                (Dtype::F16, bytemuck::cast_slice(halves.reinterpret_cast()).to_vec())
+            }
         };
         tensors.push((name, kind, &new.shape, bytes));
     }
@@ -56,7 +57,7 @@ pub fn encode(header: &Header, base: &Weights, trained: &Weights) -> Vec<u8> {
 }
 
 /// An update as it arrived. Nothing in it is trusted; errors are the causes for refusing it.
-pub struct Difference<'a> {
+pub(crate) struct Difference<'a> {
     pub header: Header,
     tensors: SafeTensors<'a>,
 }
@@ -127,8 +128,7 @@ impl<'a> Difference<'a> {
             Dtype::F32 => Ok(bytemuck::pod_collect_to_vec(view.data())),
             Dtype::F16 => {
                 let bits: Vec<u16> = bytemuck::pod_collect_to_vec(view.data());
-                let halves: &[f16] = half::slice::HalfBitsSliceExt::reinterpret_cast(&bits[..]);
-                Ok(halves.to_f32_vec())
+                Ok(bits.reinterpret_cast::<f16>().to_f32_vec())
             }
             other => Err(format!("{name} is {other:?}, neither F16 nor F32")),
         }

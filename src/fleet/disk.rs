@@ -31,9 +31,11 @@ pub fn lock(folder: &Path, name: &str) -> Result<File> {
     let file = File::create(&path).map_err(cannot_write(&path))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => {
-            Err(Error::at(folder, "another ssafl is working here", "stop it, or let it finish"))
-        }
+        Err(TryLockError::WouldBlock) => Err(Error::at(
+            folder,
+            "another ssafl process is using this folder",
+            "stop it, or let it finish",
+        )),
         Err(TryLockError::Error(error)) => Err(cannot_write(&path)(error)),
     }
 }

@@ -11,17 +11,19 @@ use sha2::{Digest, Sha256};
 pub struct Id(String);
 
 impl Id {
+    /// A new one.
     pub fn random() -> Self {
         let mut bytes = [0; 16];
         getrandom::fill(&mut bytes).expect("the system has random numbers");
         Self(hex::encode(bytes))
     }
 
+    /// The start of the SHA-256 of `bytes`.
     pub fn of_content(bytes: &[u8]) -> Self {
         Self(hex::encode(&Sha256::digest(bytes)[..16]))
     }
 
-    pub fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         &self.0
     }
 }

@@ -1,5 +1,8 @@
-//! Federation between machines. NATS JetStream is the queue; the sites, the aggregator and the mixer
-//! are those of [`crate::federation`].
+//! Federation between machines. This module only carries the updates, over NATS JetStream; the
+//! sites and the server are the simulation's own.
+//!
+//! `ssafl fleet` sets a fleet up and serves it. A program takes part with a [`Participant`], or
+//! speaks the [`protocol`] itself through an [`Uplink`].
 
 mod connection;
 mod coordinator;
@@ -12,6 +15,7 @@ mod site;
 mod waiting;
 
 pub use connection::{Connection, Failure, runtime};
-pub use coordinator::{Coordinator, Record, SiteStatus, Status, replay};
-pub use setup::{Bundle, Fleet, Host};
+pub(crate) use coordinator::{Coordinator, Status, replay};
+pub use setup::Bundle;
+pub(crate) use setup::Fleet;
 pub use site::{Participant, Uplink};

@@ -10,11 +10,10 @@ use async_nats::HeaderMap;
 use serde::{Deserialize, Serialize};
 
 pub use super::id::Id;
-use crate::data::{Kind, Scale};
+use crate::data::{Input, Kind, Scale};
 use crate::error::Error;
 use crate::federation::{Phase, Update};
-use crate::run::FleetData;
-use crate::train::Input;
+use crate::run::TrainingData;
 
 /// Raised whenever a message changes its meaning.
 pub const PROTOCOL: u32 = 1;
@@ -22,14 +21,15 @@ pub const PROTOCOL: u32 = 1;
 pub const CHUNK: usize = 256 << 10;
 /// Of any file that travels; the large backbone takes 70.
 pub const MOST_CHUNKS: usize = 256;
+/// Of a run.
 pub const MOST_CLASSES: usize = 256;
 
 /// What a site's account may reach in the coordinator's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
-    /// A [`Request`], answered by an [`Answer`].
+    /// A question about the run, as JSON.
     Ask,
-    /// A [`Fetch`], answered by a chunk of a model.
+    /// A request for a chunk of a model.
     Fetch,
     /// A chunk of an update, acknowledged by JetStream.
     Upload,
@@ -42,13 +42,13 @@ impl Service {
     }
 
     /// The server lets nobody else publish on a site's subjects.
-    pub fn sender(subject: &str) -> Option<Id> {
+    pub(super) fn sender(subject: &str) -> Option<Id> {
         subject.split('.').nth(1)?.to_owned().try_into().ok()
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Request {
+pub(super) struct Request {
     pub protocol: u32,
     /// Absent until the site knows it.
     pub run: Option<Id>,
@@ -57,7 +57,7 @@ pub struct Request {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ask {
+pub(super) enum Ask {
     Settings,
     /// A sign of life.
     Stage,
@@ -65,37 +65,42 @@ pub enum Ask {
         offer: Offer,
         /// New at each start of the site, which then gets a new ticket unless it holds an update.
         process: Id,
-        /// The update of whose fate the site has not heard.
+        /// The update for which the site has no receipt yet.
         holding: Option<Id>,
     },
     /// The site has stored the final model.
-    Farewell,
+    #[serde(rename = "farewell")]
+    SignOff,
 }
 
 /// All that a site says about its recordings. A model's description knows more, such as the names
 /// of sheets and columns, and so never leaves a site.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Offer {
+    /// What its network takes.
     pub input: Input,
+    /// Of its recordings.
     pub kinds: Vec<Kind>,
+    /// Those that it has labels of.
     pub classes: Vec<String>,
+    /// The amplitude range that all its recordings share, if they do.
     pub scales: Vec<Scale>,
 }
 
 impl Offer {
-    pub fn of(data: &FleetData) -> Self {
+    pub(super) fn of(data: &TrainingData) -> Self {
         // Where scales differ, each may be that of a single recording.
         let scales = Some(data.encoding.scales()).filter(|scales| scales.len() == 1);
-        let (kinds, classes) = (data.kinds.clone(), data.classes.clone());
+        let (kinds, classes) = (data.kinds(), data.classes.clone());
         Self { input: data.input, kinds, classes, scales: scales.unwrap_or_default() }
     }
 }
 
-pub type Answer = Result<Reply, Refusal>;
+pub(super) type Answer = Result<Reply, Refusal>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reply {
+pub(super) enum Reply {
     Settings { run: Id, toml: String },
     Stage(Stage),
     Turn(Turn),
@@ -103,7 +108,7 @@ pub enum Reply {
 
 /// Asking again will not help.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Refusal {
+pub(super) struct Refusal {
     pub cause: String,
     pub hint: String,
 }
@@ -122,7 +127,7 @@ impl From<Refusal> for Error {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Stage {
+pub(crate) enum Stage {
     Gathering,
     Pretrain,
     Downstream,
@@ -143,13 +148,14 @@ impl From<Phase> for Stage {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Turn {
+pub(super) enum Turn {
     /// For this reason.
     Wait(String),
     /// The update that the site holds is not whole yet; these chunks of it are.
     Incomplete(Vec<usize>),
     /// What became of the update that the site holds.
-    Settled(Fate),
+    #[serde(rename = "settled")]
+    Closed(Receipt),
     Train {
         ticket: Ticket,
         classes: Vec<String>,
@@ -159,28 +165,33 @@ pub enum Turn {
     },
 }
 
-/// Leave to send one update.
+/// Permission to send one update.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ticket {
+    /// Also that of the update.
     pub id: Id,
+    /// The phase to train in.
     pub phase: Phase,
     /// The version to train from.
     pub base: usize,
 }
 
 impl Ticket {
+    /// The model to train from.
     pub fn model(&self) -> Published {
         Published::Version(self.phase, self.base)
     }
 }
 
+/// What became of an update.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum Receipt {
     /// It is in a version that is safe on the coordinator's disk.
     Included(Update),
     /// Its phase had all its rounds before it arrived.
     Late,
+    /// For this cause.
     Refused(String),
 }
 
@@ -192,11 +203,12 @@ pub enum Published {
     Start(Phase),
     /// What trains, after this many of the phase's updates.
     Version(Phase, usize),
+    /// The finished model.
     Final,
 }
 
 impl Published {
-    pub fn file_name(self) -> String {
+    pub(super) fn file_name(self) -> String {
         match self {
             Self::Start(phase) => format!("{}-start.safetensors", phase.name()),
             Self::Version(phase, version) => format!("{}-{version}.safetensors", phase.name()),
@@ -206,36 +218,40 @@ impl Published {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Fetch {
+pub(super) struct Fetch {
     pub run: Id,
     pub model: Published,
     pub index: usize,
 }
 
 /// The header of a fetched chunk: the chunks of its file. An answer without it means "gone".
-pub const COUNT_HEADER: &str = "Ssafl-Count";
-const LABEL_HEADER: &str = "Ssafl-Chunk";
+pub(super) const COUNT_HEADER: &str = "Ssafl-Count";
+const CHUNK_HEADER: &str = "Ssafl-Chunk";
 
 /// Which part of which update a message is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Label {
+pub struct ChunkHeader {
+    /// Its ticket's id.
     pub update: Id,
+    /// From 0.
     pub index: usize,
+    /// All the update's chunks.
     pub count: usize,
     /// Of the whole update.
     pub digest: Id,
 }
 
-impl Label {
+impl ChunkHeader {
+    /// For the NATS message.
     pub fn headers(&self) -> HeaderMap {
         let mut headers = HeaderMap::new();
-        headers.insert(LABEL_HEADER, serde_json::json!(self).to_string());
+        headers.insert(CHUNK_HEADER, serde_json::json!(self).to_string());
         // All sites share JetStream's message ids, so they must be ones that no other can guess.
         headers.insert("Nats-Msg-Id", format!("{}.{}", self.update, self.index));
         headers
     }
 
-    pub fn read(headers: Option<&HeaderMap>) -> Option<Self> {
-        serde_json::from_str(headers?.get(LABEL_HEADER)?.as_str()).ok()
+    pub(super) fn read(headers: Option<&HeaderMap>) -> Option<Self> {
+        serde_json::from_str(headers?.get(CHUNK_HEADER)?.as_str()).ok()
     }
 }

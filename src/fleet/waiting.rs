@@ -1,14 +1,14 @@
-//! How to wait: in short spells, and with a word now and then.
+//! How to wait: in short pauses, and with a message now and then.
 
 use std::time::{Duration, Instant};
 
 use crate::error::Result;
 use crate::watcher::Watcher;
 
-/// For a passing failure.
+/// For a transient failure.
 pub const PAUSE_BEFORE_RETRY: Duration = Duration::from_millis(300);
 /// How long a wait may go without a look at whether to stop.
-pub const GLANCE: Duration = Duration::from_millis(100);
+pub const STOP_CHECK_EVERY: Duration = Duration::from_millis(100);
 
 /// Says when a wait is worth a message: after five seconds, and then every minute.
 pub struct Reminder(Instant);

@@ -3,11 +3,10 @@
 use itertools::Itertools;
 
 use super::chart::Chart;
-use super::gallery::{Gallery, pictures};
+use super::gallery::{Gallery, picture};
 use super::page::{Block, Figure, Section, Tile, embedded, percent, row};
 use crate::data::manifest_to_label;
 use crate::diagnose::{Case, Diagnosis, Sensor, Verdict, sensors, similarity};
-use crate::error::Result;
 
 const PICTURED: usize = 10;
 const DOUBTS: usize = 6;
@@ -23,17 +22,14 @@ fn said(diagnosis: &Diagnosis) -> String {
     format!("{} {:.2}{note}", diagnosis.class, diagnosis.confidence)
 }
 
-fn figures(cases: &[&Case]) -> Result<Vec<Figure>> {
-    let figure = |(Case { entry, diagnosis }, picture): (&Case, _)| {
-        let others = diagnosis.probabilities.iter().filter(|(class, _)| **class != diagnosis.class);
-        let second = others.max_by(|a, b| a.1.total_cmp(b.1)).filter(|(_, share)| **share >= 0.01);
-        let second = second.map(|(class, share)| format!("or {class} {share:.2}"));
-        let label = entry.class.as_ref().map(|class| format!("labelled {class}"));
-        let (verdict, detail) =
-            (Some(diagnosis.verdict), second.into_iter().chain(label).join("; "));
-        Figure { picture, verdict, title: said(diagnosis), detail, file: entry.source.name() }
-    };
-    Ok(cases.iter().copied().zip(pictures(cases)?).map(figure).collect())
+fn figure(case @ Case { entry, diagnosis }: &Case) -> Figure {
+    let others = diagnosis.probabilities.iter().filter(|(class, _)| **class != diagnosis.class);
+    let second = others.max_by(|a, b| a.1.total_cmp(b.1)).filter(|(_, share)| **share >= 0.01);
+    let second = second.map(|(class, share)| format!("or {class} {share:.2}"));
+    let label = entry.class.as_ref().map(|class| format!("labelled {class}"));
+    let (verdict, detail) = (Some(diagnosis.verdict), second.into_iter().chain(label).join("; "));
+    let (picture, file) = (picture(case), entry.source.name());
+    Figure { picture, verdict, title: said(diagnosis), detail, file }
 }
 
 /// An unfamiliar recording's confidence counts for less the stranger it is.
@@ -53,17 +49,16 @@ fn worst_first(cases: &[Case]) -> impl Iterator<Item = &Case> {
     })
 }
 
-pub fn least_certain(cases: &[Case], gallery: &Gallery) -> Result<Section> {
-    let doubts = by_doubt(cases.iter()).take(DOUBTS).collect_vec();
+pub fn least_certain(cases: &[Case], gallery: &Gallery) -> Section {
     let note = "Each stands beside the labelled training recordings that it most resembles, where \
                 the run's folder has them.";
-    let beside = |section: Section, (case, figure): (&&Case, _)| {
-        section.with(
-            Block::Likeness,
-            [figure].into_iter().chain(gallery.resembling(case).take(NEIGHBOURS)),
-        )
-    };
-    Ok(doubts.iter().zip(figures(&doubts)?).fold(Section::new("Least certain", note), beside))
+    by_doubt(cases.iter()).take(DOUBTS).fold(
+        Section::new("Least certain", note),
+        |section, case| {
+            let nearest = gallery.resembling(case).take(NEIGHBOURS);
+            section.with(Block::Likeness, [figure(case)].into_iter().chain(nearest))
+        },
+    )
 }
 
 /// Each next one has the least sum of its certainty and its likeness to those before it.
@@ -86,20 +81,20 @@ fn to_label(cases: &[Case]) -> Vec<&Case> {
     chosen
 }
 
-pub fn worth_labelling(cases: &[Case]) -> Result<Section> {
+pub fn worth_labelling(cases: &[Case]) -> Section {
     let wanted = to_label(cases);
     let mut section =
         Section::new("Worth labelling", "Doubtful recordings that differ from each other.");
     if wanted.iter().any(|case| case.entry.source.path().is_some()) {
         section.note += &format!(
-            " The manifest lists {}. Fill in its class column, and train again with --labels to-label.csv --from RUN.",
+            " The manifest lists {}. Fill in its class column, and train again from this run with those labels (docs/diagnosis.md, The labelling loop).",
             wanted.len()
         );
         let manifest =
             manifest_to_label(wanted.iter().map(|case| (&case.entry, said(&case.diagnosis))));
         section.blocks.push(Block::Download("to-label.csv", embedded("text/csv", &manifest)));
     }
-    Ok(section.with(Block::Pictures, figures(&wanted[..wanted.len().min(PICTURED)])?))
+    section.with(Block::Pictures, wanted.into_iter().take(PICTURED).map(figure))
 }
 
 pub fn verdicts(cases: &[Case]) -> Section {
@@ -118,11 +113,11 @@ pub fn verdicts(cases: &[Case]) -> Section {
         .with(Block::Lines, warnings.map(|warning| format!("Some file {warning}.")))
 }
 
-pub fn defects(cases: &[Case]) -> Result<Section> {
+pub fn defects(cases: &[Case]) -> Section {
     let defects = worst_first(cases).filter(|case| case.diagnosis.verdict == Verdict::Defect);
     let varied = defects.unique_by(|case| (&case.entry.group, &case.diagnosis.class));
     let section = Section::new("Defects", "The surest of each class and sensor.");
-    Ok(section.with(Block::Pictures, figures(&varied.take(PICTURED).collect_vec())?))
+    section.with(Block::Pictures, varied.take(PICTURED).map(figure))
 }
 
 pub fn by_sensor(cases: &[Case]) -> Section {

@@ -3,14 +3,15 @@
 
 use std::io::Cursor;
 
-use image::ImageFormat;
+use image::{ImageFormat, Rgba, RgbaImage};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::page::{Block, Figure, Section, embedded};
-use crate::data::{Entry, Loader, Reading, plot, spread_over};
+use crate::data::encoding::{Sample, Thumbnail};
+use crate::data::{plot, spread_over};
 use crate::diagnose::{Case, similarity};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::kernels::{Values, Weights};
 use crate::run::RunFolder;
 
@@ -32,35 +33,39 @@ struct Example {
     features: Vec<f32>,
 }
 
-/// Each case's PRPD as a `data:` address.
-pub fn pictures(cases: &[&Case]) -> Result<Vec<String>> {
-    let draw = |_: &_, Reading { recording, .. }| {
-        let mut png = Cursor::new(Vec::new());
-        plot::thumbnail(&recording).write_to(&mut png, ImageFormat::Png).expect("memory takes it");
-        Ok::<_, Error>(embedded("image/png", png.get_ref()))
+/// A case's PRPD on a clear background, as a `data:` address.
+pub fn picture(case: &Case) -> String {
+    let Thumbnail { width, shades, is_ink } = &case.diagnosis.evidence.thumbnail;
+    let height = shades.len() / width;
+    let pixel = |x, y| match shades[(height - 1 - y as usize) * width + x as usize] {
+        ink if *is_ink => Rgba([20, 60, 140, ink]),
+        0 => Rgba([0; 4]),
+        // Few colours keep the file small.
+        shade => plot::heat(f64::from(shade.div_ceil(8)) / 32.0),
     };
-    let sources: Vec<_> = cases.iter().map(|case| &case.entry.source).collect();
-    Loader::default().map(&sources, draw).into_iter().collect()
+    let (image, mut png) =
+        (RgbaImage::from_fn(*width as u32, height as u32, pixel), Cursor::new(Vec::new()));
+    image.write_to(&mut png, ImageFormat::Png).expect("memory takes it");
+    embedded("image/png", png.get_ref())
 }
 
 impl Gallery {
-    /// Those of the labelled `entries` that a gallery has room for.
-    pub fn choose(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
-        let labelled = entries.iter().filter_map(|entry| Some((entry.class.as_ref()?, entry)));
+    /// Those of the labelled `samples` that a gallery has room for.
+    pub fn choose(samples: &[Sample]) -> impl Iterator<Item = &Sample> {
+        let labelled = samples.iter().filter_map(|one| Some((one.entry.class.as_ref()?, one)));
         let classes = labelled.into_group_map().into_iter().sorted_by_key(|&(class, _)| class);
         classes.flat_map(|(_, all)| spread_over(&all, MOST_OF_A_CLASS).copied().collect_vec())
     }
 
-    pub fn new(labelled: &[Case]) -> Result<Self> {
-        let example = |(Case { entry, diagnosis }, picture): (&Case, _)| Example {
+    pub fn new(labelled: &[Case]) -> Self {
+        let example = |case @ Case { entry, diagnosis }: &Case| Example {
             file: entry.source.name(),
             site: entry.site.clone(),
             class: entry.class.clone().unwrap_or_default(),
-            picture,
+            picture: picture(case),
             features: diagnosis.evidence.features.clone(),
         };
-        let pictures = pictures(&labelled.iter().collect_vec())?;
-        Ok(Self { examples: labelled.iter().zip(pictures).map(example).collect() })
+        Self { examples: labelled.iter().map(example).collect() }
     }
 
     pub fn save(&self, folder: &RunFolder) -> Result<()> {

@@ -7,8 +7,9 @@ pub fn sections(evaluation: &Evaluation) -> [Section; 2] {
     let Evaluation { split, overall, classes, sites, seen_in_training, .. } = evaluation;
     let mut note = format!("{} recordings; split: {split}. Intervals are 95%.", overall.recordings);
     if *seen_in_training > 0 {
-        note +=
-            &format!(" The model was trained on {seen_in_training} of them, which flatters it.");
+        note += &format!(
+            " The model was trained on {seen_in_training} of them, so the scores are too high."
+        );
     }
     let accuracy = Tile {
         name: "balanced accuracy",

@@ -1,17 +1,20 @@
 //! All that a run needs to go on exactly where it was, in one file.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
+use super::{RunFolder, Settings};
 use crate::error::{Error, Result};
-use crate::federation::{Phase, Progress, Update};
+use crate::federation::{Phase, Progress, Simulation, Update};
 use crate::kernels::Weights;
-use crate::run::{RunFolder, Settings};
+use crate::weights;
 
+pub const CHECKPOINT_EVERY: Duration = Duration::from_secs(30);
 const START: &str = "start.";
 
-/// The part of a checkpoint that is not tensors.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Journal {
+#[derive(Serialize, Deserialize)]
+pub struct Checkpoint {
     /// As TOML.
     pub settings: String,
     /// The data's fingerprint.
@@ -19,54 +22,39 @@ pub struct Journal {
     /// The device and its precision.
     pub arithmetic: String,
     /// The kernel variants that were measured for this run.
-    #[serde(default)]
     pub choices: String,
     pub phase: Phase,
     /// Absent before the phase has begun.
     pub progress: Option<Progress>,
     pub updates: Vec<Update>,
-    /// Of the pretrained embeddings, at the site where it is widest.
-    pub spread: Option<f32>,
-}
-
-pub struct Checkpoint {
-    pub journal: Journal,
     /// The whole network as the phase received it, so that resuming needs no download.
+    #[serde(skip)]
     pub start: Weights,
     /// The simulation's arrays, between loading and restoring them.
+    #[serde(skip)]
     pub tensors: Weights,
-    /// Whether the folder is this run's already, and no earlier one's.
-    pub has_folder: bool,
 }
 
 impl Checkpoint {
+    /// Refuses one that was made with other `settings`.
     pub fn load(folder: &RunFolder, settings: &Settings) -> Result<Self> {
         if !folder.checkpoint().exists() {
             let cause =
                 if folder.is_finished() { "this run has finished" } else { "has no checkpoint" };
-            return Err(Error::at(
-                folder.path(),
-                cause,
-                "to train anew, pass --force instead of --resume",
-            ));
+            let hint =
+                "to train again from the start, use `Start::Overwrite` instead of `Start::Resume`";
+            return Err(Error::at(folder.path(), cause, hint));
         }
-        let (tensors, journal) = crate::weights::load::<Journal>(&folder.checkpoint())?;
-        folder.check_same_settings(&journal.settings, settings)?;
-        Ok(Self { journal, start: tensors.under(START), tensors, has_folder: true })
+        let (tensors, stored) = weights::load::<Self>(&folder.checkpoint())?;
+        folder.check_same_settings(&stored.settings, settings)?;
+        Ok(Self { start: tensors.under(START), tensors, ..stored })
     }
 
-    /// Never replaces a good checkpoint with one that has diverged.
-    pub fn save(
-        &mut self,
-        folder: &RunFolder,
-        (mut tensors, progress): (Weights, Progress),
-    ) -> Result<()> {
-        if let Some(name) = tensors.first_not_finite() {
-            return Err(Error::Diverged(name.to_owned()));
-        }
-        tensors.insert_all(START, self.start.clone());
-        self.journal.progress = Some(progress);
-        crate::weights::save(&folder.checkpoint(), &tensors, &self.journal)?;
-        folder.write_metrics(&self.journal.updates)
+    pub fn save(&mut self, folder: &RunFolder, simulation: &Simulation) -> Result<()> {
+        let (mut tensors, progress) = simulation.snapshot()?;
+        tensors.insert_all(START, simulation.server.start.clone());
+        (self.phase, self.progress) = (simulation.server.phase, Some(progress));
+        weights::save(&folder.checkpoint(), &tensors, self)?;
+        folder.write_metrics(&self.updates)
     }
 }

@@ -63,7 +63,7 @@ impl RunFolder {
     }
 
     pub fn refuse_overwriting(&self) -> Error {
-        let hint = "continue it with --resume, replace it with --force, or choose another --out";
+        let hint = "continue it with `Start::Resume`, replace it with `Start::Overwrite`, or choose another folder";
         Error::at(&self.0, "already holds a run", hint)
     }
 
@@ -73,16 +73,24 @@ impl RunFolder {
         if then == now {
             return Ok(());
         }
-        let changed = now.lines().zip(then.lines()).find(|(now, then)| now != then);
+        let (now, then) = now
+            .lines()
+            .zip(then.lines())
+            .find(|(now, then)| now != then)
+            .unwrap_or(("more or fewer of them", "its settings.toml"));
         let cause =
-            format!("began with other settings than `{}`", changed.map_or("these", |line| line.0));
+            format!("the run began with other settings: it had {then}, and now there is {now}");
         Err(Error::at(&self.0, cause, "resume without changing settings, or start a new run"))
     }
 
     /// Refuses to resume on data with another fingerprint than `then`.
     pub fn check_same_data(&self, then: u64, now: u64) -> Result<()> {
-        let hint = "resume with the same recordings and the same --test, or start a new run";
-        if then == now { Ok(()) } else { Err(Error::at(&self.0, "began with other data", hint)) }
+        let hint = "resume with the same training and test recordings, or start a new run";
+        if then == now {
+            Ok(())
+        } else {
+            Err(Error::at(&self.0, "the run began with other data", hint))
+        }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -141,7 +149,7 @@ impl RunFolder {
 
     pub fn settings(&self) -> Result<Settings> {
         let path = self.0.join(SETTINGS);
-        let hint = "pass the folder of a run that has begun";
+        let hint = "use the folder of a run that has begun";
         Settings::from_toml(
             &std::fs::read_to_string(&path).map_err(|error| Error::at(&path, error, hint))?,
         )
@@ -150,7 +158,7 @@ impl RunFolder {
     pub fn model(&self) -> Result<TrainedModel> {
         let path = self.model_file();
         if !path.exists() {
-            let hint = "pass the folder of a finished run; `ssafl train --resume` finishes one";
+            let hint = "use the folder of a finished run; training with `Start::Resume` finishes a stopped one";
             return Err(Error::at(&self.0, format!("has no {MODEL}"), hint));
         }
         TrainedModel::load(&path)

@@ -1,19 +1,22 @@
 //! A run: its settings, its data, its folder and checkpoints, and the whole job.
 
 mod checkpoint;
+mod dataset;
 mod folder;
 mod job;
-mod reader;
+mod prepared;
 mod settings;
 mod starting_weights;
 mod training_data;
 
-pub use checkpoint::{Checkpoint, Journal};
-pub use folder::{Listed, RunFolder};
-pub use job::{CHECKPOINT_EVERY, Job, Outcome, Start};
+pub use checkpoint::{CHECKPOINT_EVERY, Checkpoint};
+pub use dataset::Dataset;
+pub use folder::RunFolder;
+pub use job::{Job, Outcome};
+pub use prepared::{Prepared, Start};
+pub(crate) use settings::Work;
 pub use settings::{
-    Aggregation, Augmentation, FineTuning, InputKind, Preset, Schedule, Settings, SiteSettings,
-    VerdictSettings, Work,
+    Aggregation, Augmentation, FineTuning, InputKind, Preset, Schedule, Settings, VerdictSettings,
 };
-pub use starting_weights::{earlier_run, inherit_heads, starting_backbone, starting_heads};
-pub use training_data::FleetData;
+pub use starting_weights::{starting_backbone, starting_heads};
+pub use training_data::TrainingData;

@@ -18,16 +18,21 @@ pub fn starting_backbone(settings: &Settings) -> Result<Weights> {
     }
     match settings.weights.as_str() {
         "none" => Ok(Layout::new(backbone.parameters()).initial(&random(settings))),
-        "pretrained" => {
-            crate::weights::load_backbone(backbone, &crate::weights::pretrained_file(backbone)?)
-        }
+        "pretrained" => crate::weights::pretrained(backbone),
         path => crate::weights::load_backbone(backbone, Path::new(path)),
     }
 }
 
-pub fn starting_heads(settings: &Settings, classes: usize) -> Weights {
-    let heads = [Head::Projector(settings.backbone), Head::Predictor, Head::Classifier(classes)];
-    Layout::new(heads.into_iter().flat_map(Head::parameters).collect()).initial(&random(settings))
+/// New heads, or those of the earlier run that the settings name.
+pub fn starting_heads(settings: &Settings, classes: &[String]) -> Result<Weights> {
+    let heads =
+        [Head::Projector(settings.backbone), Head::Predictor, Head::Classifier(classes.len())];
+    let layout = Layout::new(heads.into_iter().flat_map(Head::parameters).collect());
+    let mut heads = layout.initial(&random(settings));
+    if let Some(run) = earlier_run(settings) {
+        inherit_heads(&mut heads, classes, &run.model()?)?;
+    }
+    Ok(heads)
 }
 
 /// The run that `settings.weights` names, if it names one.
@@ -38,11 +43,7 @@ pub fn earlier_run(settings: &Settings) -> Option<RunFolder> {
 }
 
 /// Lays an earlier model's heads over new ones for `classes`. A new class keeps its fresh output.
-pub fn inherit_heads(
-    heads: &mut Weights,
-    classes: &[String],
-    earlier: &TrainedModel,
-) -> Result<()> {
+fn inherit_heads(heads: &mut Weights, classes: &[String], earlier: &TrainedModel) -> Result<()> {
     let (Weights(known), known_classes) =
         (&*earlier.weights_of(None)?, &earlier.description.classes);
     for (name, fresh) in &mut heads.0 {

@@ -1,149 +1,143 @@
-//! Every site's recordings: read, encoded and split.
+//! A run's recordings: read and encoded once, and split.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
-use super::reader::Reader;
-use crate::data::encoding::{Encoded, Encoding, Origin, either};
-use crate::data::{self, Entry, Kind, Loader, Part, Plan, SiteOptions};
+use super::folder::Listed;
+use super::{Dataset, InputKind, Settings, VerdictSettings};
+use crate::data::encoding::{CHUNK, Encoded, Encoding, Sample, either, encode};
+use crate::data::{self, Entry, Input, Kind, Part, Plan, SiteOptions};
 use crate::diagnose::usual_harmless;
 use crate::error::{Error, Result};
-use crate::kernels::{Executor, Random};
-use crate::run::{InputKind, Listed, Settings, VerdictSettings};
-use crate::train::{Example, Input, Samples};
+use crate::kernels::Random;
 use crate::watcher::Watcher;
 
-pub struct FleetData {
+pub struct TrainingData {
     pub input: Input,
-    pub samples: Samples,
-    /// Those of the training recordings, sorted.
-    pub kinds: Vec<Kind>,
     pub encoding: Encoding,
+    /// Sorted. At a site of a fleet, they become those of the whole run.
     pub classes: Vec<String>,
     /// The names of the classes that are no defects; the data need not have them.
     pub harmless: Vec<String>,
-    /// Each site's training recordings.
-    pub sites: BTreeMap<String, Vec<Example>>,
-    /// The same recordings, labelled or not.
-    pub training: Vec<Entry>,
-    pub validation: Vec<Entry>,
-    pub test: Vec<Entry>,
+    /// Labelled or not.
+    pub training: Vec<Sample>,
+    pub validation: Vec<Sample>,
+    pub test: Vec<Sample>,
     /// How `test` was kept from training.
     pub split: String,
     pub listing: Vec<Listed>,
 }
 
-impl FleetData {
-    /// With `separate` test recordings, only validation data is held out of `entries`.
+impl TrainingData {
+    /// Recordings whose fingerprints are in `earlier` keep the parts that they had in that run.
     pub fn load(
-        executor: &dyn Executor,
         settings: &Settings,
-        entries: &[Entry],
-        separate: Option<&[Entry]>,
-        watcher: Watcher,
-    ) -> Result<Self> {
-        Self::load_after(HashMap::new(), executor, settings, entries, separate, watcher)
-    }
-
-    /// As [`Self::load`], where recordings keep their parts of an `earlier` run.
-    pub fn load_after(
+        dataset: &Dataset,
         earlier: HashMap<u64, Part>,
-        executor: &dyn Executor,
-        settings: &Settings,
-        entries: &[Entry],
-        separate: Option<&[Entry]>,
         watcher: Watcher,
     ) -> Result<Self> {
-        let input = input_for(settings, entries);
-        let mut reader = Reader::new(input, watcher);
-        let total = entries.len() + separate.map_or(0, <[_]>::len);
-        watcher.begin("reading", total);
-        let (mut samples, mut read) =
-            (Samples::new(input.shape().words(), Samples::DEVICE_ROOM), Vec::new());
-        let mut entries =
-            reader.read(entries, |Encoded { values, fingerprint, origin, .. }| {
-                read.push((fingerprint, origin));
-                Ok(samples.extend(executor, &values)?)
-            })?;
-        // Read only so that every unreadable file is named before training starts.
-        let separate = separate.map(|test| reader.read(test, |_| Ok(()))).transpose()?;
-        reader.report(settings.data.skip_unreadable && !entries.is_empty())?;
-        let samples = samples.settle(executor)?;
-
+        let input = input_for(settings, &dataset.entries);
+        let [all, separate] = read(dataset, input, settings.data.skip_unreadable, watcher)?;
+        let (mut entries, encoded): (Vec<_>, Vec<_>) =
+            all.into_iter().map(|one| (one.entry, one.encoded)).unzip();
         let seed = settings.seed.into();
         if let Some(sites) = settings.data.deal_to {
             data::deal(&mut entries, sites, seed)?;
         }
-        let fingerprints: Vec<_> = read.iter().map(|&(fingerprint, _)| fingerprint).collect();
         let plan = Plan {
             how: settings.data.split,
-            test: if separate.is_some() { 0.0 } else { settings.data.holdout as f32 },
+            test: if dataset.test.is_some() { 0.0 } else { settings.data.holdout as f32 },
             validation: VerdictSettings::of(settings).validation,
             seed,
             earlier,
         };
-        let (how, parts) = plan.parts(&entries, &fingerprints)?;
-        let split = how.map_or("separate data".to_owned(), |how| how.to_string());
-        let all = &entries;
-        let of_part = |part| {
-            parts
-                .iter()
-                .zip(all)
-                .enumerate()
-                .filter(move |(_, (p, _))| **p == part)
-                .map(|(at, (_, entry))| (at, entry))
+        let (how, parts) =
+            plan.parts(&entries, &encoded.iter().map(|one| one.fingerprint).collect_vec())?;
+        warn_of_mixed_scales(entries.iter().zip(&encoded), watcher);
+        let mut data = Self {
+            input,
+            encoding: Encoding::new(
+                SiteOptions::of(&entries),
+                encoded.iter().map(|one| &one.origin),
+            ),
+            classes: Vec::new(),
+            harmless: harmless(&entries),
+            training: Vec::new(),
+            validation: Vec::new(),
+            test: separate,
+            split: how.map_or("separate data".to_owned(), |how| how.to_string()),
+            listing: Vec::new(),
         };
-
-        let classes: BTreeSet<_> =
-            of_part(Part::Train).filter_map(|(_, entry)| entry.class.clone()).collect();
-        let classes: Vec<_> = classes.into_iter().collect();
-        let mut sites = BTreeMap::<_, Vec<_>>::new();
-        for (sample, entry) in of_part(Part::Train) {
-            let class = entry.class.as_ref().and_then(|class| classes.binary_search(class).ok());
-            sites.entry(entry.site.clone()).or_default().push(Example { sample, class });
-        }
-        if let Some(name) = settings.sites.keys().find(|name| !sites.contains_key(*name)) {
-            let hint = format!("the sites are {:?}", sites.keys().collect::<Vec<_>>());
-            return Err(Error::invalid(
-                format!("the settings name a site {name:?} that has no recordings"),
-                hint,
-            ));
-        }
-        let kinds: BTreeSet<_> = of_part(Part::Train).map(|(at, _)| read[at].1.kind).collect();
-        let origins = || read.iter().map(|(_, origin)| origin);
-        let encoding = Encoding::new(SiteOptions::of(&entries), origins());
-        warn_of_mixed_scales(entries.iter().zip(origins()), watcher);
-        let entries_of = |part| of_part(part).map(|(_, entry)| entry.clone()).collect();
-        let test: Vec<_> = separate.unwrap_or_else(|| entries_of(Part::Test));
-        let untested =
-            |class: &&String| !test.iter().any(|entry| entry.class.as_ref() == Some(class));
-        for class in classes.iter().filter(untested).filter(|_| !test.is_empty()) {
-            watcher.warn(format!("the test recordings (split: {split}) have no {class:?}"));
-        }
-        let listing = (entries.iter().zip(&parts).zip(&fingerprints))
-            .map(|((entry, part), fingerprint)| Listed {
+        for (entry, encoded, part) in izip!(entries, encoded, parts) {
+            data.listing.push(Listed {
                 file: entry.source.name(),
                 site: entry.site.clone(),
                 class: entry.class.clone(),
-                part: *part,
-                fingerprint: format!("{fingerprint:016x}"),
-            })
-            .collect();
-        Ok(Self {
-            input,
-            samples,
-            kinds: kinds.into_iter().collect(),
-            encoding,
-            classes,
-            harmless: harmless(&entries),
-            sites,
-            training: entries_of(Part::Train),
-            validation: entries_of(Part::Validation),
-            test,
-            split,
-            listing,
-        })
+                part,
+                fingerprint: format!("{:016x}", encoded.fingerprint),
+            });
+            match part {
+                Part::Train => data.training.push(Sample { entry, encoded }),
+                Part::Validation => data.validation.push(Sample { entry, encoded }),
+                Part::Test if dataset.test.is_none() => data.test.push(Sample { entry, encoded }),
+                _ => {}
+            }
+        }
+        let classes = |samples: &[Sample]| {
+            samples.iter().filter_map(|one| one.entry.class.clone()).sorted().dedup().collect_vec()
+        };
+        data.classes = classes(&data.training);
+        let tested = classes(&data.test);
+        for class in
+            data.classes.iter().filter(|class| !data.test.is_empty() && !tested.contains(class))
+        {
+            watcher.warn(format!("the test recordings (split: {}) have no {class:?}", data.split));
+        }
+        Ok(data)
+    }
+
+    /// Each site's recordings, by their places in `training`.
+    pub fn sites(&self) -> BTreeMap<&str, Vec<usize>> {
+        let places =
+            (0..self.training.len()).into_group_map_by(|&at| &*self.training[at].entry.site);
+        places.into_iter().collect()
+    }
+
+    /// The place in `classes` of a training recording's label.
+    pub fn class(&self, at: usize) -> Option<usize> {
+        self.classes.binary_search(self.training[at].entry.class.as_ref()?).ok()
+    }
+
+    /// The network's input for each training recording.
+    pub fn rows(&self) -> Vec<Arc<[f32]>> {
+        self.training.iter().map(|one| one.encoded.values.clone()).collect()
+    }
+
+    /// Those of the training recordings, sorted.
+    pub fn kinds(&self) -> Vec<Kind> {
+        self.training.iter().map(|one| one.encoded.origin.kind).sorted().dedup().collect()
+    }
+
+    /// Refuses settings that these sites cannot follow.
+    pub fn check_sites(&self, settings: &Settings) -> Result<()> {
+        let sites = self.sites();
+        if let Some(name) = settings.sites.keys().find(|name| !sites.contains_key(name.as_str())) {
+            let cause = format!("the settings name a site {name:?} that has no recordings");
+            return Err(Error::invalid(
+                cause,
+                format!("use one of {:?}", sites.keys().collect_vec()),
+            ));
+        }
+        match sites.iter().find(|(_, own)| own.iter().all(|&at| self.class(at).is_none())) {
+            Some((name, _)) if !settings.downstream.federated => {
+                let cause =
+                    format!("site {name:?} has no labelled recordings, so it cannot train alone");
+                Err(Error::invalid(cause, "label some, or set `downstream.federated` to true"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Changes with any recording's content, site, class or part, but not with its path.
@@ -155,6 +149,33 @@ impl FleetData {
         };
         self.listing.iter().fold(Random::new(0), digest).bits()
     }
+}
+
+/// The readable recordings to train on and to test on. All unreadable ones are named together.
+fn read(dataset: &Dataset, input: Input, skip: bool, watcher: Watcher) -> Result<[Vec<Sample>; 2]> {
+    let sets = [&dataset.entries[..], dataset.test.as_deref().unwrap_or_default()];
+    watcher.begin("reading", sets[0].len() + sets[1].len());
+    let (mut samples, mut unreadable) = ([Vec::new(), Vec::new()], Vec::new());
+    for (entries, samples) in sets.into_iter().zip(&mut samples) {
+        for (at, (entry, result)) in encode(entries, input).enumerate() {
+            if at.is_multiple_of(CHUNK) {
+                watcher.go_on()?;
+                watcher.advance(CHUNK.min(entries.len() - at));
+            }
+            match result {
+                Ok(encoded) => samples.push(Sample { entry: entry.clone(), encoded }),
+                Err(error) => unreadable.push(error.to_string()),
+            }
+        }
+    }
+    match Error::Unreadable(unreadable) {
+        Error::Unreadable(none) if none.is_empty() => {}
+        error if skip && !samples[0].is_empty() => {
+            watcher.warn(format!("{error}\ngoing on without them"))
+        }
+        error => return Err(error),
+    }
+    Ok(samples)
 }
 
 /// Where several `dataset.toml` files differ, only what all of them call harmless is.
@@ -170,11 +191,8 @@ fn input_for(settings: &Settings, entries: &[Entry]) -> Input {
     if settings.input == InputKind::Pattern {
         return Input::Pattern { height, width };
     }
-    let mut loader = Loader::default();
     let first = entries.iter().find_map(|entry| {
-        let recording =
-            loader.map(&[&entry.source], |_, read| Ok::<_, Error>(read.recording)).pop();
-        recording?.ok()?.sequence().map(|sequence| (sequence.cycles, sequence.phases))
+        entry.source.load().ok()?.sequence().map(|sequence| (sequence.cycles, sequence.phases))
     });
     // With no sequence at all, reading will say what is wrong with each file.
     let (cycles, phases) = first.unwrap_or((1, 1));
@@ -182,14 +200,17 @@ fn input_for(settings: &Settings, entries: &[Entry]) -> Input {
 }
 
 /// Amplitude separates the classes, so one site's levels should all mean the same.
-fn warn_of_mixed_scales<'a>(read: impl Iterator<Item = (&'a Entry, &'a Origin)>, watcher: Watcher) {
+fn warn_of_mixed_scales<'a>(
+    read: impl Iterator<Item = (&'a Entry, &'a Encoded)>,
+    watcher: Watcher,
+) {
     let mut sites = BTreeMap::<_, Vec<_>>::new();
-    read.for_each(|(entry, origin)| sites.entry(&entry.site).or_default().push(origin));
+    read.for_each(|(entry, one)| sites.entry(&entry.site).or_default().push(&one.origin));
     for (site, origins) in sites {
         let scales = Encoding::new(SiteOptions::default(), origins.into_iter()).scales();
         if scales.len() > 1 {
             watcher.warn(format!(
-                "the amplitudes of site {site:?} run from {}\nhint: state one unit and range in dataset.toml",
+                "the recordings of site {site:?} have different amplitude ranges: {}\nhint: state one unit and range in dataset.toml",
                 either(&scales)
             ));
         }

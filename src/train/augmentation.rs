@@ -1,8 +1,8 @@
-//! How each view of a recording is drawn: the paper's five augmentations, and for patterns a mirror,
+//! How each view of a recording is made: the paper's five augmentations, and for patterns a mirror,
 //! a shorter length and other noise.
 
-use super::input::Input;
 use super::noise::Noise;
+use crate::data::Input;
 use crate::kernels::{AugmentParams, Random};
 use crate::run::{Augmentation, Settings};
 
@@ -39,7 +39,7 @@ pub struct Augmenter {
     pictures: bool,
 }
 
-/// A recording's draw, and its background with that one's.
+/// A recording's parameters, and its background with that one's.
 pub type View = (AugmentParams, (Background, AugmentParams));
 
 impl Augmenter {
@@ -66,7 +66,7 @@ impl Augmenter {
         let Input::Pattern { height, .. } = self.input else {
             return (own, (Background::Silence, AugmentParams::NONE));
         };
-        // A stream of its own, so that the paper's five are drawn alike whatever else is.
+        // A stream of its own, so that the paper's five get the same numbers whatever else is on.
         let random = &mut Random::new(own.seed.into());
         let (background, mut under) = self.background(quiet, random);
         if !matches!(background, Background::Silence) {
@@ -81,23 +81,23 @@ impl Augmenter {
         }
         let shortened = random.unit() < self.shares.shortened;
         let length = if shortened { random.between(SHORTEST, 1.0) } else { 1.0 };
-        for draw in [&mut own, &mut under] {
-            draw.mirror = (random.unit() < self.shares.mirrored).into();
+        for params in [&mut own, &mut under] {
+            params.mirror = (random.unit() < self.shares.mirrored).into();
             // A pattern counts per cycle, so a shorter recording's fewer pulses count for more.
-            draw.crop_share += (1.0 - draw.crop_share) * (1.0 - length);
-            draw.weight /= length;
+            params.crop_share += (1.0 - params.crop_share) * (1.0 - length);
+            params.weight /= length;
         }
         (own, (background, under))
     }
 
     fn background(&self, quiet: &[usize], random: &mut Random) -> (Background, AugmentParams) {
         let Augmentation { recorded_noise, made_up_noise, .. } = self.shares;
-        let (draw, choice) = (self.papers(random), random.unit());
+        let (params, choice) = (self.papers(random), random.unit());
         if choice < recorded_noise && !quiet.is_empty() {
-            (Background::Recording(quiet[random.below(quiet.len())]), draw)
+            (Background::Recording(quiet[random.below(quiet.len())]), params)
         } else if choice < recorded_noise + made_up_noise {
-            let noise = Noise::draw(self.pictures, random);
-            (Background::MadeUp(noise), AugmentParams { scale: 1.0, noise: 0.0, ..draw })
+            let noise = Noise::new(self.pictures, random);
+            (Background::MadeUp(noise), AugmentParams { scale: 1.0, noise: 0.0, ..params })
         } else {
             (Background::Silence, AugmentParams::NONE)
         }
@@ -131,10 +131,10 @@ mod tests {
 
     #[test]
     fn the_paper_has_its_five_augmentations_alone() {
-        for (draw, (background, _)) in views(Preset::Paper, &[7]) {
+        for (params, (background, _)) in views(Preset::Paper, &[7]) {
             assert!(matches!(background, Background::Silence));
-            assert_eq!((draw.mirror, draw.weight, draw.lowest_row), (0, 1.0, 0));
-            assert_eq!((draw.crop_share, draw.noise), (CROP_SHARE, NOISE));
+            assert_eq!((params.mirror, params.weight, params.lowest_row), (0, 1.0, 0));
+            assert_eq!((params.crop_share, params.noise), (CROP_SHARE, NOISE));
         }
     }
 

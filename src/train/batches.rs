@@ -17,14 +17,14 @@ pub struct Example {
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub examples: Vec<Example>,
-    pub draws: Vec<AugmentParams>,
+    pub params: Vec<AugmentParams>,
     /// What each view is laid over, where the recipe is layered.
     pub backgrounds: Vec<(Background, AugmentParams)>,
 }
 
-/// What a round draws on.
+/// What a round chooses its batches from.
 #[derive(Clone, Debug, Default)]
-pub struct Lesson {
+pub struct Pool {
     /// The site's own, and those with pseudo-labels.
     pub examples: Vec<Example>,
     /// The samples among them that have no defect.
@@ -35,7 +35,7 @@ pub struct Lesson {
 pub struct Sampling {
     pub work: Work,
     pub batch: usize,
-    /// Draws every class equally often, with replacement.
+    /// Takes every class equally often, with replacement.
     pub balanced: bool,
     /// Views of each recording.
     pub views: usize,
@@ -59,25 +59,20 @@ impl Sampling {
     }
 
     /// A round whose epochs have `count` recordings each.
-    pub fn round(
-        self,
-        count: usize,
-        lesson: &Lesson,
-        random: Random,
-    ) -> impl Iterator<Item = Batch> {
+    pub fn round(self, count: usize, pool: &Pool, random: Random) -> impl Iterator<Item = Batch> {
         let (passes, len) = self.passes(count);
         (0..passes).flat_map(move |pass| {
             let mut random = random.fork(pass as u64);
-            let order = self.order(&lesson.examples, len, &mut random);
+            let order = self.order(&pool.examples, len, &mut random);
             let batch = |chosen: &[Example]| {
                 let examples: Vec<_> =
                     chosen.iter().flat_map(|&one| std::iter::repeat_n(one, self.views)).collect();
                 let view = |_| match self.augmenter {
-                    Some(augmenter) => augmenter.view(&lesson.quiet, &mut random),
+                    Some(augmenter) => augmenter.view(&pool.quiet, &mut random),
                     None => Augmenter::plain(&mut random),
                 };
-                let (draws, backgrounds) = examples.iter().map(view).unzip();
-                Batch { examples, draws, backgrounds }
+                let (params, backgrounds) = examples.iter().map(view).unzip();
+                Batch { examples, params, backgrounds }
             };
             order.chunks(self.batch).map(batch).collect::<Vec<_>>()
         })
@@ -86,22 +81,22 @@ impl Sampling {
     /// `len` examples, taking turns among the classes if balanced. Within a class, or within all,
     /// none comes again before every other has come.
     fn order(&self, examples: &[Example], len: usize, random: &mut Random) -> Vec<Example> {
-        let mut decks = BTreeMap::<_, Vec<_>>::new();
+        let mut classes = BTreeMap::<_, Vec<_>>::new();
         for &example in examples {
-            decks.entry(example.class.filter(|_| self.balanced)).or_default().push(example);
+            classes.entry(example.class.filter(|_| self.balanced)).or_default().push(example);
         }
-        let mut decks: Vec<_> = decks.into_values().collect();
-        random.shuffle(&mut decks);
-        let count = decks.len();
-        let deal = |turn: usize| {
-            let deck = &mut decks[turn % count];
-            let card = turn / count % deck.len();
-            if card == 0 {
-                random.shuffle(deck);
+        let mut classes: Vec<_> = classes.into_values().collect();
+        random.shuffle(&mut classes);
+        let count = classes.len();
+        let next = |turn: usize| {
+            let class = &mut classes[turn % count];
+            let at = turn / count % class.len();
+            if at == 0 {
+                random.shuffle(class);
             }
-            deck[card]
+            class[at]
         };
-        (0..len).map(deal).collect()
+        (0..len).map(next).collect()
     }
 }
 
@@ -114,8 +109,8 @@ mod tests {
             (0..10).map(|sample| Example { sample, class: Some(sample / 9) }).collect();
         let sampling = Sampling { work, batch: 4, balanced, views: 1, augmenter: None };
         let samples = |batch: Batch| batch.examples.iter().map(|example| example.sample).collect();
-        let lesson = Lesson { examples, quiet: Vec::new() };
-        sampling.round(10, &lesson, Random::new(1)).map(samples).collect()
+        let pool = Pool { examples, quiet: Vec::new() };
+        sampling.round(10, &pool, Random::new(1)).map(samples).collect()
     }
 
     #[test]

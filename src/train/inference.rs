@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 
-use super::input::{Entrance, Input};
+use super::input::InputPorts;
 use super::samples::Samples;
+use crate::data::Input;
 use crate::error::Result;
 use crate::kernels::{
-    AugmentParams, Backbone, EMBEDDING, Executor, Graph, Head, Layout, Mode, Program, Scope,
+    Array, AugmentParams, Backbone, EMBEDDING, Executor, Graph, Head, Layout, Mode, Program, Scope,
     Tensor, Weights,
 };
 
@@ -29,17 +30,14 @@ pub enum Output {
 pub struct Forward {
     pub graph: Graph,
     pub layout: Layout,
-    pub entrance: Entrance,
+    input: InputPorts,
     /// Each with its floats for a sample, without the padding.
     pub outputs: Vec<(Tensor, usize)>,
 }
 
 impl Forward {
-    pub fn new(backbone: Backbone, input: Input, wanted: Output) -> Self {
-        Self::augmented_if(false, backbone, input, wanted)
-    }
-
-    pub fn augmented_if(augment: bool, backbone: Backbone, input: Input, wanted: Output) -> Self {
+    /// With `augment`, each sample has its [`AugmentParams`].
+    pub fn new(backbone: Backbone, input: Input, augment: bool, wanted: Output) -> Self {
         let (heads, len) = match wanted {
             Output::Features => (vec![], backbone.features()),
             Output::Embedding => (vec![Head::Projector(backbone)], EMBEDDING),
@@ -57,8 +55,8 @@ impl Forward {
             param_buffer: graph.param_buffer(layout.len),
             mode: Mode::Fixed,
         };
-        let entrance = input.enter(&mut graph, augment);
-        let features = entrance.features(&mut graph, backbone, scope).tensor;
+        let input = InputPorts::new(&mut graph, input, augment, None);
+        let features = input.features(&mut graph, backbone, scope).tensor;
         let last =
             heads.iter().fold(features, |x, head| head.apply(&mut graph, scope, x.into(), None));
         let mut outputs = match wanted {
@@ -68,51 +66,72 @@ impl Forward {
             Output::Evidence(_) => vec![(last, len), (features, backbone.features())],
         };
         outputs.iter_mut().for_each(|(tensor, _)| *tensor = graph.expose(*tensor));
-        Self { graph, layout, entrance, outputs }
+        Self { graph, layout, input, outputs }
     }
 }
 
 pub struct Inference {
-    pub graph: Graph,
+    pub forward: Forward,
     pub program: Box<dyn Program>,
-    entrance: Entrance,
-    outputs: Vec<(Tensor, usize)>,
+    /// May be overwritten between runs.
+    pub weights: Array,
     capacity: usize,
 }
 
 impl Inference {
+    /// Without augmentation, and in batches of the input's usual size.
     pub fn new(
         executor: &dyn Executor,
         backbone: Backbone,
         input: Input,
         wanted: Output,
         weights: &Weights,
+    ) -> Result<Self> {
+        let forward = Forward::new(backbone, input, false, wanted);
+        Self::compile(executor, forward, weights, input.inference_batch())
+    }
+
+    pub fn compile(
+        executor: &dyn Executor,
+        forward: Forward,
+        weights: &Weights,
         capacity: usize,
     ) -> Result<Self> {
-        let Forward { graph, layout, entrance, outputs } = Forward::new(backbone, input, wanted);
-        let weights = executor.upload(&layout.pack(weights)?)?;
-        let mut program = executor.compile(&graph, &[&weights], capacity)?;
-        if let Some(port) = entrance.draws {
-            program.write(port, 0, bytemuck::cast_slice(&vec![AugmentParams::NONE; capacity]))?;
-        }
-        Ok(Self { graph, program, entrance, outputs, capacity })
+        let weights = executor.upload(&forward.layout.pack(weights)?)?;
+        let program = executor.compile(&forward.graph, &[&weights], capacity)?;
+        Ok(Self { forward, program, weights, capacity })
     }
 
     /// A row for each of the samples at `indices`.
     pub fn run(&mut self, samples: &Samples, indices: &[usize]) -> Result<Vec<Vec<f32>>> {
+        self.run_augmented(samples, indices, || AugmentParams::NONE)
+    }
+
+    /// As [`Self::run`], with the `next` parameters for each sample.
+    pub fn run_augmented(
+        &mut self,
+        samples: &Samples,
+        indices: &[usize],
+        mut next: impl FnMut() -> AugmentParams,
+    ) -> Result<Vec<Vec<f32>>> {
+        let Forward { graph, input, outputs, .. } = &self.forward;
         let mut rows = Vec::with_capacity(indices.len());
         let (mut batches, mut queued) = (indices.chunks(self.capacity), VecDeque::new());
         loop {
             for batch in batches.by_ref().take(BATCHES_AHEAD - queued.len()) {
-                samples.load(&mut *self.program, self.entrance.samples, batch)?;
+                samples.load(&mut *self.program, input.samples, 0, batch)?;
+                if let Some(port) = input.params {
+                    let params: Vec<_> = batch.iter().map(|_| next()).collect();
+                    self.program.write(port, 0, bytemuck::cast_slice(&params))?;
+                }
                 self.program.run(batch.len())?;
                 let read = |&(tensor, _): &_| self.program.read_later(tensor, batch.len());
-                queued.push_back(self.outputs.iter().map(read).collect::<Result<Vec<_>, _>>()?);
+                queued.push_back(outputs.iter().map(read).collect::<Result<Vec<_>, _>>()?);
             }
             let Some(parts) = queued.pop_front() else { return Ok(rows) };
             let first = rows.len();
-            for (values, &(tensor, len)) in parts.into_iter().zip(&self.outputs) {
-                let (values, words) = (values()?, self.graph.shape(tensor).words());
+            for (values, &(tensor, len)) in parts.into_iter().zip(outputs) {
+                let (values, words) = (values()?, graph.shape(tensor).words());
                 rows.resize(first + values.len() / words, Vec::new());
                 for (row, found) in rows[first..].iter_mut().zip(values.chunks(words)) {
                     row.extend_from_slice(&found[..len]);
@@ -120,15 +139,4 @@ impl Inference {
             }
         }
     }
-}
-
-/// The root-mean-square distance of embeddings from their mean: near 1 where they point every way,
-/// and 0 where the representation has collapsed to one point.
-pub fn spread(embeddings: &[Vec<f32>]) -> f32 {
-    let count = embeddings.len() as f32;
-    let variance = |axis: usize| {
-        let mean = embeddings.iter().map(|row| row[axis]).sum::<f32>() / count;
-        embeddings.iter().map(|row| (row[axis] - mean).powi(2)).sum::<f32>() / count
-    };
-    (0..EMBEDDING).map(variance).sum::<f32>().sqrt()
 }

@@ -3,6 +3,7 @@
 
 use super::augmentation::Background;
 use super::batches::Batch;
+use super::input::InputPorts;
 use super::recipe::{Ports, Recipe, Task, forward};
 use super::samples::Samples;
 use crate::error::Result;
@@ -11,7 +12,7 @@ use crate::kernels::{
 };
 
 /// What is taken off the logit of a class that a site lacks.
-const SPARED: f32 = 4.0;
+const MASK: f32 = 4.0;
 
 /// What training changes.
 pub struct State {
@@ -49,16 +50,15 @@ pub struct Learner<'a> {
     pub executor: &'a dyn Executor,
     pub layout: Layout,
     pub state: State,
-    /// Those of the last step; in f16, times the scale of the loss.
-    pub gradients: Array,
+
     pub graph: Graph,
     pub program: Box<dyn Program>,
     numbers: Array,
     /// The sum and the count of the losses that nobody has read yet.
     totals: Array,
     ports: Ports,
-    /// What the graph is compiled with.
-    param_buffers: Vec<Array>,
+    /// What the graph is compiled with. The last holds the gradients.
+    pub(super) param_buffers: Vec<Array>,
     capacity: usize,
 }
 
@@ -70,7 +70,7 @@ impl<'a> Learner<'a> {
         weights: &Weights,
         capacity: usize,
     ) -> Result<Self> {
-        let layout = recipe.layout();
+        let layout = recipe.task.layout(recipe.backbone, recipe.frozen);
         let state = State::new(
             executor,
             &layout.pack(weights)?,
@@ -113,7 +113,6 @@ impl<'a> Learner<'a> {
             executor,
             layout,
             state,
-            gradients,
             graph,
             program,
             numbers,
@@ -124,10 +123,10 @@ impl<'a> Learner<'a> {
         })
     }
 
-    /// From now on, batch norm uses its running statistics if `settled`, and else each batch's.
-    pub fn settle_norms(&mut self, settled: bool) -> Result<()> {
-        if self.graph.frozen_norms != settled {
-            let graph = Graph { frozen_norms: settled, ..self.graph.clone() };
+    /// From now on, batch norm uses its running statistics if `frozen`, and else each batch's.
+    pub fn freeze_batch_norm(&mut self, frozen: bool) -> Result<()> {
+        if self.graph.frozen_norms != frozen {
+            let graph = Graph { frozen_norms: frozen, ..self.graph.clone() };
             // An empty program stands in, since two whole ones might not fit the device.
             self.program = Cpu.compile(&Graph::default(), &[], 1)?;
             let param_buffers: Vec<_> = self.param_buffers.iter().collect();
@@ -137,11 +136,11 @@ impl<'a> Learner<'a> {
         Ok(())
     }
 
-    /// Lowers the logits of the classes whose size is 0, if the recipe has offsets. The loss then
+    /// Lowers the logits of the classes whose size is 0, if the recipe has masking. The loss then
     /// hardly pushes them down, so the site does not unlearn what the others have taught.
-    pub fn spare(&mut self, sizes: &[usize]) -> Result<()> {
-        let Some(port) = self.ports.offsets else { return Ok(()) };
-        let offset = |class| if sizes.get(class) == Some(&0) { -SPARED } else { 0.0 };
+    pub fn mask_absent_classes(&mut self, sizes: &[usize]) -> Result<()> {
+        let Some(port) = self.ports.mask else { return Ok(()) };
+        let offset = |class| if sizes.get(class) == Some(&0) { -MASK } else { 0.0 };
         let row: Vec<_> = (0..self.graph.shape(port).words()).map(offset).collect();
         Ok(self.program.write(port, 0, &row.repeat(self.capacity))?)
     }
@@ -149,39 +148,38 @@ impl<'a> Learner<'a> {
     /// Queues one step; it does not wait for the device.
     pub fn step(&mut self, samples: &Samples, batch: &Batch, numbers: AdamStep) -> Result<()> {
         let indices: Vec<_> = batch.examples.iter().map(|example| example.sample).collect();
-        samples.load(&mut *self.program, self.ports.samples, &indices)?;
-        if let Some(port) = self.ports.draws {
-            self.program.write(port, 0, bytemuck::cast_slice(&batch.draws))?;
+        let (program, Ports { input, backgrounds, seeds, targets, .. }) =
+            (&mut *self.program, &self.ports);
+        samples.load(program, input.samples, 0, &indices)?;
+        if let Some(port) = input.params {
+            program.write(port, 0, bytemuck::cast_slice(&batch.params))?;
         }
-        if let Some((port, draws_port)) = self.ports.backgrounds {
-            let (Shape { height, width, .. }, program) =
-                (self.graph.shape(port), &mut *self.program);
+        if let Some(InputPorts { samples: port, params: Some(params_port), .. }) = *backgrounds {
+            let Shape { height, width, .. } = self.graph.shape(port);
             for (slot, (background, _)) in batch.backgrounds.iter().enumerate() {
                 match background {
-                    Background::Silence => program.write(port, slot, &vec![0.0; height * width])?,
+                    Background::Silence => program.write(port, slot, &vec![0.0; height * width]),
                     Background::MadeUp(noise) => {
-                        program.write(port, slot, &noise.pattern(height, width))?
+                        program.write(port, slot, &noise.pattern(height, width))
                     }
-                    Background::Recording(index) => {
-                        samples.load_one(program, port, slot, *index)?
-                    }
-                }
+                    Background::Recording(index) => samples.load(program, port, slot, &[*index]),
+                }?
             }
-            let draws: Vec<_> = batch.backgrounds.iter().map(|&(_, draw)| draw).collect();
-            program.write(draws_port, 0, bytemuck::cast_slice(&draws))?;
+            let params: Vec<_> = batch.backgrounds.iter().map(|&(_, params)| params).collect();
+            program.write(params_port, 0, bytemuck::cast_slice(&params))?;
         }
-        if let Some(port) = self.ports.seeds {
+        if let Some(port) = *seeds {
             // Rotated, so that dropout and the input's noise do not share a stream.
-            let seeds: Vec<u32> =
-                batch.draws.iter().map(|draw| draw.seed.rotate_left(16)).collect();
-            self.program.write(port, 0, bytemuck::cast_slice(&seeds))?;
+            let seeds: Vec<u32> = batch.params.iter().map(|one| one.seed.rotate_left(16)).collect();
+            program.write(port, 0, bytemuck::cast_slice(&seeds))?;
         }
-        if let Some((port, len)) = self.ports.targets {
+        if let Some(port) = *targets {
+            let len = self.graph.shape(port).words();
             let mut targets = vec![0.0; len * indices.len()];
             for (row, example) in targets.chunks_mut(len).zip(&batch.examples) {
                 row[example.class.expect("a classifier trains on labelled recordings")] = 1.0;
             }
-            self.program.write(port, 0, &targets)?;
+            program.write(port, 0, &targets)?;
         }
         self.executor.write(&self.numbers, 0, bytemuck::cast_slice(&[numbers]))?;
         Ok(self.program.run(indices.len())?)

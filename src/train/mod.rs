@@ -6,14 +6,16 @@ mod inference;
 mod input;
 mod learner;
 mod noise;
+#[cfg(test)]
+mod pytorch_tests;
 mod recipe;
 mod samples;
 mod teacher;
 
 pub use augmentation::Augmenter;
-pub use batches::{Batch, Example, Lesson, Sampling};
-pub use inference::{Forward, Inference, Output, spread};
-pub use input::Input;
+pub use batches::{Batch, Example, Pool, Sampling};
+pub use inference::{Forward, Inference, Output};
+
 pub use learner::{Learner, State};
 pub use recipe::{Recipe, Task};
 pub use samples::Samples;

@@ -17,7 +17,7 @@ pub struct Noise {
 
 impl Noise {
     /// As a picture shows noise, or else as counted pulses do.
-    pub fn draw(picture: bool, random: &mut Random) -> Self {
+    pub fn new(picture: bool, random: &mut Random) -> Self {
         Self { picture, random: Random::new(random.bits()) }
     }
 
@@ -103,7 +103,7 @@ mod tests {
         for (picture, width) in [(false, 16), (false, 100), (true, 16), (true, 100)] {
             let mut earlier = Vec::new();
             for _ in 0..50 {
-                let pattern = Noise::draw(picture, &mut random).pattern(64, width);
+                let pattern = Noise::new(picture, &mut random).pattern(64, width);
                 assert!(pattern.iter().all(|value| (0.0..1.2).contains(value)));
                 let [low, high] = [0, 1]
                     .map(|half| pattern[half * 32 * width..][..32 * width].iter().sum::<f32>());

@@ -1,86 +1,97 @@
 //! Encoded recordings: on the device while they fit, and streamed from the host after that.
 
-use crate::kernels::{Array, DeviceError, Executor, Program, Tensor};
+use std::sync::Arc;
+
+use crate::kernels::{Array, Cpu, DeviceError, Executor, Program, Tensor};
 
 /// Floats that are uploaded together; up to four times as many where samples are large, since a
-/// batch takes a dispatch for each shard that it draws on.
+/// batch takes a dispatch for each shard that it reads.
 const SHARD: usize = 4 << 20;
+/// Floats that go to the device: 1 GiB, the paper's whole fleet as raw bytes.
+const DEVICE_ROOM: usize = 256 << 20;
 
 pub struct Samples {
-    words: usize,
-    /// Floats that may still go to the device.
-    room: usize,
-    resident: Vec<Array>,
-    /// The samples after those in `resident`.
-    streamed: Vec<f32>,
+    /// All of one length.
+    rows: Vec<Arc<[f32]>>,
+    /// The first rows again, on the device.
+    shards: Vec<Array>,
+}
+
+fn rows_in_a_shard(words: usize) -> usize {
+    SHARD.div_ceil(words).max((4 * SHARD / words).min(128))
 }
 
 impl Samples {
-    /// 1 GiB: the paper's whole fleet as raw bytes.
-    pub const DEVICE_ROOM: usize = 256 << 20;
-
-    /// For samples of `words` floats, with up to `room` floats on the device.
-    pub fn new(words: usize, room: usize) -> Self {
-        Self { words, room, resident: Vec::new(), streamed: Vec::new() }
+    /// For rows that are used once.
+    pub fn on_host(rows: impl IntoIterator<Item = Arc<[f32]>>) -> Self {
+        Self { rows: rows.into_iter().collect(), shards: Vec::new() }
     }
 
-    fn per_shard(&self) -> usize {
-        SHARD.div_ceil(self.words).max((4 * SHARD / self.words).min(128))
+    /// For rows that are used again and again.
+    pub fn upload(executor: &dyn Executor, rows: Vec<Arc<[f32]>>) -> Result<Self, DeviceError> {
+        // The CPU executor would only make a second copy in the same memory.
+        Self::upload_within(
+            if executor.name() == Cpu.name() { 0 } else { DEVICE_ROOM },
+            executor,
+            rows,
+        )
     }
 
-    /// Appends whole samples. Call [`Self::settle`] after the last.
-    pub fn extend(&mut self, executor: &dyn Executor, values: &[f32]) -> Result<(), DeviceError> {
-        for sample in values.chunks(self.words) {
-            self.streamed.extend_from_slice(sample);
-            if self.streamed.len() == self.per_shard() * self.words {
-                self.upload(executor)?;
+    fn upload_within(
+        room: usize,
+        executor: &dyn Executor,
+        rows: Vec<Arc<[f32]>>,
+    ) -> Result<Self, DeviceError> {
+        let (words, mut shards) = (rows.first().map_or(1, |row| row.len()), Vec::new());
+        let count = rows_in_a_shard(words);
+        for shard in rows.chunks(count).take(room / (count * words)) {
+            match executor.upload(&shard.concat()) {
+                Err(DeviceError::OutOfMemory(_)) => break,
+                result => shards.push(result?),
             }
         }
-        Ok(())
+        Ok(Self { rows, shards })
     }
 
-    pub fn settle(mut self, executor: &dyn Executor) -> Result<Self, DeviceError> {
-        self.upload(executor)?;
-        self.room = 0;
-        Ok(self)
-    }
-
-    fn upload(&mut self, executor: &dyn Executor) -> Result<(), DeviceError> {
-        let fits = (1..=self.room).contains(&self.streamed.len());
-        match fits.then(|| executor.upload(&self.streamed)) {
-            Some(Ok(shard)) => {
-                self.room -= shard.len;
-                self.resident.push(shard);
-                self.streamed.clear();
-            }
-            None | Some(Err(DeviceError::OutOfMemory(_))) => self.room = 0,
-            Some(Err(error)) => return Err(error),
-        }
-        Ok(())
-    }
-
-    /// Fills the port with the samples at `indices`.
+    /// Fills the port, from its sample `first` on, with the rows at `indices`.
     pub fn load(
         &self,
         program: &mut dyn Program,
         port: Tensor,
+        first: usize,
         indices: &[usize],
     ) -> Result<(), DeviceError> {
-        (0..).zip(indices).try_for_each(|(slot, &index)| self.load_one(program, port, slot, index))
+        (first..).zip(indices).try_for_each(|(slot, &index)| {
+            let row = &self.rows[index];
+            let count = rows_in_a_shard(row.len());
+            match self.shards.get(index / count) {
+                Some(shard) => program.gather(port, slot, shard, index % count * row.len()),
+                None => program.write(port, slot, row),
+            }
+        })
     }
+}
 
-    pub fn load_one(
-        &self,
-        program: &mut dyn Program,
-        port: Tensor,
-        slot: usize,
-        index: usize,
-    ) -> Result<(), DeviceError> {
-        let resident = self.resident.iter().map(|shard| shard.len).sum::<usize>() / self.words;
-        if let Some(index) = index.checked_sub(resident) {
-            return program.write(port, slot, &self.streamed[index * self.words..][..self.words]);
-        }
-        let (shard, within) = (index / self.per_shard(), index % self.per_shard());
-        program.gather(port, slot, &self.resident[shard], within * self.words)
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::{Gpu, GpuOptions, Graph, Shape, find_adapter};
+
+    #[test]
+    fn samples_stream_once_the_device_is_full() {
+        const WORDS: usize = 3 << 20;
+        let gpu = Gpu::open(find_adapter(None).unwrap(), GpuOptions::default()).unwrap();
+        let rows = (0..7u8).map(|value| vec![value.into(); WORDS].into()).collect();
+        let (samples, mut graph) =
+            (Samples::upload_within(6 * WORDS, &gpu, rows).unwrap(), Graph::default());
+        assert_eq!(samples.shards.iter().map(|shard| shard.len).sum::<usize>(), 5 * WORDS);
+        let port = graph.port(Shape::new(WORDS / 4, 1, 4));
+        let mean = graph.pool(port.into());
+        graph.expose(mean);
+        let mut program = gpu.compile(&graph, &[], 4).unwrap();
+        samples.load(&mut *program, port, 0, &[6, 1, 5, 4]).unwrap();
+        program.run(4).unwrap();
+        let expected = [6.0, 1.0, 5.0, 4.0].map(|value| [value; 4]).concat();
+        approx::assert_relative_eq!(program.read(mean, 4).unwrap()[..], expected[..]);
     }
 }

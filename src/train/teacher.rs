@@ -1,12 +1,12 @@
 //! Pseudo-labels: a site's unlabelled recordings, with the class that the global model is sure of.
 
 use super::batches::Example;
-use super::inference::{Forward, Output};
-use super::input::Entrance;
+use super::inference::{Forward, Inference, Output};
 use super::recipe::Recipe;
 use super::samples::Samples;
+use crate::data::Input;
 use crate::error::Result;
-use crate::kernels::{Array, AugmentParams, Executor, Program, Random, Tensor};
+use crate::kernels::{Array, AugmentParams, Executor, Random, Weights};
 
 /// The network learns from balanced classes, and a site's recordings are not balanced. Its odds are
 /// multiplied by the site's own counts to this power, or a common class's doubtful recordings would
@@ -23,46 +23,27 @@ const MOST_WRONG: f32 = 0.15;
 
 pub struct Teacher<'a> {
     executor: &'a dyn Executor,
-    weights: Array,
-    program: Box<dyn Program>,
-    entrance: Entrance,
-    probabilities: Tensor,
-    recipe: Recipe,
+    network: Inference,
+    input: Input,
     classes: usize,
     confidence: f32,
 }
 
 impl<'a> Teacher<'a> {
-    /// For a classifier of which the whole network trains.
+    /// For a classifier of which the whole network trains, from `start`.
     pub fn new(
         executor: &'a dyn Executor,
-        recipe: Recipe,
+        Recipe { backbone, input, .. }: Recipe,
+        start: &Weights,
         classes: usize,
         confidence: f32,
     ) -> Result<Self> {
-        let Forward { graph, layout, entrance, outputs } = Forward::augmented_if(
-            true,
-            recipe.backbone,
-            recipe.input,
-            Output::Probabilities(classes),
-        );
-        let (probabilities, _) = outputs[0];
-        let weights = executor.zeros(layout.len)?;
-        let program = executor.compile(&graph, &[&weights], recipe.input.inference_batch())?;
-        Ok(Self {
-            executor,
-            weights,
-            program,
-            entrance,
-            probabilities,
-            recipe,
-            classes,
-            confidence,
-        })
+        let forward = Forward::new(backbone, input, true, Output::Probabilities(classes));
+        let network = Inference::compile(executor, forward, start, input.inference_batch())?;
+        Ok(Self { executor, network, input, classes, confidence })
     }
 
-    /// Those of `unlabelled` whose class the network of these `weights` is sure of. Waits for the
-    /// device once.
+    /// Those of `unlabelled` whose class the network of these `weights` is sure of.
     pub fn label(
         &mut self,
         weights: &Array,
@@ -70,28 +51,19 @@ impl<'a> Teacher<'a> {
         (labelled, unlabelled): (&[Example], &[usize]),
         random: &mut Random,
     ) -> Result<Vec<Example>> {
-        self.executor.copy(weights, &self.weights)?;
-        let (input, mut queued, mut known) = (self.recipe.input, Vec::new(), labelled.to_vec());
+        self.executor.copy(weights, &self.network.weights)?;
+        let mut known = labelled.to_vec();
         random.shuffle(&mut known);
         known.truncate(EXAMINED);
         let all: Vec<_> = known.iter().map(|one| one.sample).chain(unlabelled.to_vec()).collect();
-        for batch in all.chunks(input.inference_batch()) {
-            samples.load(&mut *self.program, self.entrance.samples, batch)?;
-            // Turned anew each round, so that a chance mistake does not last.
-            let turned = |_| AugmentParams {
-                shift: random.below(input.phases()) as u32,
-                ..AugmentParams::NONE
-            };
-            let draws: Vec<_> = batch.iter().map(turned).collect();
-            let port = self.entrance.draws.expect("an augmented input has draws");
-            self.program.write(port, 0, bytemuck::cast_slice(&draws))?;
-            self.program.run(batch.len())?;
-            queued.push(self.program.read_later(self.probabilities, batch.len())?);
-        }
-        let values = queued.into_iter().map(|read| read()).collect::<Result<Vec<_>, _>>()?.concat();
-        let (rows, labels) =
-            (values.chunks(self.classes.next_multiple_of(4)), sizes(labelled, self.classes));
-        let found: Vec<_> = all.into_iter().zip(rows).collect();
+        // Shifted anew each round, so that a chance mistake does not last.
+        let shifted = || AugmentParams {
+            shift: random.below(self.input.phases()) as u32,
+            ..AugmentParams::NONE
+        };
+        let rows = self.network.run_augmented(samples, &all, shifted)?;
+        let found: Vec<_> = all.into_iter().zip(rows.iter().map(Vec::as_slice)).collect();
+        let labels = sizes(labelled, self.classes);
         let (examination, found) = found.split_at(known.len());
         let trusted = trusted(&known, &sure(examination, &labels, self.confidence), self.classes);
         let needed = NEW_CLASS.0.max((NEW_CLASS.1 * found.len() as f32) as usize);

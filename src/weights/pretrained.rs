@@ -40,7 +40,10 @@ pub fn pretrained(backbone: Backbone) -> Result<Weights> {
 pub fn pretrained_file(backbone: Backbone) -> Result<PathBuf> {
     let (name, expected) = published(backbone);
     let cache = crate::cache::folder().ok_or_else(|| {
-        Error::invalid("this user has no cache folder", "set SSAFL_CACHE, or pass --weights FILE")
+        Error::invalid(
+            "this user has no cache folder",
+            "set SSAFL_CACHE, or set `weights` to a file",
+        )
     })?;
     let path = cache.join(format!("{name}.safetensors"));
     if std::fs::read(&path).is_ok_and(|bytes| sha256(&bytes) == expected) {

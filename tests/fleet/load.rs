@@ -1,22 +1,22 @@
 //! Many sites and many updates: what the coordinator and the server hold must not grow.
 
 use ssafl::fleet::difference::encode;
-use ssafl::fleet::protocol::Fate;
+use ssafl::fleet::protocol::Receipt;
 use sysinfo::{Pid, ProcessesToUpdate, System};
 
+use crate::harness::{Harness, files};
 use crate::sized;
 use crate::synthetic::{Synthetic, bundle, nudged};
-use crate::yard::{Yard, files};
 
 #[test]
 fn memory_and_disk_do_not_grow_with_the_updates() {
     let (sites, updates) = sized((8, 80), (200, 5000));
-    let yard = Yard::new(1, sites);
+    let harness = Harness::new(1, sites);
     // The whole network trains, at a constant rate.
-    let mut hub = yard.serve([0, updates], "--set downstream.cosine=false");
-    let bundles: Vec<_> = (1..=sites).map(|number| bundle(&yard, number)).collect();
+    let mut hub = harness.serve([0, updates], "--set downstream.cosine=false");
+    let bundles: Vec<_> = (1..=sites).map(|number| bundle(&harness, number)).collect();
     let megabytes = |folder: &str| {
-        let sizes = files(&yard.path(folder)).filter_map(|path| path.metadata().ok());
+        let sizes = files(&harness.path(folder)).filter_map(|path| path.metadata().ok());
         sizes.map(|metadata| metadata.len()).sum::<u64>() >> 20
     };
     let (pid, mut system, shared) =
@@ -36,13 +36,14 @@ fn memory_and_disk_do_not_grow_with_the_updates() {
                     site.uplink.fetch(header.ticket.model()).unwrap();
                     let file = encode(&header, base, trained);
                     site.uplink.upload(update, &file, &[]).unwrap();
-                    let fate = site.uplink.settle(&site.offer, update, &file, true).unwrap();
-                    assert!(!matches!(fate, Fate::Refused(_)), "{fate:?}");
+                    let receipt =
+                        site.uplink.await_receipt(&site.offer, update, &file, true).unwrap();
+                    assert!(!matches!(receipt, Receipt::Refused(_)), "{receipt:?}");
                 }
             });
         }
         for (fifth, peaks) in (1..).zip(&mut peaks) {
-            yard.until("a fifth of the updates", || {
+            harness.until("a fifth of the updates", || {
                 system.refresh_processes(ProcessesToUpdate::Some(&[pid]), true);
                 let process = system.process(pid).unwrap();
                 let now =
@@ -50,12 +51,14 @@ fn memory_and_disk_do_not_grow_with_the_updates() {
                 *peaks = std::array::from_fn(|index| peaks[index].max(now[index]));
                 processor = process.accumulated_cpu_time();
                 std::thread::sleep(std::time::Duration::from_millis(sized(100, 1000)));
-                yard.status().filter(|status| 5 * status.version >= fifth * updates)
+                harness.status().filter(|status| {
+                    5 * status["version"].as_u64().unwrap() as usize >= fifth * updates
+                })
             });
         }
     });
-    assert!(hub.is_running() && yard.records().len() == updates);
-    let spent = yard.status().unwrap().milliseconds_per_update.unwrap();
+    assert!(hub.is_running() && harness.records().len() == updates);
+    let spent = harness.status().unwrap()["milliseconds_per_update"].as_f64().unwrap();
     println!("{sites} sites, {updates} updates; peak MiB of [memory, disk, queue]: {peaks:?}");
     println!("an update: {spent:.1} ms of work, {} ms of processor", processor / updates as u64);
 

@@ -6,14 +6,16 @@
 #![cfg(unix)]
 
 mod crashes;
+
+mod harness;
 mod load;
 mod own_data;
 mod refusals;
 mod runs;
 mod setup;
+mod simulation;
 mod slow_links;
 mod synthetic;
-mod yard;
 
 /// The usual size of a test, or its size in a soak.
 fn sized<T>(usual: T, soak: T) -> T {

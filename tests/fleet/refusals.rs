@@ -9,38 +9,39 @@ use ssafl::fleet::protocol::*;
 use ssafl::fleet::{Bundle, Connection, Failure, runtime};
 use ssafl::kernels::Weights;
 
+use crate::harness::{Harness, files};
 use crate::synthetic::{Synthetic, bundle, nudged};
-use crate::yard::{Yard, files};
 
-fn copy(yard: &Yard, from: &str, to: &str) {
-    std::fs::create_dir_all(yard.path(to)).unwrap();
-    for file in files(&yard.path(from)) {
-        std::fs::copy(&file, yard.path(to).join(file.file_name().unwrap())).unwrap();
+fn copy(harness: &Harness, from: &str, to: &str) {
+    std::fs::create_dir_all(harness.path(to)).unwrap();
+    for file in files(&harness.path(from)) {
+        std::fs::copy(&file, harness.path(to).join(file.file_name().unwrap())).unwrap();
     }
 }
 
 /// The model is still version 0, and the queue still works.
-fn check_unchanged(yard: &Yard, site: &mut Synthetic) {
+fn check_unchanged(harness: &Harness, site: &mut Synthetic) {
     let (update, file) = site.plausible();
-    assert!(matches!(site.deliver(&update, &file), Fate::Included(update) if update.round == 1));
-    assert_eq!(yard.records().len(), 1);
+    assert!(matches!(site.deliver(&update, &file), Receipt::Included(update) if update.round == 1));
+    assert_eq!(harness.records().len(), 1);
 }
 
 #[test]
 fn only_a_sites_own_living_certificate_gets_in() {
-    let yard = Yard::new(1, 2);
-    let (hub, own) = (yard.serve([0, 9], "--wait 0 --classes corona,noise"), bundle(&yard, 1));
+    let harness = Harness::new(1, 2);
+    let (hub, own) =
+        (harness.serve([0, 9], "--wait 0 --classes corona,noise"), bundle(&harness, 1));
     let mut site = Synthetic::new(&own);
 
     let [authority, ..] = Bundle::files(&own.folder);
     let anonymous = ConnectOptions::new().add_root_certificates(authority).connect(&own.servers[0]);
     assert!(runtime().block_on(anonymous).is_err());
-    yard.until("the server to name the cause", || {
-        let log = std::fs::read_to_string(yard.path("fleet/server-1/nats.log")).unwrap();
+    harness.until("the server to name the cause", || {
+        let log = std::fs::read_to_string(harness.path("fleet/server-1/nats.log")).unwrap();
         log.contains("didn't provide a certificate").then_some(())
     });
 
-    yard.run(&format!("fleet init other --host 127.0.0.1:{} --sites site-1", yard.ports[0]));
+    harness.run(&format!("fleet init other --host 127.0.0.1:{} --sites site-1", harness.ports[0]));
     for (from, to) in [
         ("other/sites/site-1", "stranger"),
         ("other/sites/site-1", "foreign"),
@@ -48,58 +49,63 @@ fn only_a_sites_own_living_certificate_gets_in() {
         ("fleet/sites/site-1", "bare"),
         ("fleet/sites/site-2", "revoked"),
     ] {
-        copy(&yard, from, to);
+        copy(&harness, from, to);
     }
-    std::fs::copy(yard.path("bare/authority.pem"), yard.path("foreign/authority.pem")).unwrap();
-    std::fs::copy(yard.path("revoked/bundle.json"), yard.path("impostor/bundle.json")).unwrap();
-    std::fs::remove_file(yard.path("bare/certificate.pem")).unwrap();
-    yard.run("fleet revoke fleet site-2");
-    yard.run("fleet add fleet site-2");
-    yard.until_said(&hub, "the fleet has 2 sites now");
+    std::fs::copy(harness.path("bare/authority.pem"), harness.path("foreign/authority.pem"))
+        .unwrap();
+    std::fs::copy(harness.path("revoked/bundle.json"), harness.path("impostor/bundle.json"))
+        .unwrap();
+    std::fs::remove_file(harness.path("bare/certificate.pem")).unwrap();
+    harness.run("fleet revoke fleet site-2");
+    harness.run("fleet add fleet site-2");
+    harness.until_said(&hub, "the fleet has 2 sites now");
     let cases = [
         ("bare", "has no certificate.pem"),
-        ("stranger", "server's certificate is foreign"),
-        ("foreign", "refused the certificate as foreign"),
+        ("stranger", "server's certificate belongs to another fleet"),
+        ("foreign", "refused the certificate, which belongs"),
         ("revoked", "revoked"),
         ("impostor", "Permissions Violation"),
         ("fleet/sites/site-2", "the run's class list is"),
     ];
     let join = |(index, (bundle, _)): (usize, &(&str, &str))| {
         let line = format!("fleet join {bundle} data/site-2 --out run-{index} --device cpu");
-        yard.start(&format!("case-{index}"), &line)
+        harness.start(&format!("case-{index}"), &line)
     };
     let processes: Vec<_> = cases.iter().enumerate().map(join).collect();
     for (mut process, (_, cause)) in processes.into_iter().zip(cases) {
-        assert!(!yard.end_of(&mut process).success() && process.log().contains(cause), "{cause}");
+        assert!(
+            !harness.end_of(&mut process).success() && process.log().contains(cause),
+            "{cause}"
+        );
     }
-    check_unchanged(&yard, &mut site);
+    check_unchanged(&harness, &mut site);
 }
 
 #[test]
 fn a_revoked_site_is_refused_before_its_server_has_heard() {
-    let yard = Yard::new(1, 1);
-    let (server, own) = (yard.nats(1), bundle(&yard, 1));
-    let hub = yard.serve([0, 9], &format!("--nats 127.0.0.1:{}", yard.ports[0]));
+    let harness = Harness::new(1, 1);
+    let (server, own) = (harness.nats(1), bundle(&harness, 1));
+    let hub = harness.serve([0, 9], &format!("--nats 127.0.0.1:{}", harness.ports[0]));
     let mut site = Synthetic::new(&own);
     let ((update, file), header) = (site.plausible(), site.next().unwrap());
-    yard.run("fleet revoke fleet site-1");
-    yard.until_said(&hub, "the fleet has 0 sites now");
+    harness.run("fleet revoke fleet site-1");
+    harness.until_said(&hub, "the fleet has 0 sites now");
     assert!(site.base(&header).is_none());
     site.uplink.upload(&update, &file, &[]).unwrap();
     assert!(site.uplink.next_ticket(&site.offer).unwrap_err().to_string().contains("revoked"));
 
     // The queue is in order, so a later update shows that the earlier one was passed over.
     drop(server);
-    yard.run("fleet add fleet site-2");
-    let (_server, new) = (yard.nats(1), bundle(&yard, 2));
-    check_unchanged(&yard, &mut Synthetic::new(&new));
+    harness.run("fleet add fleet site-2");
+    let (_server, new) = (harness.nats(1), bundle(&harness, 2));
+    check_unchanged(&harness, &mut Synthetic::new(&new));
 }
 
 #[test]
 fn a_site_reaches_nothing_of_another_site_or_of_the_server() {
-    let yard = Yard::new(1, 2);
+    let harness = Harness::new(1, 2);
     let (mut hub, own, other) =
-        (yard.serve([0, 9], "--wait 0 --resume"), bundle(&yard, 1), bundle(&yard, 2));
+        (harness.serve([0, 9], "--wait 0 --resume"), bundle(&harness, 1), bundle(&harness, 2));
     let mut victim = Synthetic::new(&other);
     let update = victim.next().unwrap().ticket.id;
     let (mine, theirs) = (Service::Upload.subject(&own.id), Service::Upload.subject(&other.id));
@@ -107,13 +113,13 @@ fn a_site_reaches_nothing_of_another_site_or_of_the_server() {
     let violates = async |connection: Connection, words: &str| loop {
         match connection.check() {
             Ok(()) => tokio::time::sleep(Duration::from_millis(10)).await,
-            Err(Failure::Lasting(error)) => {
+            Err(Failure::Fatal(error)) => {
                 break assert!(error.to_string().contains(words), "{error}");
             }
             Err(failure) => panic!("{failure:?}"),
         }
     };
-    let coordinator = Bundle::open(&yard.path("fleet/coordinator")).unwrap();
+    let coordinator = Bundle::open(&harness.path("fleet/coordinator")).unwrap();
     let checks = async {
         for subject in
             [theirs.as_str(), "$JS.API.STREAM.PURGE.UPDATES", "$JS.API.STREAM.MSG.GET.UPDATES"]
@@ -168,16 +174,16 @@ fn a_site_reaches_nothing_of_another_site_or_of_the_server() {
         .unwrap();
 
     // Knowing another site's ticket is of no use either.
-    let label = Label { update, index: 999, count: 1000, digest: Id::random() };
-    Synthetic::new(&own).uplink.insist(Service::Upload, label.headers(), &[]).unwrap();
-    check_unchanged(&yard, &mut victim);
-    assert!(yard.records()[0].update.site == "site-2" && hub.is_running());
+    let chunk_header = ChunkHeader { update, index: 999, count: 1000, digest: Id::random() };
+    Synthetic::new(&own).uplink.request(Service::Upload, chunk_header.headers(), &[]).unwrap();
+    check_unchanged(&harness, &mut victim);
+    assert!(harness.records()[0].update.site == "site-2" && hub.is_running());
 }
 
 #[test]
 fn an_unfit_update_is_refused_with_its_cause() {
-    let yard = Yard::new(1, 1);
-    let (hub, own) = (yard.serve([0, 9], ""), bundle(&yard, 1));
+    let harness = Harness::new(1, 1);
+    let (hub, own) = (harness.serve([0, 9], ""), bundle(&harness, 1));
     let mut site = Synthetic::new(&own);
     let first = site.next().unwrap();
     let base = site.base(&first).unwrap();
@@ -200,8 +206,11 @@ fn an_unfit_update_is_refused_with_its_cause() {
             "too large",
         ),
     ];
-    let refused = |fate: Fate, cause: &str| {
-        assert!(matches!(&fate, Fate::Refused(found) if found.contains(cause)), "{fate:?}");
+    let refused = |receipt: Receipt, cause: &str| {
+        assert!(
+            matches!(&receipt, Receipt::Refused(found) if found.contains(cause)),
+            "{receipt:?}"
+        );
         assert!(hub.log().contains(cause));
     };
     for (spoil, cause) in cases {
@@ -215,13 +224,13 @@ fn an_unfit_update_is_refused_with_its_cause() {
     }
     for (len, cause) in [(CHUNK + 2000, "exceeds maximum"), (3 * CHUNK, "max payload")] {
         let error =
-            site.uplink.insist(Service::Upload, HeaderMap::new(), &vec![0; len]).unwrap_err();
+            site.uplink.request(Service::Upload, HeaderMap::new(), &vec![0; len]).unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
     }
     let header = site.next().unwrap();
     assert!(site.base(&header).unwrap() == base);
-    check_unchanged(&yard, &mut site);
-    yard.until("the status to count them", || {
-        yard.site_status(1).filter(|site| site.refused == 11)
+    check_unchanged(&harness, &mut site);
+    harness.until("the status to count them", || {
+        harness.status().filter(|status| status["sites"][0]["refused"] == 11)
     });
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
+use crate::harness::Harness;
 use crate::sized;
-use crate::yard::Yard;
 
 /// Past an update's first chunk, and short of its end.
 const CUT_AT: usize = 400_000;
@@ -57,12 +57,13 @@ impl Link {
 
 #[test]
 fn a_slow_site_and_a_cut_link_delay_nobody_and_still_count() {
-    let (yard, link) = (Yard::new(1, 3), Arc::new(Link::default()));
-    let _hub = yard.serve(sized([1_000_000, 1], [0, 1_000_000]), "");
-    let relay = format!("--nats 127.0.0.1:{}", link.clone().open(yard.ports[0]));
-    let _sites = [yard.join(1, ""), yard.join(2, "--epochs 40"), yard.join(3, &relay)];
+    let (harness, link) = (Harness::new(1, 3), Arc::new(Link::default()));
+    let _hub = harness.serve(sized([1_000_000, 1], [0, 1_000_000]), "");
+    let relay = format!("--nats 127.0.0.1:{}", link.clone().open(harness.ports[0]));
+    let _sites = [harness.join(1, ""), harness.join(2, "--epochs 40"), harness.join(3, &relay)];
     let first_of = |site: &str| {
-        yard.until(site, || yard.records().into_iter().find(|record| record.update.site == site))
+        harness
+            .until(site, || harness.records().into_iter().find(|record| record.update.site == site))
             .update
     };
     let (slow, remote) = (first_of("site-2"), first_of("site-3"));
@@ -70,7 +71,7 @@ fn a_slow_site_and_a_cut_link_delay_nobody_and_still_count() {
     // Others went on while each of them worked.
     assert!(slow.staleness > Some(1) && remote.staleness > Some(1), "{slow:?} {remote:?}");
     assert!(slow.alpha < Some(1.0) && remote.alpha < Some(1.0));
-    let fast = yard.records().into_iter().filter(|record| record.update.site == "site-1");
+    let fast = harness.records().into_iter().filter(|record| record.update.site == "site-1");
     let times: Vec<_> = fast.map(|record| record.update.time).collect();
     let pause = times.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
     println!("{slow:?}\n{remote:?}\n{} bytes went up", link.uploaded.load(SeqCst));

@@ -1,17 +1,17 @@
 //! A site that speaks the protocol but makes its updates up.
 
-use ssafl::data::Kind;
+use ssafl::data::{Input, Kind};
 use ssafl::fleet::difference::{Header, encode};
-use ssafl::fleet::protocol::{Fate, Id, Offer};
+use ssafl::fleet::protocol::{Id, Offer, Receipt};
 use ssafl::fleet::{Bundle, Uplink};
 use ssafl::kernels::Weights;
-use ssafl::train::Input;
-use ssafl::watcher::Watcher;
 
-use crate::yard::Yard;
+use ssafl::pipeline::Watcher;
 
-pub fn bundle(yard: &Yard, number: usize) -> Bundle {
-    Bundle::open(&yard.path(&format!("fleet/sites/site-{number}"))).unwrap()
+use crate::harness::Harness;
+
+pub fn bundle(harness: &Harness, number: usize) -> Bundle {
+    Bundle::open(&harness.path(&format!("fleet/sites/site-{number}"))).unwrap()
 }
 
 pub struct Synthetic<'a> {
@@ -29,10 +29,10 @@ pub fn nudged(base: &Weights, step: f32) -> Weights {
 impl<'a> Synthetic<'a> {
     pub fn new(bundle: &'a Bundle) -> Self {
         let mut uplink = Uplink::new(bundle, None, Watcher::NONE);
-        let (_, settings) = uplink.settings().unwrap();
-        let [height, width] = settings.pattern_size;
+        uplink.settings().unwrap();
+
         let offer = Offer {
-            input: Input::Pattern { height, width },
+            input: Input::Pattern { height: 32, width: 32 },
             kinds: vec![Kind::Sequence],
             classes: vec!["corona".into(), "noise".into()],
             scales: Vec::new(),
@@ -65,8 +65,8 @@ impl<'a> Synthetic<'a> {
         (header.ticket.id.clone(), encode(&header, &base, &nudged(&base, 1e-3)))
     }
 
-    pub fn deliver(&mut self, update: &Id, file: &[u8]) -> Fate {
+    pub fn deliver(&mut self, update: &Id, file: &[u8]) -> Receipt {
         self.uplink.upload(update, file, &[]).unwrap();
-        self.uplink.settle(&self.offer, update, file, true).unwrap()
+        self.uplink.await_receipt(&self.offer, update, file, true).unwrap()
     }
 }

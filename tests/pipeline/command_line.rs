@@ -58,7 +58,7 @@ fn separate_test_data_goes_with_no_holdout_but_0() {
     };
     says(run(0.2).failure(), "leave out --holdout");
     run(0.0).success();
-    assert_eq!(RunFolder::new(&place.path("runs/one")).trained_on().len(), 24);
+    assert_eq!(place.trained_on("runs/one"), 24);
     let report = std::fs::read_to_string(place.path("runs/one/report.html")).unwrap();
     assert!(report.contains("Run one:"));
 }
@@ -125,7 +125,7 @@ fn without_a_network_the_demo_goes_on_and_training_stops() {
             .assert()
     };
     says(offline("demo --config small.toml").success(), "from random weights");
-    says(offline("train data --out run").code(1), "--weights FILE");
+    says(offline("train data --out run").code(1), "set --weights to that file");
 }
 
 #[test]

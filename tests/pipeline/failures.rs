@@ -2,16 +2,14 @@
 
 use std::cell::RefCell;
 
-use ssafl::error::Error;
 use ssafl::kernels::DeviceError;
-use ssafl::watcher::Event;
 
 use super::*;
 
 /// Leaves a checkpoint in the middle of pretraining, and returns its bytes.
 fn begin(place: &Place, settings: &Settings) -> Vec<u8> {
     let stopped = place.run(
-        &*GPU,
+        &gpu(),
         settings,
         "run",
         Start::New,
@@ -36,15 +34,48 @@ fn a_lost_device_leaves_a_checkpoint_that_resumes() {
         false
     };
     let lost = place.run(
-        &doomed,
+        &doomed.clone().into(),
         &settings,
         "run",
         Start::New,
         Watcher { should_stop: &destroy, ..Watcher::NONE },
     );
     assert!(matches!(lost, Err(Error::Device(DeviceError::Lost(_)))), "{:?}", lost.err());
-    let resumed = place.run(&*GPU, &settings, "run", Start::Resume, Watcher::NONE).unwrap();
-    assert!(resumed.model == place.train_on(&*GPU, &settings, "whole").model);
+    place.run(&gpu(), &settings, "run", Start::Resume, Watcher::NONE).unwrap();
+    assert!(place.model("run") == place.train_on(&gpu(), &settings, "whole"));
+}
+
+#[test]
+fn a_gpu_that_was_chosen_automatically_gives_way_to_the_cpu_only_before_training() {
+    let (place, settings) = (Place::with_sites(&["a"]), settings(Preset::Default, ""));
+    let causes = RefCell::new(Vec::new());
+    let tell = &|event| {
+        if let Event::Fallback(cause) = event {
+            causes.borrow_mut().push(cause);
+        }
+    };
+    let watcher = Watcher { tell, ..Watcher::NONE };
+    let poor = Device::from(open(GpuOptions { memory: Some(2 << 20), ..GpuOptions::default() }))
+        .automatic();
+    place.run(&poor, &settings, "run", Start::New, watcher).unwrap();
+    assert!(place.model("run") == place.train(&settings, "cpu"));
+    let model = Model::open(place.path("run")).unwrap();
+    model.load(&poor, watcher).unwrap();
+    model.evaluate(&poor, &model.list_data(place.path("data")).unwrap(), watcher).unwrap();
+    assert!(matches!(causes.take()[..], [DeviceError::OutOfMemory(_), _, _]));
+
+    // Lost when the folder is begun, and lost after a round.
+    for (name, goes_on) in [("early", true), ("late", false)] {
+        let doomed = open(GpuOptions::default());
+        let tell = &|event| match event {
+            Event::Stage { name: "pretraining", .. } if goes_on => doomed.device().destroy(),
+            Event::Advance { loss: Some(_), .. } => doomed.device().destroy(),
+            _ => {}
+        };
+        let device = Device::from(doomed.clone()).automatic();
+        let result = place.run(&device, &settings, name, Start::New, Watcher { tell, ..watcher });
+        assert_eq!(result.is_ok(), goes_on, "{:?}", result.err());
+    }
 }
 
 #[test]
@@ -52,12 +83,15 @@ fn a_refused_run_leaves_the_earlier_checkpoint_untouched() {
     let (place, settings) = (Place::with_sites(&["a", "b"]), settings(Preset::Default, ""));
     let good = begin(&place, &settings);
     let refused = |gpu: &Gpu, settings: &Settings, start, expected: &[&str]| {
-        let message =
-            place.run(gpu, settings, "run", start, Watcher::NONE).err().unwrap().to_string();
+        let message = place
+            .run(&gpu.clone().into(), settings, "run", start, Watcher::NONE)
+            .err()
+            .unwrap()
+            .to_string();
         assert!(expected.iter().chain(&["hint: "]).all(|part| message.contains(part)), "{message}");
         assert!(checkpoint(&place) == good);
     };
-    refused(&GPU, &settings, Start::New, &["already holds a run", "--force"]);
+    refused(&GPU, &settings, Start::New, &["already holds a run", "Start::Overwrite"]);
     refused(
         &GPU,
         &settings.with("seed = 5").unwrap(),
@@ -81,8 +115,8 @@ fn a_refused_run_leaves_the_earlier_checkpoint_untouched() {
 fn a_loss_that_turns_nan_never_reaches_the_checkpoint() {
     let (place, settings) =
         (Place::with_sites(&["a"]), settings(Preset::Default, "downstream.learning_rate = 1e30"));
-    for executor in executors() {
-        let result = place.run(executor, &settings, "run", Start::Overwrite, Watcher::NONE);
+    for device in devices() {
+        let result = place.run(&device, &settings, "run", Start::Overwrite, Watcher::NONE);
         assert!(matches!(result, Err(Error::Diverged(_))), "{:?}", result.err());
         let (kept, journal) =
             ssafl::weights::load::<serde_json::Value>(&place.path("run/checkpoint.safetensors"))
@@ -95,20 +129,19 @@ fn a_loss_that_turns_nan_never_reaches_the_checkpoint() {
 #[test]
 fn a_collapsed_representation_is_reported() {
     let place = Place::with_sites(&["a"]);
-    let mut blind = ssafl::weights::read(&pretrained()).unwrap();
+    let mut blind = pretrained();
     blind.0.get_mut("conv_head.weight").unwrap().values.fill(0.0);
     ssafl::weights::save(&place.path("blind.safetensors"), &blind, &()).unwrap();
-    let collapses = |weights: PathBuf, name| {
-        let settings =
-            Settings { weights: weights.display().to_string(), ..settings(Preset::Default, "") };
+    let collapses = |weights: &str, name| {
+        let settings = settings(Preset::Default, &format!("weights = {weights:?}"));
         let events = RefCell::new(Vec::new());
         let watcher = Watcher { tell: &|event| events.borrow_mut().push(event), ..Watcher::NONE };
-        place.run(&Cpu, &settings, name, Start::New, watcher).unwrap();
+        place.run(&Device::cpu(), &settings, name, Start::New, watcher).unwrap();
         events
             .take()
             .iter()
             .any(|event| matches!(event, Event::Warning(text) if text.contains("collapsed")))
     };
-    assert!(collapses(place.path("blind.safetensors"), "blind"));
-    assert!(!collapses(pretrained(), "sound"));
+    assert!(collapses(place.path("blind.safetensors").to_str().unwrap(), "blind"));
+    assert!(!collapses("pretrained", "sound"));
 }

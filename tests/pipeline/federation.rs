@@ -1,9 +1,5 @@
 //! What the federation promises.
 
-use ssafl::error::Error;
-use ssafl::kernels::{Graph, Shape};
-use ssafl::train::Samples;
-
 use super::*;
 
 #[test]
@@ -11,9 +7,9 @@ fn one_site_with_alpha_zero_is_local_training() {
     let place = Place::with_sites(&["a"]);
     let federated = settings(Preset::Default, "aggregation.alpha = 0");
     let local = federated.with("downstream.federated = false").unwrap();
-    for executor in executors() {
+    for device in &devices() {
         let [federated, local] =
-            [&federated, &local].map(|settings| place.train_on(executor, settings, "run").model);
+            [&federated, &local].map(|settings| place.train_on(device, settings, "run"));
         assert!(local.weights.under("sites.0.") == federated.weights);
     }
 }
@@ -24,11 +20,9 @@ fn alpha_weighs_the_old_global_model() {
     let after_one_round = |alpha: f32| {
         let changes =
             format!("pretrain.rounds = 0\ndownstream.rounds = 1\naggregation.alpha = {alpha}");
-        place.train(&settings(Preset::Default, &changes), &changes.replace('\n', "")).model.weights
+        place.train(&settings(Preset::Default, &changes), &changes.replace('\n', "")).weights
     };
-    let start =
-        ssafl::weights::load_backbone(Settings::preset(Preset::Default).backbone, &pretrained())
-            .unwrap();
+    let start = pretrained();
     let (update, mixed) = (after_one_round(0.0), after_one_round(0.9));
     for name in ["conv_stem.weight", "bn1.running_mean"] {
         let [old, new, mixed] = [&start, &update, &mixed].map(|weights| &weights.0[name].values);
@@ -55,29 +49,29 @@ fn updates_arrive_by_each_sites_own_speed_batch_and_work() {
 #[test]
 fn a_run_stopped_again_and_again_ends_as_an_uninterrupted_one() {
     let place = Place::with_sites(&["a", "b"]);
-    for (preset, executor) in
-        [Preset::Default, Preset::Paper].into_iter().flat_map(|p| executors().map(|e| (p, e)))
+    for (preset, device) in
+        [Preset::Default, Preset::Paper].into_iter().flat_map(|p| devices().map(|d| (p, d)))
     {
         let settings = settings(preset, "input = 'pattern'\nsites.b.speed = 1.7");
-        let expected = place.train_on(executor, &settings, "whole");
+        let expected = place.train_on(&device, &settings, "whole");
         let mut stops = 0;
-        let resumed = loop {
+        loop {
             // Later each time, so that stops fall inside rounds and between them, in both phases.
             let (should_stop, start) =
                 (after(4 + stops), if stops == 0 { Start::Overwrite } else { Start::Resume });
             match place.run(
-                executor,
+                &device,
                 &settings,
                 "broken",
                 start,
                 Watcher { should_stop: &should_stop, ..Watcher::NONE },
             ) {
                 Err(Error::Stopped) => stops += 1,
-                result => break result.unwrap(),
+                result => break drop(result.unwrap()),
             }
-        };
+        }
         assert!(stops >= 4, "only {stops} stops");
-        assert!(resumed.model == expected.model);
+        assert!(place.model("broken") == expected);
         assert_eq!(place.metrics("broken"), place.metrics("whole"));
     }
 }
@@ -86,32 +80,15 @@ fn a_run_stopped_again_and_again_ends_as_an_uninterrupted_one() {
 fn the_paper_preset_leaves_the_backbone_alone_and_gives_each_site_a_head() {
     let place = Place::with_sites(&["a", "b"]);
     let settings = settings(Preset::Paper, "downstream = { rounds = 15, learning_rate = 3e-3 }");
-    let Outcome { model, evaluation, .. } = place.train(&settings, "run");
-    let backbone = ssafl::weights::load_backbone(settings.backbone, &pretrained()).unwrap();
+    let evaluation =
+        place.run(&Device::cpu(), &settings, "run", Start::New, Watcher::NONE).unwrap();
+    let model = place.model("run");
+    let backbone = pretrained();
     assert!(backbone.0.iter().all(|(name, values)| model.weights.0[name] == *values));
-    let head = |site| model.weights_of(Some(site)).unwrap().0["mlp.output.weight"].clone();
-    assert_ne!(head("a"), head("b"));
-    assert!(model.weights_of(None).unwrap_err().to_string().contains("--site"));
+    let head = |site: usize| &model.weights.0[&format!("sites.{site}.mlp.output.weight")];
+    assert_ne!(head(0), head(1));
+    says(place.ssafl("diagnose run data/a --device cpu").assert().failure(), "with --site");
     assert_eq!(evaluation.unwrap().overall.accuracy, 1.0);
-    assert!(RunFolder::new(&place.path("run")).model().unwrap() == model);
-}
-
-#[test]
-fn samples_stream_once_the_device_is_full() {
-    const WORDS: usize = 3 << 20;
-    let mut samples = Samples::new(WORDS, 3 * WORDS);
-    (0..5u8).for_each(|value| samples.extend(&*GPU, &vec![value.into(); WORDS]).unwrap());
-    let (samples, mut graph) = (samples.settle(&*GPU).unwrap(), Graph::default());
-    let port = graph.port(Shape::new(WORDS / 4, 1, 4));
-    let mean = graph.pool(port.into());
-    graph.expose(mean);
-    let mut program = GPU.compile(&graph, &[], 4).unwrap();
-    samples.load(&mut *program, port, &[4, 1, 2, 0]).unwrap();
-    program.run(4).unwrap();
-    approx::assert_relative_eq!(
-        program.read(mean, 4).unwrap()[..],
-        [4.0, 1.0, 2.0, 0.0].map(|v| [v; 4]).concat()[..]
-    );
 }
 
 #[test]
@@ -123,7 +100,7 @@ fn a_run_begun_on_one_executor_continues_on_the_other() {
     let losses = |name| {
         place.metrics(name).iter().map(|line| line["loss"].as_f64().unwrap()).collect::<Vec<_>>()
     };
-    let [cpu, gpu] = executors();
+    let [cpu, gpu] = &devices();
     for (first, second) in [(cpu, gpu), (gpu, cpu)] {
         let watcher = Watcher { should_stop: &after(6), ..Watcher::NONE };
         assert!(matches!(
@@ -141,7 +118,7 @@ fn a_model_does_not_depend_on_the_threads() {
     let (place, settings) = (Place::with_sites(&["a", "b"]), settings(Preset::Default, ""));
     let [one, many] = [1, 7].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| place.train(&settings, "run").model)
+        pool.install(|| place.train(&settings, "run"))
     });
     assert!(one == many);
 }

@@ -1,5 +1,6 @@
 //! Whole runs on small data, through the library and the command line.
 
+mod api;
 mod command_line;
 mod compare;
 mod failures;
@@ -11,6 +12,7 @@ mod reports;
 mod stored_models;
 mod verdicts;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -18,10 +20,10 @@ use std::sync::LazyLock;
 use assert_cmd::assert::{Assert, OutputAssertExt};
 use serde_json::Value;
 use ssafl::data::{self, Sequence};
-use ssafl::error::Result;
-use ssafl::kernels::{Cpu, Executor, Gpu, GpuOptions, Random, find_adapter};
-use ssafl::run::{Job, Outcome, Preset, RunFolder, Settings, Start};
-use ssafl::watcher::Watcher;
+use ssafl::kernels::{Gpu, GpuOptions, Random, Weights, find_adapter};
+use ssafl::pipeline::{
+    Dataset, Device, Error, Evaluation, Event, Model, Result, Settings, Start, Training, Watcher,
+};
 use tempfile::TempDir;
 
 /// Every test has the same shapes, so that the driver compiles each shader once.
@@ -34,16 +36,34 @@ downstream = { rounds = 4, work = '2 steps', batch = 8 }
 
 static GPU: LazyLock<Gpu> = LazyLock::new(|| open(GpuOptions::default()));
 
-fn executors() -> [&'static dyn Executor; 2] {
-    [&Cpu, &*GPU]
+fn gpu() -> Device {
+    GPU.clone().into()
+}
+
+fn devices() -> [Device; 2] {
+    [Device::cpu(), gpu()]
 }
 
 fn open(options: GpuOptions) -> Gpu {
     Gpu::open(find_adapter(None).unwrap(), options).unwrap()
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Preset {
+    Default,
+    Paper,
+}
+
 fn settings(preset: Preset, changes: &str) -> Settings {
-    Settings::preset(preset).with(SMALL).unwrap().with(changes).unwrap()
+    let preset = if preset == Preset::Paper { Settings::paper() } else { Settings::default() };
+    preset.with(SMALL).unwrap().with(changes).unwrap()
+}
+
+/// What a model's file holds.
+#[derive(PartialEq)]
+struct Stored {
+    weights: Weights,
+    description: Value,
 }
 
 /// Noise is weak pulses at any phase; corona is strong ones in a quarter of the cycle; and
@@ -115,28 +135,47 @@ impl Place {
 
     fn run(
         &self,
-        executor: &dyn Executor,
+        device: &Device,
         settings: &Settings,
         name: &str,
         start: Start,
         watcher: Watcher,
-    ) -> Result<Outcome> {
-        let (entries, folder) =
-            (data::scan(&self.path("data"), None)?, RunFolder::new(&self.path(name)));
-        Job { executor, settings, entries: &entries, test: None, folder: &folder, start, watcher }
-            .run()
+    ) -> Result<Option<Evaluation>> {
+        let data = &Dataset::load(self.path("data"), settings)?;
+        Training { data, settings, out: &self.path(name), start, watcher }.run(device)
     }
 
-    fn train_on(&self, executor: &dyn Executor, settings: &Settings, name: &str) -> Outcome {
-        self.run(executor, settings, name, Start::Overwrite, Watcher::NONE).unwrap()
+    fn train_on(&self, device: &Device, settings: &Settings, name: &str) -> Stored {
+        self.run(device, settings, name, Start::Overwrite, Watcher::NONE).unwrap();
+        self.model(name)
     }
 
-    fn train(&self, settings: &Settings, name: &str) -> Outcome {
-        self.train_on(&Cpu, settings, name)
+    fn train(&self, settings: &Settings, name: &str) -> Stored {
+        self.train_on(&Device::cpu(), settings, name)
     }
 
-    fn metrics(&self, name: &str) -> Vec<serde_json::Value> {
-        let text = std::fs::read_to_string(self.path(name).join("metrics.jsonl")).unwrap();
+    fn model(&self, run: &str) -> Stored {
+        let (weights, description) =
+            ssafl::weights::load(&self.path(run).join("model.safetensors")).unwrap();
+        Stored { weights, description }
+    }
+
+    /// Each recording's part in a run, by its fingerprint.
+    fn parts(&self, run: &str) -> BTreeMap<String, Value> {
+        let listed = self.lines(&format!("{run}/recordings.jsonl")).into_iter();
+        listed.map(|line| (line["fingerprint"].to_string(), line["part"].clone())).collect()
+    }
+
+    fn trained_on(&self, run: &str) -> usize {
+        self.parts(run).values().filter(|part| *part == "train").count()
+    }
+
+    fn metrics(&self, run: &str) -> Vec<Value> {
+        self.lines(&format!("{run}/metrics.jsonl"))
+    }
+
+    fn lines(&self, name: &str) -> Vec<serde_json::Value> {
+        let text = std::fs::read_to_string(self.path(name)).unwrap();
         text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 }
@@ -157,6 +196,6 @@ fn after(limit: usize) -> impl Fn() -> bool {
     move || calls.replace(calls.get() + 1) + 1 >= limit
 }
 
-fn pretrained() -> PathBuf {
-    ssafl::weights::pretrained_file(ssafl::kernels::Backbone::Small).unwrap()
+fn pretrained() -> Weights {
+    ssafl::weights::pretrained(ssafl::kernels::Backbone::Small).unwrap()
 }

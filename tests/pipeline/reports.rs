@@ -92,7 +92,7 @@ fn reports_fit_any_screen_keep_names_as_text_and_lead_to_new_labels() {
     let pages =
         browse(&place, &["run/report.html", "scores.html", "new.html", "compared/report.html"]);
     shows(&pages[0], &[HTML, FORMULA, "Loss in training", "Updates in training", "similarity"]);
-    shows(&pages[1], &[HTML, FORMULA, "missed defects", "flatters", "similarity"]);
+    shows(&pages[1], &[HTML, FORMULA, "missed defects", "too high", "similarity"]);
     shows(&pages[2], &[HTML, FORMULA, "Unreadable files", "Sensors", "similarity"]);
     shows(&pages[3], &[HTML, FORMULA, "Table 4", "Table 6", "Loss in training", "alone"]);
 
@@ -102,10 +102,7 @@ fn reports_fit_any_screen_keep_names_as_text_and_lead_to_new_labels() {
     let site = format!(",'{FORMULA},");
     place.write("to-label.csv", manifest.replace(&format!("{site},"), &format!("{site}Floating,")));
     run("train data --out next --from run --labels to-label.csv").success();
-    let [first, next] = ["run", "next"].map(|name| RunFolder::new(&place.path(name)));
-    assert_eq!(
-        next.model().unwrap().description.classes,
-        [HTML, FORMULA, "corona", "floating", "noise"]
-    );
-    assert_eq!(first.parts(), next.parts());
+    let classes = serde_json::json!([HTML, FORMULA, "corona", "floating", "noise"]);
+    assert_eq!(place.model("next").description["classes"], classes);
+    assert_eq!(place.parts("run"), place.parts("next"));
 }

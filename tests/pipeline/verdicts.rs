@@ -1,9 +1,7 @@
 //! What a verdict promises.
 
 use itertools::Itertools;
-use ssafl::data::encoding::Encoder;
-use ssafl::diagnose::{Diagnoser, TrainedModel};
-use ssafl::train::{Inference, Output, Samples};
+use serde_json::json;
 
 use super::*;
 
@@ -32,10 +30,10 @@ fn count(answers: &[Value], key: &str, value: impl Into<Value> + Copy) -> usize 
 #[test]
 fn verdicts_can_be_acted_on() {
     let place = trained();
-    let model = RunFolder::new(&place.path("run")).model().unwrap();
+
     known_classes_get_verdicts_and_a_new_one_is_for_review(&place);
-    probabilities_follow_from_the_description(&place, &model);
-    a_model_of_the_first_release_still_answers(&place, &model);
+    probabilities_follow_from_the_description(&place);
+    a_model_without_calibration_or_novelty_says_so(&place);
     sensors_come_worst_first_with_their_trends(&place);
 }
 
@@ -58,42 +56,38 @@ fn known_classes_get_verdicts_and_a_new_one_is_for_review(place: &Place) {
     assert_eq!([&scores["false_alarms"], &scores["rates"]["false_alarms"]["of"]], [0, 40]);
 }
 
-/// The recipe that an exported model follows, by way of the plain softmax.
-fn probabilities_follow_from_the_description(place: &Place, model: &TrainedModel) {
-    let (description, source) =
-        (&model.description, data::Source::file(place.path("new/floating/10.npy")));
-    let calibration = description.calibration_of(None).unwrap();
-    assert_eq!((calibration.recordings, description.phase_shifts.len()), (20, 8));
-    let input = Encoder::new(description.input).encode(&[&source]).remove(0).unwrap().values;
-    let mut samples = Samples::new(input.len(), 0);
-    for &shift in &description.phase_shifts {
-        let mut rolled = input.clone();
-        rolled.chunks_mut(32).for_each(|row| row.rotate_right(shift));
-        samples.extend(&Cpu, &rolled).unwrap();
-    }
-    let (backbone, output) = (description.backbone, Output::Probabilities(2));
-    let network = Inference::new(&Cpu, backbone, description.input, output, &model.weights, 8);
-    let rows = network.unwrap().run(&samples, &(0..8).collect_vec()).unwrap();
-    let log_odds = rows.iter().map(|row| (row[0] / row[1]).ln() / 8.0).sum::<f32>();
-
-    let found = Diagnoser::new(&Cpu, model, None).unwrap().diagnose(&[&source]).unwrap().remove(0);
-    let found = found.unwrap().probabilities;
-    let expected = log_odds / calibration.temperature;
-    approx::assert_relative_eq!((found["corona"] / found["hum"]).ln(), expected, epsilon = 1e-3);
+/// The recipe that an exported model follows, by way of one model for each shift of the phase.
+fn probabilities_follow_from_the_description(place: &Place) {
+    let Stored { weights, description } = place.model("run");
+    let (calibration, shifts) =
+        (&description["calibrations"][0], description["phase_shifts"].as_array().unwrap());
+    assert_eq!((&calibration["recordings"], shifts.len()), (&20.into(), 8));
+    let log_odds = |run: &str| {
+        let found = &diagnosed(place, &format!("{run} new/floating/10.npy"))[0]["probabilities"];
+        (found["corona"].as_f64().unwrap() / found["hum"].as_f64().unwrap()).ln()
+    };
+    let uncalibrated = |shift: &Value| {
+        let mut description = description.clone();
+        (description["phase_shifts"], description["calibrations"]) = (json!([shift]), json!([]));
+        ssafl::weights::save(&place.path("one/model.safetensors"), &weights, &description).unwrap();
+        log_odds("one")
+    };
+    let expected = shifts.iter().map(uncalibrated).sum::<f64>()
+        / 8.0
+        / calibration["temperature"].as_f64().unwrap();
+    approx::assert_relative_eq!(log_odds("run"), expected, epsilon = 1e-3);
 }
 
-fn a_model_of_the_first_release_still_answers(place: &Place, model: &TrainedModel) {
-    let mut weights = model.weights.clone();
+/// As a fleet's coordinator stores it.
+fn a_model_without_calibration_or_novelty_says_so(place: &Place) {
+    let Stored { mut weights, mut description } = place.model("run");
     weights.0.retain(|name, _| !name.starts_with("familiar."));
-    let description = serde_json::json!({
-        "backbone": "small", "input": model.description.input, "kinds": ["sequence"],
-        "classes": ["corona", "noise"], "sites": [],
-    });
-    ssafl::weights::save(&place.path("old/model.safetensors"), &weights, &description).unwrap();
+    description["calibrations"] = json!([]);
+    ssafl::weights::save(&place.path("bare/model.safetensors"), &weights, &description).unwrap();
     let mut saturated = Sequence { cycles: 600, phases: 32, levels: vec![255; 600 * 32] };
     saturated.levels[..1000].fill(0);
     data::write_npy(&place.path("saturated.npy"), &saturated).unwrap();
-    let line = "diagnose old new/corona/10.npy new/hum/10.npy saturated.npy --json --report";
+    let line = "diagnose bare new/corona/10.npy new/hum/10.npy saturated.npy --json --report";
     let answers = json(says(place.ssafl(line).assert().success(), "not calibrated"));
     assert_eq!([0, 1, 2].map(|at| &answers[at]["verdict"]), ["defect", "no_defect", "review"]);
 }
@@ -118,9 +112,9 @@ fn a_final_run_trains_on_every_label_and_keeps_its_calibration() {
     let place = trained();
     let line = "train data --out final --from run --final --set downstream.rounds=2 --device cpu";
     says(place.ssafl(line).assert().success(), "calibration stays");
-    let [first, last] = ["run", "final"].map(|name| RunFolder::new(&place.path(name)));
-    assert_eq!([first.trained_on().len(), last.trained_on().len()], [188, 280]);
-    let [first, last] = [first, last].map(|run| run.model().unwrap().description.calibrations);
+    assert_eq!(["run", "final"].map(|run| place.trained_on(run)), [188, 280]);
+    let [first, last] =
+        ["run", "final"].map(|run| place.model(run).description["calibrations"].take());
     assert_eq!(first, last);
     // Two rounds could not have learnt this anew.
     assert_eq!(

@@ -2,20 +2,18 @@
 
 mod rows;
 
-use std::io::{IsTerminal, Write, stdout};
+use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
 
-use crate::data::encoding::Encoder;
-use crate::data::{Catalog, Entry, NamePattern, ReadOptions};
-use crate::diagnose::{Case, Diagnoser, Diagnosis, Remarks, Sensor, sensors};
-use crate::report;
-use crate::run::RunFolder;
-use crate::watcher::Event;
 use anyhow::{Result, bail};
 use rows::Rows;
 use serde::Serialize;
 
-use crate::cli::console::Console;
+use crate::data::{Catalog, Entry, NamePattern, ReadOptions};
+use crate::pipeline::{Case, Diagnosis, Event, Model, Sensor, Watcher, sensors};
+
+use crate::cli::console::shown;
+use crate::cli::flags::with_flags;
 use crate::cli::output::report_file;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -61,63 +59,55 @@ struct Answer<'a> {
 }
 
 pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
-    let folder = RunFolder::new(&args.run);
-    let model = folder.model()?;
-    let training = model.description.encoding.forms.clone();
-    let (flags, site, name_pattern) =
-        (args.form.clone(), args.site.clone(), args.name_pattern.clone());
-    let entries = args.entries(Catalog { flags, training, site, name_pattern }, &folder)?;
-    let device = crate::cli::device::open_for(device, entries.len() * model.description.cells())?;
-    let executor = device.executor();
-    let console = Console::default();
-    let mut diagnoser = Diagnoser::new(executor, &model, args.site.as_deref())?;
-    diagnoser.caution().into_iter().for_each(|event| console.show(event));
-    // Answers are printed as they come, so on a terminal they are the progress.
-    if args.by.is_some() || !stdout().is_terminal() {
-        console.show(Event::Stage { name: "diagnosing", done: 0, total: entries.len() });
-    }
-    let mut rows = Rows::new(&args, &model.description.classes)?;
-    let (mut cases, mut remarks, mut errors) = (Vec::new(), Remarks::default(), Vec::new());
-    for chunk in entries.chunks(Encoder::CHUNK) {
-        let sources: Vec<_> = chunk.iter().map(|entry| &entry.source).collect();
-        for (entry, result) in chunk.iter().zip(diagnoser.diagnose(&sources)?) {
-            let error = result.as_ref().err().map(ToString::to_string);
-            let answer =
-                Answer { file: entry.source.name(), diagnosis: result.as_ref().ok(), error };
-            if args.by.is_none() {
-                rows.push(&answer, answer.line())?;
-            }
-            remarks.add(&answer.file, answer.diagnosis.and_then(|found| found.warning.as_deref()));
-            errors.extend(answer.error);
-            let kept = result.ok().filter(|_| args.by.is_some() || args.report.is_some());
-            cases.extend(kept.map(|diagnosis| Case { entry: entry.clone(), diagnosis }));
+    let model = Model::open(&args.run)?.reading_with(args.form.clone());
+    let model = args.site.as_deref().into_iter().fold(model, Model::of_site);
+    let (entries, by_group) = (args.entries(&model)?, args.by.is_some());
+    let cells = entries.len() * model.trained.description.cells();
+    let device = crate::cli::device::open_for(device, cells)?;
+    let mut diagnoser = shown(|watcher| model.load(&device, watcher))?;
+    let mut rows = Rows::new(args.json, args.csv, by_group, model.classes())?;
+    let (mut cases, mut errors) = (Vec::new(), Vec::new());
+    let found = |entry: &Entry, result: crate::pipeline::Result<Diagnosis>| {
+        let error = result.as_ref().err().map(|error| with_flags(&error.to_string()));
+        let answer = Answer { file: entry.source.name(), diagnosis: result.as_ref().ok(), error };
+        if !by_group {
+            rows.push(&answer, answer.line())?;
         }
-        rows.out.flush()?;
-        console.show(Event::Advance { steps: chunk.len(), loss: None });
-    }
-    remarks.warnings().for_each(|event| console.show(event));
-    drop(console);
-    if args.by.is_some() {
+        errors.extend(answer.error);
+        let kept = result.ok().filter(|_| by_group || args.report.is_some());
+        cases.extend(kept.map(|diagnosis| Case { entry: entry.clone(), diagnosis }));
+        anyhow::Ok(())
+    };
+    // Answers are printed as they come, so on a terminal they are the progress.
+    let with_bar = by_group || !stdout().is_terminal();
+    shown(|watcher| {
+        let tell = &|event| {
+            if with_bar || !matches!(event, Event::Stage { .. }) {
+                (watcher.tell)(event)
+            }
+        };
+        diagnoser.diagnose_files(&entries, Watcher { tell, ..watcher }, found)
+    })?;
+    if by_group {
         sensors(&cases)
             .iter()
             .try_for_each(|sensor| rows.push(sensor, Some(sensor_line(sensor))))?;
     }
     rows.finish()?;
     if let Some(out) = &args.report {
-        report::of_diagnoses(&folder, &model, &cases, &errors, out)?;
+        model.report_diagnoses(&cases, &errors, out)?;
         eprintln!("the report is {}", out.display());
     }
     if errors.is_empty() { Ok(()) } else { Err(crate::error::Error::Unreadable(errors).into()) }
 }
 
 impl Args {
-    fn entries(&self, mut catalog: Catalog, folder: &RunFolder) -> Result<Vec<Entry>> {
-        let listed = self.paths.iter().all(|path| Catalog::is_manifest(path));
-        if self.by.is_some() && catalog.name_pattern.is_none() && !listed {
-            let trained = folder.settings().ok().and_then(|settings| settings.data.name_pattern);
-            catalog.name_pattern = trained.as_deref().map(str::parse).transpose()?;
-        }
-        let mut entries = catalog.gather(&self.paths)?;
+    fn entries(&self, model: &Model) -> Result<Vec<Entry>> {
+        let from_names =
+            self.by.is_some() && !self.paths.iter().all(|path| Catalog::is_manifest(path));
+        let pattern =
+            self.name_pattern.clone().or_else(|| from_names.then(|| model.name_pattern())?);
+        let entries = model.list_files(&self.paths, pattern)?;
         if let Some(entry) = entries.iter().find(|entry| self.by.is_some() && entry.group.is_none())
         {
             bail!(
@@ -125,9 +115,7 @@ impl Args {
                 entry.source.name()
             );
         }
-        if let Some(site) = &self.site {
-            entries.iter_mut().for_each(|entry| entry.site.clone_from(site));
-        }
+
         Ok(entries)
     }
 }

@@ -1,13 +1,12 @@
 //! Standard output, as lines, JSON or CSV.
 
-use std::io::{self, BufWriter, Write, stdout};
+use std::io::{self, Write, stdout};
 
 use crate::data::guarded;
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Args, By};
 use crate::cli::json_list::JsonList;
 use crate::cli::text::one_line;
 
@@ -17,32 +16,28 @@ const SENSOR_COLUMNS: &str = "group verdict class defect_probability trend recor
                               no_defect unfamiliar first_date last_date";
 
 pub struct Rows {
-    pub out: BufWriter<io::Stdout>,
+    out: io::Stdout,
     list: Option<JsonList>,
     /// Where a row's JSON has each CSV column.
     columns: Option<Vec<[String; 2]>>,
 }
 
 impl Rows {
-    pub fn new(args: &Args, classes: &[String]) -> Result<Self> {
+    pub fn new(json: bool, csv: bool, by_group: bool, classes: &[String]) -> Result<Self> {
         let keys = |names: &'static str| names.split(' ').map(|name| [name.into(), String::new()]);
         let each_class = classes.iter().map(|class| ["probabilities".into(), class.clone()]);
-        let columns: Vec<[String; 2]> = match args.by {
-            Some(By::Group) => keys(SENSOR_COLUMNS).collect(),
-            None => keys(COLUMNS).chain(each_class).chain(keys("novelty")).collect(),
+        let columns: Vec<[String; 2]> = match by_group {
+            true => keys(SENSOR_COLUMNS).collect(),
+            false => keys(COLUMNS).chain(each_class).chain(keys("novelty")).collect(),
         };
-        let mut out = BufWriter::new(stdout());
-        if args.csv {
+        let mut out = stdout();
+        if csv {
             let name = |[key, class]: &[String; 2]| {
                 if class.is_empty() { key.clone() } else { format!("p_{class}") }
             };
             write_row(&mut out, columns.iter().map(name))?;
         }
-        Ok(Self {
-            out,
-            list: args.json.then(JsonList::default),
-            columns: args.csv.then_some(columns),
-        })
+        Ok(Self { out, list: json.then(JsonList::default), columns: csv.then_some(columns) })
     }
 
     pub fn push(&mut self, item: &impl Serialize, line: Option<String>) -> Result<()> {

@@ -3,12 +3,12 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use crate::error::Error;
 use crate::fleet::{Bundle, Participant};
-use crate::run::{Preset, RunFolder, Settings, Work};
+use crate::pipeline::{Error, Settings};
+use crate::run::Work;
 
+use crate::cli::console::watched;
 use crate::cli::recordings::Recordings;
-use crate::cli::watch::watched;
 
 #[derive(clap::Args)]
 #[command(
@@ -45,9 +45,9 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()
     let bundle = &Bundle::open(&args.bundle)?.dialling(&args.nats);
     // The data is listed before any wait for the coordinator, whose settings fill in what the flags
     // leave unsaid.
-    let mut flags = Settings::preset(Preset::Default);
+    let mut flags = Settings::default();
     flags.data.holdout = f64::NAN;
-    let (entries, test) = &args.recordings.scan(&mut flags)?;
+    let data = &args.recordings.scan(&mut flags)?;
     anyhow::ensure!(
         flags.data.deal_to.is_none(),
         "--sites simulates sites, and this is a real one\nhint: leave it out"
@@ -62,23 +62,13 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()
         data.skip_unreadable |= flags.skip_unreadable;
     };
     let device = crate::cli::device::open(device)?;
-    let (executor, folder) = (device.executor(), &RunFolder::new(&args.out));
-    let (test, overwrite) = (test.as_deref(), args.force);
+    let (out, overwrite) = (&args.out, args.force);
     let result = watched(|watcher| {
-        let site =
-            Participant { executor, bundle, entries, test, adjust, folder, overwrite, watcher };
-        let report =
-            |outcome| crate::report::of_run(executor, folder, &outcome, watcher).map(|()| outcome);
-        site.join()?.map(report).transpose()
+        Participant { bundle, data, adjust, out, overwrite, watcher }.join(&device)
     })?;
     if let Err(Error::Stopped | Error::Device(_)) = result {
         eprintln!("the same command, without --force, goes on from here");
     }
-    if let Err(error @ Error::Unreadable(_)) = &result {
-        anyhow::bail!("{error}\nto join with the rest, pass --skip-unreadable");
-    }
-    if let Some(evaluation) = result?.and_then(|outcome| outcome.evaluation) {
-        crate::cli::scores::print(&evaluation)?;
-    }
+    crate::cli::training::print_scores(result)?;
     Ok(writeln!(stdout(), "\nthe model is in {}", args.out.display())?)
 }

@@ -8,8 +8,8 @@ use crate::error::Error;
 use crate::fleet::Coordinator;
 use crate::run::RunFolder;
 
+use crate::cli::console::watched;
 use crate::cli::training::Training;
-use crate::cli::watch::watched;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,7 +41,7 @@ pub fn run(mut args: Args) -> anyhow::Result<()> {
     let (folder, start) = (&RunFolder::new(&args.out), args.training.start());
     // A service manager passes --resume from the first start on.
     args.training.resume &= Coordinator::began_in(folder);
-    let settings = &args.training.settings(folder, "")?;
+    let settings = &args.training.settings(&args.out, "")?;
     let result = watched(|watcher| {
         let coordinator = Coordinator {
             fleet: &args.dir,

@@ -7,10 +7,8 @@ use std::collections::HashMap;
 use std::io::{BufWriter, Write, stdout};
 use std::path::PathBuf;
 
-use crate::data::encoding::{Encoded, Encoder};
-use crate::data::{
-    Catalog, Entry, Kind, Loader, ReadOptions, Reading, Scale, Source, Statistics, plot,
-};
+use crate::data::encoding::{Encoded, read_in_chunks};
+use crate::data::{Catalog, Entry, Kind, ReadOptions, Reading, Scale, Source, Statistics, plot};
 use crate::diagnose::Remarks;
 use crate::error::Error;
 use crate::run::RunFolder;
@@ -105,20 +103,18 @@ pub fn run(args: Args) -> Result<()> {
     let examine = |source: &Source, reading: Reading| {
         let encoded = model.as_ref().map(|model| {
             let encoded = Encoded::new(source, &reading, model.input)?;
-            let remark = model.compare(&encoded, source)?;
+            let remark = model.compare(&encoded, &source.name())?;
             Ok::<_, Error>((encoded, remark))
         });
         let panels = drawn.then(|| plot::panels(&reading.recording, source.path())).transpose()?;
         Ok::<_, Error>((Found::new(reading), encoded.transpose()?, panels))
     };
-    let (mut out, mut list, mut loader) =
-        (BufWriter::new(stdout()), JsonList::default(), Loader::default());
+    let (mut out, mut list) = (BufWriter::new(stdout()), JsonList::default());
     let (mut summary, mut remarks, mut errors) =
         (Summary::default(), Remarks::default(), Vec::new());
     let mut originals = HashMap::<String, &Entry>::new();
-    for chunk in entries.chunks(Encoder::CHUNK) {
-        let sources: Vec<_> = chunk.iter().map(|entry| &entry.source).collect();
-        for (entry, result) in chunk.iter().zip(loader.map(&sources, examine)) {
+    for chunk in read_in_chunks(&entries, examine) {
+        for (entry, result) in chunk {
             let (file, site, class) =
                 (entry.source.name(), laid_out.then_some(&*entry.site), entry.class.as_deref());
             let mut row = Row { file, found: None, error: None, site, class, duplicate_of: None };

@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
+use crate::data::Input;
 use crate::data::encoding::Encoded;
 use crate::data::{Entry, Source, plot};
-use crate::train::Input;
 use anyhow::{Context, Result, ensure};
 use image::{ImageFormat, RgbaImage};
 use npyz::{NpyWriter, WriterBuilder};
@@ -105,6 +105,6 @@ impl InputsFile {
     pub fn finish(self) -> Result<()> {
         let place = || self.out.display().to_string();
         self.writer.finish().with_context(place)?;
-        self.partial.persist(&self.out).with_context(place)
+        crate::files::rename(&self.partial, &self.out).with_context(place)
     }
 }

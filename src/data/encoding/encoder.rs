@@ -3,14 +3,24 @@
 //! A recording is encoded by the thread that read it, so few are in memory at once, and every form
 //! of one recording gives the same bits on any device.
 
-use super::origin::Origin;
-use crate::data::{Loader, Reading, Recording, Source};
-use crate::error::{Error, Result};
-use crate::kernels::gather_pattern;
-use crate::train::Input;
+use std::path::Path;
+use std::sync::Arc;
 
+use itertools::{Itertools, iproduct};
+
+use super::{Input, Origin};
+use crate::data::{DataError, Entry, Kind, Loader, Reading, Recording, Result, Sequence, Source};
+use crate::kernels::gather_pattern;
+
+/// Recordings that are read together.
+pub const CHUNK: usize = 32;
+/// The most rows and columns of a thumbnail.
+const THUMBNAIL: usize = 64;
+
+/// Clones share the values.
+#[derive(Clone)]
 pub struct Encoded {
-    pub values: Vec<f32>,
+    pub values: Arc<[f32]>,
     pub fingerprint: u64,
     pub origin: Origin,
     /// A table whose kind is known only from the model's training files.
@@ -19,54 +29,98 @@ pub struct Encoded {
     pub blank: bool,
 }
 
-pub struct Encoder {
-    input: Input,
-    loader: Loader,
+/// A recording of a data set, read and encoded.
+#[derive(Clone)]
+pub struct Sample {
+    pub entry: Entry,
+    pub encoded: Encoded,
 }
 
-impl Encoder {
-    /// How many recordings to pass at a time.
-    pub const CHUNK: usize = 32;
+/// A small PRPD of what the network saw, for reports. Its first row is the lowest amplitude.
+#[derive(Clone, Debug)]
+pub struct Thumbnail {
+    pub width: usize,
+    pub shades: Vec<u8>,
+    /// Whether the shades are a picture's ink, and not counts.
+    pub is_ink: bool,
+}
 
-    pub fn new(input: Input) -> Self {
-        Self { input, loader: Loader::default() }
-    }
+/// Reads a chunk of `entries` at a time, on all threads, and keeps what `digest` makes of each.
+pub fn read_in_chunks<'a, T: Send, E: From<DataError> + Send>(
+    entries: impl IntoIterator<Item = &'a Entry>,
+    digest: impl Fn(&Source, Reading) -> Result<T, E> + Sync,
+) -> impl Iterator<Item = Vec<(&'a Entry, Result<T, E>)>> {
+    let mut loader = Loader::default();
+    entries.into_iter().batching(move |entries| {
+        let chunk = entries.take(CHUNK).collect_vec();
+        let results = loader.map(&chunk.iter().map(|entry| &entry.source).collect_vec(), &digest);
+        (!chunk.is_empty()).then(|| chunk.into_iter().zip(results).collect())
+    })
+}
 
-    pub fn encode(&mut self, sources: &[&Source]) -> Vec<Result<Encoded>> {
-        self.loader.map(sources, |source, reading| Encoded::new(source, &reading, self.input))
-    }
+/// Each entry with its encoded recording, or with the reason that it has none.
+pub fn encode<'a>(
+    entries: impl IntoIterator<Item = &'a Entry>,
+    input: Input,
+) -> impl Iterator<Item = (&'a Entry, Result<Encoded>)> {
+    read_in_chunks(entries, move |source, reading| Encoded::new(source, &reading, input)).flatten()
 }
 
 impl Encoded {
     pub fn new(source: &Source, reading: &Reading, input: Input) -> Result<Self> {
-        let recording = &reading.recording;
-        let values = values(recording, input).map_err(|cause| {
-            let hint = "train with --input pattern, which takes every kind and length";
-            Error::invalid(format!("{}: {cause}", source.name()), hint)
-        })?;
+        let presumed =
+            reading.ambiguous && source.stated().is_some_and(|options| options.kind.is_none());
+        let encoded = Self::of(&source.name(), &reading.recording, input)?;
+        Ok(Self { origin: Origin::new(&reading.recording, reading.scale), presumed, ..encoded })
+    }
+
+    /// A recording that comes from no file, and so has no unit. Errors call it `name`.
+    pub fn of(name: &str, recording: &Recording, input: Input) -> Result<Self> {
+        let hint = "train with `input` set to pattern, which takes every kind and length";
+        let values = values(recording, input)
+            .map_err(|cause| DataError::at(Path::new(name), cause, hint))?;
         Ok(Self {
-            values,
+            values: values.into(),
             fingerprint: recording.fingerprint(),
-            origin: Origin::of(reading),
-            presumed: reading.ambiguous && source.stated().is_some_and(|form| form.kind.is_none()),
+            origin: Origin::new(recording, None),
+            presumed: false,
             blank: recording.is_blank(),
         })
     }
 
     /// The values with the phase turned on by so many columns.
-    pub fn shifted(&self, input: Input, columns: usize) -> Vec<f32> {
+    pub fn shifted(&self, input: Input, columns: usize) -> Arc<[f32]> {
         let cell = if let Input::Raw { .. } = input { 1 } else { size_of::<f32>() };
-        let mut values = self.values.clone();
+        let mut values = self.values.to_vec();
         let bytes = &mut bytemuck::cast_slice_mut::<_, u8>(&mut values)[..input.cells() * cell];
         bytes.chunks_mut(input.phases() * cell).for_each(|row| row.rotate_right(columns * cell));
-        values
+        values.into()
     }
 
     /// The values as the network's first layer sees them.
-    pub fn unpacked(self, input: Input) -> Vec<f32> {
-        let Input::Raw { .. } = input else { return self.values };
+    pub fn unpacked(&self, input: Input) -> Vec<f32> {
+        let Input::Raw { .. } = input else { return self.values.to_vec() };
         let levels = &bytemuck::cast_slice::<_, u8>(&self.values)[..input.cells()];
         levels.iter().map(|&level| f32::from(level) / 255.0).collect()
+    }
+
+    /// Each shade is the largest of the cells under it, so that no single pulse is lost.
+    pub fn thumbnail(&self, input: Input) -> Thumbnail {
+        if let Input::Raw { cycles, phases } = input {
+            let levels = bytemuck::cast_slice(&self.values)[..input.cells()].to_vec();
+            let pattern = Input::Pattern { height: THUMBNAIL, width: THUMBNAIL };
+            let values = values(&Recording::Sequence(Sequence { cycles, phases, levels }), pattern);
+            let values = values.expect("a pattern takes any sequence").into();
+            return Self { values, ..self.clone() }.thumbnail(pattern);
+        }
+        let (rows, columns) = (input.cells() / input.phases(), input.phases());
+        let (height, width) = (rows.min(THUMBNAIL), columns.min(THUMBNAIL));
+        let mut shades = vec![0; height * width];
+        for ((row, column), value) in iproduct!(0..rows, 0..columns).zip(&*self.values) {
+            let shade = &mut shades[row * height / rows * width + column * width / columns];
+            *shade = u8::max(*shade, (255.0 * value).ceil() as u8);
+        }
+        Thumbnail { width, shades, is_ink: self.origin.kind == Kind::Picture }
     }
 }
 

@@ -1,7 +1,9 @@
 //! Recordings as the network's input.
 
 mod encoder;
+mod input;
 mod origin;
 
-pub use encoder::{Encoded, Encoder};
+pub use encoder::{CHUNK, Encoded, Sample, Thumbnail, encode, read_in_chunks};
+pub use input::Input;
 pub use origin::{Encoding, Origin, either};

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::encoder::Encoded;
-use crate::data::{Kind, Reading, Scale, SiteOptions};
+use crate::data::{Kind, Recording, Scale, SiteOptions};
 
 /// More than any fleet's instruments, unless each file has a range of its own.
 const MOST_ORIGINS: usize = 256;
@@ -18,14 +17,14 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn of(Reading { recording, scale, .. }: &Reading) -> Self {
+    pub fn new(recording: &Recording, scale: Option<Scale>) -> Self {
         let (kind, shape) = (recording.kind(), recording.shape());
         let bins = match kind {
             Kind::Sequence => &shape[1..],
             Kind::Pattern => &shape[..],
             Kind::Pulses | Kind::Picture => &[],
         };
-        Self { kind, scale: *scale, bins: bins.to_vec() }
+        Self { kind, scale, bins: bins.to_vec() }
     }
 }
 
@@ -34,13 +33,6 @@ pub struct Encoding {
     pub forms: SiteOptions,
     /// Each different one among the training recordings.
     origins: Vec<Origin>,
-}
-
-/// Of a model that stores none, and so was trained on levels or on pictures.
-impl Default for Encoding {
-    fn default() -> Self {
-        Self::of_scales([Scale::LEVELS])
-    }
 }
 
 impl Encoding {
@@ -72,10 +64,9 @@ impl Encoding {
         scales
     }
 
-    /// Whether a table may be taken for the kind that training's were.
-    pub fn vouches_for(&self, Encoded { origin, presumed, .. }: &Encoded) -> bool {
-        let alike = |known: &Origin| (known.kind, &known.bins) == (origin.kind, &origin.bins);
-        !presumed || self.origins.iter().any(alike)
+    /// Whether some training recording had this one's kind and bins.
+    pub fn has_shape_of(&self, origin: &Origin) -> bool {
+        self.origins.iter().any(|known| (known.kind, &known.bins) == (origin.kind, &origin.bins))
     }
 }
 

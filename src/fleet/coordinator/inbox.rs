@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::error::Result;
 use crate::files::{self, cannot_write};
 use crate::fleet::disk;
-use crate::fleet::protocol::{CHUNK, Id, Label};
+use crate::fleet::protocol::{CHUNK, ChunkHeader, Id};
 
 pub struct Inbox(pub PathBuf);
 
@@ -18,21 +18,24 @@ impl Inbox {
 
     /// Returns the whole update if this chunk completes it. That chunk is never stored, so after a
     /// crash it is still missing, and its next delivery completes the update again.
-    pub fn add(&self, label: &Label, chunk: &[u8]) -> Result<Option<Vec<u8>>> {
-        let (folder, received) = (self.0.join(label.update.as_str()), self.received(&label.update));
+    pub fn add(&self, chunk_header: &ChunkHeader, chunk: &[u8]) -> Result<Option<Vec<u8>>> {
+        let (folder, received) =
+            (self.0.join(chunk_header.update.as_str()), self.received(&chunk_header.update));
         let path = |index: usize| folder.join(index.to_string());
-        if (0..label.count).any(|index| index != label.index && !received.contains(&index)) {
+        if (0..chunk_header.count)
+            .any(|index| index != chunk_header.index && !received.contains(&index))
+        {
             let partial = folder.join("partial");
             let write = || {
                 std::fs::create_dir_all(&folder)?;
                 std::fs::write(&partial, chunk)?;
-                std::fs::rename(&partial, path(label.index))
+                files::rename(&partial, &path(chunk_header.index))
             };
             return write().map(|()| None).map_err(cannot_write(&folder));
         }
-        let mut whole = Vec::with_capacity(label.count * CHUNK);
-        for index in 0..label.count {
-            match index == label.index {
+        let mut whole = Vec::with_capacity(chunk_header.count * CHUNK);
+        for index in 0..chunk_header.count {
+            match index == chunk_header.index {
                 true => whole.extend_from_slice(chunk),
                 false => whole.extend(files::read(&path(index))?),
             }

@@ -72,7 +72,7 @@ impl<'a> Queue<'a> {
         // A killed server can wake with a consumer that waits for messages which are gone, and
         // delivers no others. A new consumer starts from what the stream holds.
         self.stream.delete_consumer(CONSUMER).await?;
-        Err(Failure::Passing("its queue stopped delivering".into()))
+        Err(Failure::Transient("its queue stopped delivering".into()))
     }
 
     /// Fails if the stream or its consumer is gone.
@@ -90,7 +90,7 @@ impl<'a> Queue<'a> {
         let (mut batch, mut any) = (timeout(DEADLINE, batch.messages()).await??, false);
         // A pull may end in silence on a sound server too.
         while let Ok(Some(message)) = timeout(2 * PULL_LASTS, batch.next()).await {
-            let message = Box::new(message.map_err(|error| Failure::Passing(error.to_string()))?);
+            let message = Box::new(message.map_err(|error| Failure::Transient(error.to_string()))?);
             match Service::sender(&message.subject) {
                 Some(site) => pass_on(site, message).await,
                 None => acknowledge(message),

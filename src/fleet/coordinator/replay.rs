@@ -2,46 +2,43 @@
 
 use std::collections::HashMap;
 
-use super::global::Global;
-use super::ledger::{Ledger, Record};
+use super::state::{CoordinatorState, Record};
 use super::store::Store;
 use crate::error::{Error, Result};
-use crate::federation::{Aggregator, Phase};
-use crate::files;
+use crate::federation::{Phase, Server, Step};
 use crate::fleet::difference::Difference;
 use crate::fleet::disk;
 use crate::fleet::protocol::{Published, Stage};
-use crate::json;
-use crate::kernels::Weights;
+use crate::kernels::Cpu;
 use crate::run::{RunFolder, Settings};
+use crate::{files, json};
 
 const DAMAGED: &str = "some file was changed or damaged; compare it with a copy";
 
 /// Returns the number of updates, if they give the very model that the run ended with.
 pub fn replay(folder: &RunFolder) -> Result<usize> {
     let store = Store::new(folder);
-    let ledger = disk::read_json::<Ledger>(&store.ledger())?;
-    let Some(Ledger {
-        keep_updates: true,
-        stage: Stage::Finished,
-        model: Some(model),
-        settings,
-        ..
-    }) = ledger
+    let state = disk::read_json::<CoordinatorState>(&store.state())?;
+    let Some(state) = state.filter(|state| state.keep_updates && state.stage == Stage::Finished)
     else {
-        let hint = "pass the folder of a finished `ssafl fleet serve --keep-updates`";
-        return Err(Error::at(folder.path(), "has no whole run of kept updates", hint));
+        let hint = "use the folder of a finished run that was served with `keep_updates`";
+        return Err(Error::at(folder.path(), "holds no finished run with all its updates", hint));
     };
-    let settings = Settings::from_toml(&settings)?;
+    let (settings, classes) = (&Settings::from_toml(&state.settings)?, state.model_classes().len());
     let records: Vec<Record> = json::read_lines(&folder.metrics_file(), DAMAGED)?;
 
-    let mut network = store.load(Published::Start(Phase::first(&settings)))?;
-    for phase in [Phase::Pretrain, Phase::Downstream] {
-        let records: Vec<_> =
-            records.iter().filter(|record| record.update.phase == phase).collect();
-        let first = Global::first_version(phase, &settings, &model, &network)?;
-        network.insert_all("", replay_phase(folder, &settings, first, &records)?);
-    }
+    let first = Phase::first(settings);
+    let mut step = Step::Train(first, store.load(Published::Start(first))?);
+    let network = loop {
+        match step {
+            Step::Train(phase, start) if phase.schedule(settings).federated => {
+                let mut server = Server::new(&Cpu, settings, phase, classes, start)?;
+                replay_phase(folder, settings, &mut server, &records)?;
+                step = server.end()?;
+            }
+            Step::Train(_, weights) | Step::Done(weights) => break weights,
+        }
+    };
     let stored = match settings.downstream.federated {
         true => folder.model()?.weights,
         false => store.load(Published::Start(Phase::Downstream))?,
@@ -60,30 +57,29 @@ fn differs(folder: &RunFolder, cause: String) -> Error {
 fn replay_phase(
     folder: &RunFolder,
     settings: &Settings,
-    first: Weights,
-    records: &[&Record],
-) -> Result<Weights> {
+    server: &mut Server,
+    records: &[Record],
+) -> Result<()> {
+    let records: Vec<_> =
+        records.iter().filter(|record| record.update.phase == server.phase).collect();
     let last_use: HashMap<_, _> =
         records.iter().enumerate().map(|(at, record)| (record.base, at)).collect();
-    let (mut global, mut aggregator, mut bases) =
-        (Global::new(first)?, Aggregator::new(0), HashMap::new());
-    for (version, Record { update, id, base, seat, seats }) in records.iter().enumerate() {
-        bases.insert(version, global.weights.clone());
+    let mut bases = HashMap::new();
+    for (version, &Record { ref id, base, index, sites, .. }) in records.into_iter().enumerate() {
+        bases.insert(version, server.weights()?);
         bases.retain(|base, _| last_use.get(base).is_some_and(|&at| at >= version));
         let damaged = |cause| differs(folder, format!("update {id}: {cause}"));
-        let start = bases.get(base).filter(|_| seat < seats && *seats <= 1 << 20);
+        let start = bases.get(&base).filter(|_| index < sites && sites <= 1 << 20);
         let start = start.ok_or_else(|| damaged("its line is out of order".into()))?;
         let bytes = files::read(&Store::new(folder).kept_update(id))?;
-        let rate = update.phase.rates(settings, *base).learning;
+        let rate = server.phase.learning_rate(settings, base);
         let weights =
             Difference::parse(&bytes).and_then(|change| change.add_to(start.clone(), rate));
-        while aggregator.sites() < *seats {
-            aggregator.add_site();
+        while server.aggregator.sites() < sites {
+            server.aggregator.add_site();
         }
-        global.mix(
-            &weights.map_err(damaged)?,
-            aggregator.accept(settings.aggregation, *seat, *base),
-        )?;
+        server.receive(&weights.map_err(damaged)?)?;
+        server.accept(index, base, None)?;
     }
-    Ok(global.weights)
+    Ok(())
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{Ledger, Member, now};
+use super::state::{CoordinatorState, Member, now};
 use crate::error::{Error, Result};
 use crate::fleet::disk;
 use crate::fleet::protocol::{Id, Stage};
@@ -55,12 +55,12 @@ impl SiteStatus {
 
 impl Status {
     pub(super) fn new<'a>(
-        ledger: &Ledger,
+        state: &CoordinatorState,
         rounds: Option<usize>,
         sites: impl Iterator<Item = (&'a str, Member)>,
         per_update: Option<Duration>,
     ) -> Self {
-        let total: f64 = ledger.members.values().map(|member| member.weight).sum();
+        let total: f64 = state.members.values().map(|member| member.weight).sum();
         let site = |(name, member): (&str, Member)| SiteStatus {
             name: name.into(),
             last_contact: member.last_contact,
@@ -74,13 +74,13 @@ impl Status {
         let mut sites: Vec<_> = sites.map(site).collect();
         sites.sort_by(|a, b| a.name.cmp(&b.name));
         Self {
-            run: ledger.run.clone(),
+            run: state.run.clone(),
             serving: true,
             written: now(),
-            stage: ledger.stage,
-            version: ledger.aggregator.version(),
+            stage: state.stage,
+            version: state.aggregator.version(),
             rounds,
-            classes: ledger.model_classes(),
+            classes: state.model_classes(),
             milliseconds_per_update: per_update.map(|time| 1e3 * time.as_secs_f64()),
             sites,
         }

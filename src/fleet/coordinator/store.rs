@@ -15,7 +15,7 @@ impl Store {
         Self(folder.fleet_state())
     }
 
-    pub fn ledger(&self) -> PathBuf {
+    pub fn state(&self) -> PathBuf {
         self.0.join("ledger.json")
     }
 

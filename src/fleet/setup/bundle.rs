@@ -12,12 +12,17 @@ use crate::fleet::protocol::Id;
 
 const DESCRIPTION: &str = "bundle.json";
 
+/// A site's or the coordinator's certificate and key, and where its servers are.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bundle {
+    /// Where its files lie.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// For people.
     pub name: String,
+    /// In its certificate and its subjects.
     pub id: Id,
+    /// The addresses to dial.
     pub servers: Vec<String>,
 }
 
@@ -27,6 +32,7 @@ impl Bundle {
         ["authority.pem", "certificate.pem", "private.key"].map(|name| folder.join(name))
     }
 
+    /// Reads a folder that `ssafl fleet init` or `add` made.
     pub fn open(folder: &Path) -> Result<Self> {
         let lacks = |what: &str| {
             let hint = "pass a whole copy of DIR/sites/NAME, which `ssafl fleet init` made";

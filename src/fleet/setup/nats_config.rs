@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use super::Bundle;
 use super::certificates::user;
 use super::host::{Host, address};
-use super::{Bundle, Fleet};
 use crate::fleet::protocol::{CHUNK, Id};
 
 pub const CONFIG: &str = "nats.conf";
@@ -20,9 +20,9 @@ fn tls(folder: &str, check: &str) -> String {
     )
 }
 
-pub fn server(fleet: &Fleet, host: &Host, listen: Option<&str>) -> String {
+pub fn server(hosts: &[Host], host: &Host, listen: Option<&str>) -> String {
     let listen = |port| address(listen.unwrap_or(&host.name), port);
-    let number = 1 + fleet.hosts.iter().take_while(|other| *other != host).count();
+    let number = 1 + hosts.iter().take_while(|other| *other != host).count();
     let mut text = format!(
         r#"# Start nats-server in this folder: nats-server -c {CONFIG}
 server_name: "ssafl-{number}"
@@ -39,7 +39,7 @@ include "{ACCOUNTS}"
         tls("", "verify_and_map"),
         2 * CHUNK,
     );
-    if fleet.hosts.len() > 1 {
+    if hosts.len() > 1 {
         let route =
             |other: &Host| format!(r#""nats-route://{}""#, address(&other.name, other.route_port));
         text += &format!(
@@ -52,7 +52,7 @@ include "{ACCOUNTS}"
 }}
 "#,
             listen(host.route_port),
-            fleet.hosts.iter().map(route).collect::<Vec<_>>().join(", "),
+            hosts.iter().map(route).collect::<Vec<_>>().join(", "),
             tls(ROUTES, "verify"),
         );
     }
@@ -61,7 +61,7 @@ include "{ACCOUNTS}"
 
 /// Permissions do not cover reply subjects. In a shared account, a site's request could make the
 /// server answer on another site's subject or on its own API, so each site has an account to itself.
-pub fn accounts(fleet: &Fleet) -> String {
+pub fn accounts<'a>(coordinator: &Id, sites: impl Iterator<Item = &'a Id> + Clone) -> String {
     let export =
         |id: &Id| format!("      {{ service: \"site.{id}.*\", accounts: [\"site-{id}\"] }}\n");
     let account = |id: &Id| {
@@ -85,8 +85,8 @@ accounts {{
   }}
 {}}}
 "#,
-        user(&fleet.coordinator),
-        fleet.sites.keys().map(export).collect::<String>(),
-        fleet.sites.keys().map(account).collect::<String>(),
+        user(coordinator),
+        sites.clone().map(export).collect::<String>(),
+        sites.map(account).collect::<String>(),
     )
 }

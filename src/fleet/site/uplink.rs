@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::fleet::connection::{Connection, Failure, runtime};
 use crate::fleet::protocol::*;
 use crate::fleet::setup::Bundle;
-use crate::fleet::waiting::{GLANCE, PAUSE_BEFORE_RETRY, POLLS, Reminder, Wait};
+use crate::fleet::waiting::{PAUSE_BEFORE_RETRY, POLLS, Reminder, STOP_CHECK_EVERY, Wait};
 use crate::run::Settings;
 use crate::watcher::Watcher;
 
@@ -23,9 +23,11 @@ const RESEND_AFTER: Duration = Duration::from_secs(15);
 /// A server takes a moment to learn of a site that was just added.
 const GRACE_FOR_REFUSALS: Duration = Duration::from_secs(4);
 
+/// A site's link to its coordinator. Every call waits through outages, until its watcher stops it.
 pub struct Uplink<'a> {
     bundle: &'a Bundle,
     watcher: Watcher<'a>,
+    /// Known once the coordinator has sent the settings.
     pub run: Option<Id>,
     process: Id,
     connection: Option<Connection>,
@@ -35,24 +37,26 @@ pub struct Uplink<'a> {
 
 fn unexpected() -> Error {
     Error::invalid(
-        "the coordinator's answer makes no sense",
+        "the coordinator's answer cannot be understood",
         "run the same release of ssafl on both machines",
     )
 }
 
 impl<'a> Uplink<'a> {
+    /// It connects when it is first used.
     pub fn new(bundle: &'a Bundle, run: Option<Id>, watcher: Watcher<'a>) -> Self {
         let (process, deadlines) = (Id::random(), [DEADLINES[0]; 3]);
         Self { bundle, watcher, run, process, connection: None, deadlines }
     }
 
-    pub fn ask(&mut self, ask: Ask) -> Result<Reply> {
+    pub(super) fn ask(&mut self, ask: Ask) -> Result<Reply> {
         let request = serde_json::json!(Request { protocol: PROTOCOL, run: self.run.clone(), ask });
-        let answer = self.insist(Service::Ask, HeaderMap::new(), request.to_string().as_bytes())?;
+        let answer =
+            self.request(Service::Ask, HeaderMap::new(), request.to_string().as_bytes())?;
         Ok(serde_json::from_slice::<Answer>(&answer.payload).map_err(|_| unexpected())??)
     }
 
-    /// From then on, every request names this run.
+    /// The run's id and settings. From then on, every request names this run.
     pub fn settings(&mut self) -> Result<(Id, Settings)> {
         let Reply::Settings { run, toml } = self.ask(Ask::Settings)? else {
             return Err(unexpected());
@@ -86,7 +90,7 @@ impl<'a> Uplink<'a> {
         let (run, mut file) = (self.run.clone().ok_or_else(unexpected)?, Vec::new());
         for index in 0..MOST_CHUNKS {
             let request = serde_json::json!(Fetch { run: run.clone(), model, index }).to_string();
-            let chunk = self.insist(Service::Fetch, HeaderMap::new(), request.as_bytes())?;
+            let chunk = self.request(Service::Fetch, HeaderMap::new(), request.as_bytes())?;
             let count = chunk.headers.as_ref().and_then(|headers| headers.get(COUNT_HEADER));
             let Some(count) = count else { return Ok(None) };
             file.extend_from_slice(&chunk.payload);
@@ -103,25 +107,26 @@ impl<'a> Uplink<'a> {
         for (index, chunk) in
             file.chunks(CHUNK).enumerate().filter(|(at, _)| !received.contains(at))
         {
-            let label = Label { update: update.clone(), index, count, digest: digest.clone() };
-            self.insist(Service::Upload, label.headers(), chunk)?;
+            let chunk_header =
+                ChunkHeader { update: update.clone(), index, count, digest: digest.clone() };
+            self.request(Service::Upload, chunk_header.headers(), chunk)?;
         }
         Ok(())
     }
 
     /// Sends whatever the coordinator lacks of an update until it says what became of it.
-    pub fn settle(
+    pub fn await_receipt(
         &mut self,
         offer: &Offer,
         update: &Id,
         file: &[u8],
         uploaded: bool,
-    ) -> Result<Fate> {
+    ) -> Result<Receipt> {
         let (mut wait, mut sent) = (Wait::new(), Instant::now());
         let mut patience = if uploaded { RESEND_AFTER } else { Duration::ZERO };
         loop {
             match self.turn(offer, Some(update))? {
-                Turn::Settled(fate) => return Ok(fate),
+                Turn::Closed(receipt) => return Ok(receipt),
                 Turn::Incomplete(received) if sent.elapsed() >= patience => {
                     self.upload(update, file, &received)?;
                     (sent, patience) =
@@ -135,8 +140,8 @@ impl<'a> Uplink<'a> {
         }
     }
 
-    /// Every request may be repeated safely.
-    pub fn insist(
+    /// Repeats a request until it is answered, which is safe for all of them.
+    pub fn request(
         &mut self,
         service: Service,
         headers: HeaderMap,
@@ -146,12 +151,12 @@ impl<'a> Uplink<'a> {
         loop {
             match self.attempt(service, headers.clone(), payload) {
                 Ok(message) => return Ok(message),
-                Err(Failure::Lasting(error @ Error::Stopped)) => return Err(error),
-                Err(Failure::Lasting(error)) if began.elapsed() >= GRACE_FOR_REFUSALS => {
+                Err(Failure::Fatal(error @ Error::Stopped)) => return Err(error),
+                Err(Failure::Fatal(error)) if began.elapsed() >= GRACE_FOR_REFUSALS => {
                     return Err(error);
                 }
-                Err(Failure::Passing(cause)) if reminder.is_due() => self.watcher.warn(format!(
-                    "cannot reach the coordinator through {}, and trying on: {cause}",
+                Err(Failure::Transient(cause)) if reminder.is_due() => self.watcher.warn(format!(
+                    "cannot reach the coordinator through {}, and will keep trying: {cause}",
                     self.bundle.servers.join(", ")
                 )),
                 Err(_) => {}
@@ -180,11 +185,13 @@ impl<'a> Uplink<'a> {
             self.wait_for(async { timeout(deadline, request).await }, || connection.check())?;
         let next = if answer.is_ok() { 4 * began.elapsed() } else { 2 * deadline };
         self.deadlines[service as usize] = next.clamp(DEADLINES[0], DEADLINES[1]);
-        let silence = |_| Failure::Passing(format!("no answer in {} s", deadline.as_secs()));
+        let silence = |_| Failure::Transient(format!("no answer in {} s", deadline.as_secs()));
         let message = match answer.map_err(silence)? {
             Err(error) if error.kind() == RequestErrorKind::NoResponders => {
                 self.connection = Some(connection);
-                return Err(Failure::Passing("the server is up, but no coordinator is".into()));
+                return Err(Failure::Transient(
+                    "the server is up, but the coordinator is not".into(),
+                ));
             }
             Err(error) if error.kind() == RequestErrorKind::MaxPayloadExceeded => {
                 return Err(oversized(error));
@@ -213,8 +220,8 @@ impl<'a> Uplink<'a> {
         runtime().block_on(async {
             let mut work = pin!(work);
             loop {
-                self.watcher.go_on().map_err(Failure::Lasting)?;
-                match timeout(GLANCE, &mut work).await {
+                self.watcher.go_on().map_err(Failure::Fatal)?;
+                match timeout(STOP_CHECK_EVERY, &mut work).await {
                     Ok(result) => return Ok(result),
                     Err(_) => check()?,
                 }
@@ -225,5 +232,5 @@ impl<'a> Uplink<'a> {
 
 fn oversized(cause: impl std::fmt::Display) -> Failure {
     let hint = "the server needs the max_payload of the nats.conf that `ssafl fleet init` wrote";
-    Failure::Lasting(Error::invalid(format!("the server refused a message: {cause}"), hint))
+    Failure::Fatal(Error::invalid(format!("the server refused a message: {cause}"), hint))
 }

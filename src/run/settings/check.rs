@@ -1,63 +1,75 @@
 //! The range of every setting.
 
-use super::{Augmentation, FineTuning, Settings, VerdictSettings, invalid};
-use crate::error::Result;
+use std::fmt::Display;
+use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::ops::RangeBounds;
 
-const LARGEST_BATCH: usize = 4096;
+use super::Settings;
+use crate::error::{Error, Result};
+
+const BATCHES: std::ops::RangeInclusive<usize> = 1..=4096;
+
+fn within<T: PartialOrd + Display>(key: &str, value: T, range: impl RangeBounds<T>) -> Result<()> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let ends =
+        [(range.start_bound(), "at least", "above"), (range.end_bound(), "at most", "below")];
+    let ends = ends.map(|(end, included, excluded)| match end {
+        Included(end) => format!("{included} {end}"),
+        Excluded(end) => format!("{excluded} {end}"),
+        Unbounded => "finite".into(),
+    });
+    let cause = format!("the setting {key} is {value}, but it must be {}", ends.join(" and "));
+    Err(Error::invalid(cause, "change it; presets/default.toml explains it and gives its default"))
+}
 
 impl Settings {
-    pub fn check(&self) -> Result<()> {
-        let Self { aggregation, pretrain, downstream, .. } = self;
-        let (both, sites) = ([pretrain, downstream], || self.sites.values());
-        let share = |value: f64| (0.0..=1.0).contains(&value);
-        let positive = |value: f64| value > 0.0 && value.is_finite();
-        let mut batches =
-            both.iter().map(|phase| phase.batch).chain(sites().filter_map(|site| site.batch));
-        let Augmentation { mirrored, shortened, recorded_noise, made_up_noise } = self.augmentation;
-        let views =
-            [mirrored, shortened, recorded_noise, made_up_noise, recorded_noise + made_up_noise];
-        let FineTuning { warm_up, pseudo_labels_from, confidence, settled_from, .. } =
-            self.fine_tuning;
-        let VerdictSettings { validation, max_miss, sure, phase_shifts, .. } = self.verdict;
-        let rules = [
-            (
-                views.map(f64::from).into_iter().all(share),
-                "augmentation's shares are 0 to 1, and so are both noises together",
-            ),
-            (
-                [warm_up, pseudo_labels_from, confidence.into(), settled_from]
-                    .into_iter()
-                    .all(share),
-                "fine_tuning's numbers are 0 to 1",
-            ),
-            (
-                self.pattern_size.iter().all(|side| (16..=512).contains(side)),
-                "pattern_size is 16 to 512 a side",
-            ),
-            ((0.0..=0.5).contains(&validation), "verdict.validation is 0 to 0.5"),
-            ((0.0..1.0).contains(&max_miss), "max_miss is a share, at least 0 and below 1"),
-            (sure > 0.5 && sure < 1.0, "verdict.sure is above 0.5 and below 1"),
-            ((1..=64).contains(&phase_shifts), "verdict.phase_shifts is 1 to 64"),
-            (share(self.weight_decay), "weight_decay is 0 to 1"),
-            (share(self.distortion_share.into()), "distortion_share is 0 to 1"),
-            ((0.0..1.0).contains(&self.data.holdout), "holdout is at least 0 and below 1"),
-            ((0.0..1.0).contains(&aggregation.alpha), "alpha is at least 0 and below 1"),
-            (share(aggregation.staleness), "staleness is 0 to 1"),
-            (share(self.self_supervision.tau), "tau is 0 to 1"),
-            (batches.all(|batch| (1..=LARGEST_BATCH).contains(&batch)), "batch is 1 to 4096"),
-            (both.iter().all(|phase| positive(phase.learning_rate)), "learning_rate is above 0"),
-            (both.iter().all(|phase| phase.rounds <= 1_000_000), "rounds is at most 1,000,000"),
-            ((0.0..1.0).contains(&downstream.dropout), "dropout is at least 0 and below 1"),
-            (downstream.rounds > 0, "downstream.rounds is at least 1"),
-            (sites().filter_map(|site| site.speed).all(positive), "a site's speed is above 0"),
-            (
-                pretrain.federated
-                    && pretrain.augment
-                    && !pretrain.balanced
-                    && pretrain.dropout == 0.0,
-                "pretraining is always federated and augmented, and has no labels to balance and no dropout",
-            ),
-        ];
-        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(invalid(rule)))
+    pub(crate) fn check(&self) -> Result<()> {
+        let Self { augmentation, aggregation, pretrain, downstream, fine_tuning, verdict, .. } =
+            self;
+        let (recorded, made_up) = (augmentation.recorded_noise, augmentation.made_up_noise);
+        for (key, share) in [
+            ("weight_decay", self.weight_decay as f32),
+            ("distortion_share", self.distortion_share),
+            ("augmentation.mirrored", augmentation.mirrored),
+            ("augmentation.shortened", augmentation.shortened),
+            ("augmentation.recorded_noise", recorded),
+            ("augmentation.made_up_noise", made_up),
+            ("augmentation.recorded_noise + made_up_noise", recorded + made_up),
+            ("aggregation.staleness", aggregation.staleness as f32),
+            ("self_supervision.tau", self.self_supervision.tau as f32),
+            ("fine_tuning.warm_up", fine_tuning.warm_up as f32),
+            ("fine_tuning.pseudo_labels_from", fine_tuning.pseudo_labels_from as f32),
+            ("fine_tuning.confidence", fine_tuning.confidence),
+            ("fine_tuning.settled_from", fine_tuning.frozen_norm_from as f32),
+        ] {
+            within(key, share, 0.0..=1.0)?;
+        }
+        self.pattern_size.iter().try_for_each(|&side| within("pattern_size", side, 16..=512))?;
+        within("data.holdout", self.data.holdout, 0.0..1.0)?;
+        within("aggregation.alpha", aggregation.alpha, 0.0..1.0)?;
+        within("downstream.dropout", downstream.dropout, 0.0..1.0)?;
+        within("verdict.validation", verdict.validation, 0.0..=0.5)?;
+        within("verdict.max_miss", verdict.max_miss, 0.0..1.0)?;
+        within("verdict.sure", verdict.sure, (Excluded(0.5), Excluded(1.0)))?;
+        within("verdict.phase_shifts", verdict.phase_shifts, 1..=64)?;
+        let positive = (Excluded(0.0), Excluded(f64::INFINITY));
+        for (name, phase, fewest) in [("pretrain", pretrain, 0), ("downstream", downstream, 1)] {
+            within(&format!("{name}.rounds"), phase.rounds, fewest..=1_000_000)?;
+            within(&format!("{name}.batch"), phase.batch, BATCHES)?;
+            within(&format!("{name}.learning_rate"), phase.learning_rate, positive)?;
+        }
+        for (name, site) in &self.sites {
+            within(&format!("sites.{name}.batch"), site.batch.unwrap_or(1), BATCHES)?;
+            within(&format!("sites.{name}.speed"), site.speed.unwrap_or(1.0), positive)?;
+        }
+        if !pretrain.federated || !pretrain.augment || pretrain.balanced || pretrain.dropout != 0.0
+        {
+            let cause =
+                "the settings pretrain.federated, augment, balanced and dropout cannot change";
+            return Err(Error::invalid(cause, "leave them at true, true, false and 0"));
+        }
+        Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! Presets, and the TOML that is laid over them.
 
-use super::{Settings, invalid};
-use crate::error::Result;
+use super::Settings;
+use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -23,35 +23,51 @@ fn merge(base: &mut toml::Table, over: toml::Table) {
     }
 }
 
+fn invalid(cause: impl ToString) -> Error {
+    let cause = format!("the settings are not valid: {}", cause.to_string().trim());
+    Error::invalid(cause, "presets/default.toml lists and explains them")
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::from_toml(include_str!("../../../presets/default.toml")).expect("a valid preset")
+    }
+}
+
 impl Settings {
-    pub fn preset(preset: Preset) -> Self {
-        let default = Self::from_toml(include_str!("../../../presets/default.toml"));
-        let chosen = default.and_then(|default| match preset {
-            Preset::Default => Ok(default),
-            Preset::Paper => default.with(include_str!("../../../presets/paper.toml")),
-        });
-        chosen.expect("the presets are valid")
+    /// The paper's recipe.
+    pub fn paper() -> Self {
+        Self::default().with(include_str!("../../../presets/paper.toml")).expect("a valid preset")
     }
 
-    /// The paper's recipe in its strongest form.
+    /// The paper's recipe in its strongest form, as `ssafl compare` runs it.
     pub fn for_comparison() -> Self {
-        let strongest =
-            Self::preset(Preset::Paper).with(include_str!("../../../presets/compare.toml"));
-        strongest.expect("the presets are valid")
+        Self::paper().with(include_str!("../../../presets/compare.toml")).expect("a valid preset")
     }
 
-    pub fn from_toml(text: &str) -> Result<Self> {
-        toml::from_str(text).map_err(invalid)
+    /// These settings, changed where `toml` names one.
+    pub fn with(&self, toml: &str) -> Result<Self> {
+        let settings = self.merged(toml)?;
+        settings.check().map(|()| settings)
     }
 
+    /// Every setting, as in a run's `settings.toml`.
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("settings are plain values")
     }
 
-    /// These settings with those in the TOML `text` laid over them.
-    pub fn with(&self, text: &str) -> Result<Self> {
+    pub(crate) fn preset(preset: Preset) -> Self {
+        if preset == Preset::Paper { Self::paper() } else { Self::default() }
+    }
+
+    pub(crate) fn from_toml(text: &str) -> Result<Self> {
+        toml::from_str(text).map_err(invalid)
+    }
+
+    /// As [`Self::with`], but unchecked: a later layer may still change a value.
+    pub(crate) fn merged(&self, toml: &str) -> Result<Self> {
         let mut table: toml::Table = self.to_toml().parse().map_err(invalid)?;
-        merge(&mut table, text.parse().map_err(invalid)?);
+        merge(&mut table, toml.parse().map_err(invalid)?);
         table.try_into().map_err(invalid)
     }
 }

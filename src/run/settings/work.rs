@@ -9,7 +9,7 @@ const MOST_WORK: usize = 10_000;
 /// A site's training in one round, written `"5 epochs"` or `"10 steps"`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub enum Work {
+pub(crate) enum Work {
     Epochs(usize),
     Steps(usize),
 }

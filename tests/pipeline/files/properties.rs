@@ -6,7 +6,6 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use ssafl::data::Recording;
-use ssafl::diagnose::{Diagnoser, TrainedModel};
 
 use super::writers::*;
 use super::*;
@@ -142,12 +141,11 @@ fn pointers(value: &Value, above: &str) -> Vec<String> {
 #[test]
 fn a_damaged_model_answers_or_is_refused() {
     let place = Place::with_sites(&["a"]);
-    let model = place.train(&settings(Preset::Default, ""), "run").model;
-    let (path, source) =
-        (place.path("model"), data::Source::file(place.path("data/a/noise/0.npy")));
+    let model = place.train(&settings(Preset::Default, ""), "run");
+    let (path, file) = (place.path("other/model.safetensors"), place.path("data/a/noise/0.npy"));
     let tries = || {
-        let answer = TrainedModel::load(&path)
-            .and_then(|model| Diagnoser::new(&Cpu, &model, None)?.diagnose(&[&source])?.remove(0));
+        let answer = Model::open(place.path("other"))
+            .and_then(|model| model.diagnose(&Device::cpu(), [&file])?.remove(0).1);
         match answer {
             Ok(found) => assert!((0.0..=1.0).contains(&found.confidence)),
             Err(error) => assert!(error.to_string().contains("\nhint: ")),
@@ -155,11 +153,11 @@ fn a_damaged_model_answers_or_is_refused() {
     };
     let sound = std::fs::read(place.path("run/model.safetensors")).unwrap();
     proptest!(seeded(32), |(damage in damage())| {
-        place.write("model", damaged(sound.clone(), &damage));
+        place.write("other/model.safetensors", damaged(sound.clone(), &damage));
         tries();
     });
 
-    let description = serde_json::json!(model.description);
+    let description = model.description.clone();
     let odd =
         serde_json::json!([0, 1, -1, 1e-30, 1e30, 1u64 << 62, "", [], ["a"], [1u64 << 62], null]);
     let changes = (select(pointers(&description, "")), select(odd.as_array().unwrap().clone()));

@@ -9,11 +9,11 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use crate::error::Result;
-use crate::federation::Phase;
+use crate::federation::{Phase, Server};
 use crate::fleet::coordinator::Coordinator;
-use crate::fleet::coordinator::global::Global;
+
 use crate::fleet::coordinator::inbox::Inbox;
-use crate::fleet::coordinator::ledger::{Ledger, Member};
+use crate::fleet::coordinator::state::{CoordinatorState, Member};
 use crate::fleet::coordinator::status::Status;
 use crate::fleet::coordinator::store::Store;
 use crate::fleet::disk;
@@ -22,34 +22,34 @@ use crate::fleet::setup::Fleet;
 use crate::watcher::Event;
 
 pub struct Run<'a> {
-    plan: Coordinator<'a>,
+    options: Coordinator<'a>,
     pub fleet: Fleet,
     pub store: Store,
-    pub ledger: Ledger,
+    pub state: CoordinatorState,
     inbox: Inbox,
     /// Present in a phase.
-    global: Option<Global>,
+    server: Option<Server<'a>>,
     latest_ready: Instant,
     /// Spent on sites' messages since this process began, and the updates applied in that time.
     effort: (Duration, u32),
 }
 
 impl<'a> Run<'a> {
-    /// Makes the ledger durable, then drops the files that it no longer names.
+    /// Makes the state durable, then drops the files that it no longer names.
     fn commit(&self) -> Result<()> {
-        disk::write_json(&self.store.ledger(), &self.ledger)?;
+        disk::write_json(&self.store.state(), &self.state)?;
         let tickets =
-            || self.ledger.members.values().filter_map(|member| Some(&member.ticket.as_ref()?.0));
+            || self.state.members.values().filter_map(|member| Some(&member.ticket.as_ref()?.0));
         let open: HashSet<_> = tickets().map(|ticket| ticket.id.as_str()).collect();
         disk::sweep(&self.store.inbox(), |name| open.contains(name));
-        if self.ledger.stage != Stage::Gathering {
+        if self.state.stage != Stage::Gathering {
             let lasting = [
                 Published::Start(Phase::Pretrain),
                 Published::Start(Phase::Downstream),
                 Published::Final,
             ];
             let current =
-                self.ledger.stage.phase().map(|phase| Published::Version(phase, self.version()));
+                self.state.stage.phase().map(|phase| Published::Version(phase, self.version()));
             let wanted = tickets().map(|ticket| ticket.model()).chain(lasting).chain(current);
             let wanted: HashSet<_> = wanted.map(Published::file_name).collect();
             disk::sweep(&self.store.models(), |name| wanted.contains(name));
@@ -58,37 +58,37 @@ impl<'a> Run<'a> {
     }
 
     fn version(&self) -> usize {
-        self.ledger.aggregator.version()
+        self.state.aggregator.version()
     }
 
     pub fn progress(&self) -> (Stage, usize) {
-        (self.ledger.stage, self.version())
+        (self.state.stage, self.version())
     }
 
     fn rounds(&self) -> Option<usize> {
-        self.ledger.stage.phase().map(|phase| phase.schedule(self.plan.settings).rounds)
+        self.state.stage.phase().map(|phase| phase.schedule(self.options.settings).rounds)
     }
 
     fn announce(&self) {
-        let (name, done) = match self.ledger.stage {
+        let (name, done) = match self.state.stage {
             Stage::Gathering => ("gathering", 0),
             Stage::Finished => ("finished", 0),
             stage => (stage.phase().map_or("", Phase::name), self.version()),
         };
-        (self.plan.watcher.tell)(Event::Stage { name, done, total: self.rounds().unwrap_or(0) });
+        (self.options.watcher.tell)(Event::Stage { name, done, total: self.rounds().unwrap_or(0) });
     }
 
     /// Those of the roster, by name.
     fn sites(&self) -> impl Iterator<Item = (&str, Member)> {
-        let member = |id| self.ledger.members.get(id).cloned().unwrap_or_default();
+        let member = |id| self.state.members.get(id).cloned().unwrap_or_default();
         self.fleet.sites.iter().map(move |(id, name)| (name.as_str(), member(id)))
     }
 
     /// The sites from which this stage still wants something.
     pub fn awaited(&self) -> Vec<&str> {
-        let awaited = |site: &Member| match self.ledger.stage.phase() {
+        let awaited = |site: &Member| match self.state.stage.phase() {
             Some(phase) => site.labelled.is_none() || site.trains_in(phase),
-            None if self.ledger.stage == Stage::Finished => !site.has_model,
+            None if self.state.stage == Stage::Finished => !site.has_model,
             None => site.labelled.is_none(),
         };
         let mut names: Vec<_> =
@@ -98,14 +98,14 @@ impl<'a> Run<'a> {
     }
 
     pub fn waiting_for(&self) -> String {
-        let (sites, classes) = (listed(&self.awaited()), self.ledger.model_classes());
-        match self.ledger.stage {
+        let (sites, classes) = (listed(&self.awaited()), self.state.model_classes());
+        match self.state.stage {
             Stage::Gathering if classes.len() < 2 => {
                 format!("labelled recordings of two classes; so far the sites have {classes:?}")
             }
             Stage::Gathering => format!("{sites} to join"),
             Stage::Finished => format!(
-                "{sites} to fetch the final model; it is safe to stop, and --resume offers it again"
+                "{sites} to fetch the final model; it is safe to stop, as a resumed run offers it again"
             ),
             _ => format!("an update from {sites}"),
         }
@@ -120,7 +120,7 @@ impl<'a> Run<'a> {
 
     pub fn status(&self) -> Status {
         Status::new(
-            &self.ledger,
+            &self.state,
             self.rounds(),
             self.sites(),
             self.effort.0.checked_div(self.effort.1),

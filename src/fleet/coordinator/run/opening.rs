@@ -5,11 +5,12 @@ use std::time::Instant;
 use super::Run;
 use crate::data::{ReadOptions, class_of};
 use crate::error::{Error, Result};
-use crate::federation::Aggregator;
+use crate::federation::{Aggregator, Server};
 use crate::fleet::coordinator::Coordinator;
-use crate::fleet::coordinator::global::Global;
+use crate::kernels::Cpu;
+
 use crate::fleet::coordinator::inbox::Inbox;
-use crate::fleet::coordinator::ledger::{Ledger, now};
+use crate::fleet::coordinator::state::{CoordinatorState, now};
 use crate::fleet::coordinator::store::Store;
 use crate::fleet::disk;
 use crate::fleet::protocol::{Id, MOST_CLASSES, Published, Stage};
@@ -17,36 +18,50 @@ use crate::fleet::setup::Fleet;
 use crate::run::{Start, starting_backbone};
 
 impl<'a> Run<'a> {
-    pub fn open(plan: Coordinator<'a>, fleet: Fleet) -> Result<Self> {
-        let Coordinator { settings, folder, .. } = plan;
+    pub fn open(options: Coordinator<'a>, fleet: Fleet) -> Result<Self> {
+        let Coordinator { settings, folder, .. } = options;
         let store = Store::new(folder);
-        let ledger = match (plan.start, Coordinator::began_in(folder)) {
-            (Start::Resume, true) => disk::read_json(&store.ledger())?.expect("it exists"),
+        let state = match (options.start, Coordinator::began_in(folder)) {
+            (Start::Resume, true) => disk::read_json(&store.state())?.expect("it exists"),
             (Start::New, _) if folder.holds_a_run() => return Err(folder.refuse_overwriting()),
             (Start::Resume, false) if folder.holds_training() => {
-                let hint =
-                    "pass the folder that `ssafl fleet serve` wrote, or choose another --out";
-                return Err(Error::at(folder.path(), "holds a run that is no coordinator's", hint));
+                let cause =
+                    "holds a run that was trained locally or by a site, and not by a coordinator";
+                return Err(Error::at(
+                    folder.path(),
+                    cause,
+                    "use the coordinator's folder, or a new one",
+                ));
             }
-            _ => Self::first_ledger(plan, &fleet, &store)?,
+            _ => Self::first_state(options, &fleet, &store)?,
         };
-        folder.check_same_settings(&ledger.settings, settings)?;
-        if (plan.keep_updates && !ledger.keep_updates)
-            || !(plan.classes.is_empty() || sorted_classes(plan.classes) == ledger.classes)
+        folder.check_same_settings(&state.settings, settings)?;
+        if (options.keep_updates && !state.keep_updates)
+            || !(options.classes.is_empty() || sorted_classes(options.classes) == state.classes)
         {
-            let cause = "began with other --classes, or without --keep-updates";
-            return Err(Error::at(folder.path(), cause, "resume without them, or start a new run"));
+            let cause = format!(
+                "the run began with classes {:?} and keep_updates = {}",
+                state.classes, state.keep_updates
+            );
+            let hint = "resume without changing `classes` or `keep_updates`, or start a new run";
+            return Err(Error::at(folder.path(), cause, hint));
         }
-        let current = |phase| store.load(Published::Version(phase, ledger.aggregator.version()));
-        let global = ledger.stage.phase().map(|phase| Global::new(current(phase)?)).transpose()?;
+        let restored = |phase| {
+            let (start, classes) =
+                (store.load(Published::Start(phase))?, state.model_classes().len());
+            let mut server = Server::new(&Cpu, settings, phase, classes, start)?;
+            let global = store.load(Published::Version(phase, state.aggregator.version()))?;
+            server.restore(state.aggregator.clone(), &global).map(|()| server)
+        };
+        let server = state.stage.phase().map(restored).transpose()?;
         let (inbox, latest_ready) = (Inbox(store.inbox()), Instant::now());
         let run = Self {
-            plan,
+            options,
             fleet,
             store,
-            ledger,
+            state,
             inbox,
-            global,
+            server,
             latest_ready,
             effort: Default::default(),
         };
@@ -54,17 +69,16 @@ impl<'a> Run<'a> {
         run.append_metrics("").map(|_| run)
     }
 
-    fn first_ledger(plan: Coordinator, fleet: &Fleet, store: &Store) -> Result<Ledger> {
-        let Coordinator { settings, folder, keep_updates, .. } = plan;
+    fn first_state(options: Coordinator, fleet: &Fleet, store: &Store) -> Result<CoordinatorState> {
+        let Coordinator { settings, folder, keep_updates, .. } = options;
         settings.check()?;
         let data = &settings.data;
         if data.deal_to.is_some()
             || data.name_pattern.is_some()
             || data.form != ReadOptions::default()
         {
-            let cause =
-                "data.deal_to, data.name_pattern and data.form are not a coordinator's to set";
-            let hint = "remove them; each site states how its files are read to `fleet join`";
+            let cause = "a coordinator cannot set data.deal_to, data.name_pattern or data.form";
+            let hint = "remove them; each site states how its files are read when it joins";
             return Err(Error::invalid(cause, hint));
         }
         if settings.aggregation.synchronous {
@@ -77,15 +91,16 @@ impl<'a> Run<'a> {
             let cause = format!("the settings name a site {name:?} that the fleet lacks");
             return Err(Error::invalid(cause, "`ssafl fleet add` adds one"));
         }
-        let classes = sorted_classes(plan.classes);
-        if !plan.classes.is_empty() && !(2..=MOST_CLASSES).contains(&classes.len()) {
-            let cause = format!("--classes takes 2 to {MOST_CLASSES} names");
-            return Err(Error::invalid(cause, "write them as in --classes corona,noise,void"));
+        let classes = sorted_classes(options.classes);
+        if !options.classes.is_empty() && !(2..=MOST_CLASSES).contains(&classes.len()) {
+            let cause =
+                format!("the run's classes are {classes:?}, and it needs 2 to {MOST_CLASSES}");
+            return Err(Error::invalid(cause, "list them in `classes`, such as corona,noise,void"));
         }
         let backbone = starting_backbone(settings)?;
         folder.begin(settings, &[])?;
         crate::weights::save(&store.backbone(), &backbone, &())?;
-        let ledger = Ledger {
+        let state = CoordinatorState {
             run: Id::random(),
             settings: settings.to_toml(),
             keep_updates,
@@ -97,7 +112,7 @@ impl<'a> Run<'a> {
             members: Default::default(),
             metrics_len: 0,
         };
-        disk::write_json(&store.ledger(), &ledger).map(|()| ledger)
+        disk::write_json(&store.state(), &state).map(|()| state)
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::Run;
 use crate::error::Result;
-use crate::fleet::coordinator::ledger::now;
+use crate::fleet::coordinator::state::now;
 use crate::fleet::protocol::*;
 
 impl Run<'_> {
@@ -14,19 +14,19 @@ impl Run<'_> {
             let hint = "get a new bundle with `ssafl fleet add`";
             return Ok(Err(Refusal::new("this site's certificate is revoked", hint)));
         };
-        let answer = match self.understand(payload) {
+        let answer = match self.parse(payload) {
             Err(refusal) => Err(refusal),
             Ok(Ask::Settings) => {
-                let mut settings = self.plan.settings.clone();
+                let mut settings = self.options.settings.clone();
                 settings.sites.retain(|other, _| *other == name);
                 // A path on this machine is none of a site's business.
                 settings.weights = "fleet".into();
-                Ok(Reply::Settings { run: self.ledger.run.clone(), toml: settings.to_toml() })
+                Ok(Reply::Settings { run: self.state.run.clone(), toml: settings.to_toml() })
             }
-            Ok(Ask::Stage) => Ok(Reply::Stage(self.ledger.stage)),
-            Ok(Ask::Farewell) => {
-                self.ledger.member(site).has_model = self.ledger.stage == Stage::Finished;
-                self.commit().map(|()| Ok(Reply::Stage(self.ledger.stage)))?
+            Ok(Ask::Stage) => Ok(Reply::Stage(self.state.stage)),
+            Ok(Ask::SignOff) => {
+                self.state.member(site).has_model = self.state.stage == Stage::Finished;
+                self.commit().map(|()| Ok(Reply::Stage(self.state.stage)))?
             }
             Ok(Ask::Turn { holding: Some(update), .. }) => {
                 Ok(Reply::Turn(self.trace(site, &update)))
@@ -41,47 +41,47 @@ impl Run<'_> {
         Ok(answer)
     }
 
-    /// Notes a sign of life. Returns the site's name, unless it is revoked.
+    /// Record a sign of life. Returns the site's name, unless it is revoked.
     pub(super) fn contact(&mut self, site: &Id) -> Option<String> {
         let name = self.fleet.sites.get(site)?.clone();
-        self.ledger.member(site).last_contact = Some(now());
+        self.state.member(site).last_contact = Some(now());
         Some(name)
     }
 
     /// Says each cause once, so that a site cannot fill the log by repeating itself.
     pub(super) fn note_refusal(&mut self, site: &Id, cause: &str) {
-        let member = self.ledger.member(site);
+        let member = self.state.member(site);
         member.refused += 1;
         if member.last_refusal.replace(cause.into()).as_deref() != Some(cause) {
             let name = &self.fleet.sites[site];
-            self.plan.watcher.warn(format!("refused a message of site {name:?}: {cause}"));
+            self.options.watcher.warn(format!("refused a message of site {name:?}: {cause}"));
         }
     }
 
-    fn understand(&self, payload: &[u8]) -> Result<Ask, Refusal> {
+    fn parse(&self, payload: &[u8]) -> Result<Ask, Refusal> {
         let request = serde_json::from_slice::<Request>(payload).ok();
         let Some(request) = request.filter(|request| request.protocol == PROTOCOL) else {
-            let cause = format!("the request is not one of protocol {PROTOCOL}");
+            let cause = format!("the request does not follow version {PROTOCOL} of the protocol");
             return Err(Refusal::new(cause, "run the same release of ssafl on both machines"));
         };
         match (&request.run, &request.ask) {
             (None, Ask::Settings) => Ok(request.ask),
-            (Some(run), _) if *run == self.ledger.run => Ok(request.ask),
+            (Some(run), _) if *run == self.state.run => Ok(request.ask),
             _ => Err(Refusal::new(
-                "the site's folder belongs to another run than the one being served",
-                "join with a new --out, or with --force to replace what it holds",
+                "the site's folder holds another run than the one that is being served",
+                "join with a new folder, or replace this one's run with `Start::Overwrite`",
             )),
         }
     }
 
     fn trace(&mut self, site: &Id, update: &Id) -> Turn {
-        let member = self.ledger.member(site);
-        match member.fate_of(update) {
-            Some(fate) => Turn::Settled(fate.clone()),
+        let member = self.state.member(site);
+        match member.receipt_of(update) {
+            Some(receipt) => Turn::Closed(receipt.clone()),
             None if member.open_ticket(update).is_some() => {
                 Turn::Incomplete(self.inbox.received(update))
             }
-            None => Turn::Settled(Fate::Refused(
+            None => Turn::Closed(Receipt::Refused(
                 "its ticket was replaced; is this bundle in use on two machines?".into(),
             )),
         }
@@ -89,28 +89,28 @@ impl Run<'_> {
 
     fn turn(&mut self, site: &Id, offer: Offer, process: Id) -> Result<Result<Turn, Refusal>> {
         let labelled = !offer.classes.is_empty();
-        if let Err(refusal) = self.ledger.admit(offer, self.plan.settings) {
+        if let Err(refusal) = self.state.admit(offer, self.options.settings) {
             return Ok(Err(refusal));
         }
-        if self.ledger.member(site).labelled.replace(labelled).is_none() {
-            self.plan.watcher.note(format!("site {:?} has joined", self.fleet.sites[site]));
+        if self.state.member(site).labelled.replace(labelled).is_none() {
+            self.options.watcher.note(format!("site {:?} has joined", self.fleet.sites[site]));
             self.latest_ready = Instant::now();
             self.commit()?;
         }
-        let classes = self.ledger.model_classes();
-        Ok(Ok(match self.ledger.stage.phase() {
-            None if self.ledger.stage == Stage::Finished => Turn::Finished { classes },
+        let classes = self.state.model_classes();
+        Ok(Ok(match self.state.stage.phase() {
+            None if self.state.stage == Stage::Finished => Turn::Finished { classes },
             None => Turn::Wait("the run to begin".into()),
-            Some(phase) if !self.ledger.member(site).trains_in(phase) => {
+            Some(phase) if !self.state.member(site).trains_in(phase) => {
                 Turn::Wait("the sites with labels to finish the model".into())
             }
             Some(phase) => {
                 let base = self.version();
-                let ticket = match &self.ledger.member(site).ticket {
+                let ticket = match &self.state.member(site).ticket {
                     Some((ticket, holder)) if *holder == process => ticket.clone(),
                     _ => {
                         let ticket = Ticket { id: Id::random(), phase, base };
-                        self.ledger.member(site).ticket = Some((ticket.clone(), process));
+                        self.state.member(site).ticket = Some((ticket.clone(), process));
                         self.commit().map(|()| ticket)?
                     }
                 };

@@ -9,9 +9,9 @@ use super::Run;
 use crate::error::Result;
 use crate::federation::Update;
 use crate::files::{self, cannot_write};
-use crate::fleet::coordinator::ledger::{Ledger, Record, now};
+use crate::fleet::coordinator::state::{Record, now};
 use crate::fleet::difference::Difference;
-use crate::fleet::protocol::{CHUNK, Fate, Id, Label, Published, Ticket};
+use crate::fleet::protocol::{CHUNK, ChunkHeader, Id, Published, Receipt, Ticket};
 use crate::kernels::Weights;
 use crate::watcher::Event;
 
@@ -19,31 +19,34 @@ impl Run<'_> {
     /// The error is the coordinator's own; what is wrong with a chunk goes to its site and the log.
     pub fn receive(&mut self, site: &Id, headers: Option<&HeaderMap>, chunk: &[u8]) -> Result<()> {
         let Some(name) = self.contact(site) else { return Ok(()) };
-        let Some(label) = Label::read(headers) else {
-            self.note_refusal(site, "it is no chunk of an update");
+        let Some(chunk_header) = ChunkHeader::read(headers) else {
+            self.note_refusal(site, "it is not a chunk of an update");
             return Ok(());
         };
         // Deliveries repeat after a crash, and an earlier run's chunks may still be in the queue.
-        let Some(ticket) = self.ledger.member(site).open_ticket(&label.update).cloned() else {
+        let Some(ticket) = self.state.member(site).open_ticket(&chunk_header.update).cloned()
+        else {
             return Ok(());
         };
-        let tensors = self.global.iter().flat_map(|global| global.weights.0.values());
         // Every tensor as f32, and room for the header.
-        let most = 2 + 4 * tensors.map(|tensor| tensor.values.len()).sum::<usize>() / CHUNK;
-        if label.count > most || label.index >= label.count || chunk.len() > CHUNK {
+        let most = 2 + 4 * self.server.as_ref().map_or(0, |server| server.layout.len) / CHUNK;
+        if chunk_header.count > most
+            || chunk_header.index >= chunk_header.count
+            || chunk.len() > CHUNK
+        {
             let cause =
                 format!("it is oversized: an update is at most {most} chunks of {CHUNK} bytes");
             return self.refuse(site, cause);
         }
-        let Some(bytes) = self.inbox.add(&label, chunk)? else { return Ok(()) };
-        if Id::of_content(&bytes) != label.digest {
+        let Some(bytes) = self.inbox.add(&chunk_header, chunk)? else { return Ok(()) };
+        if Id::of_content(&bytes) != chunk_header.digest {
             self.inbox.forget(&ticket.id);
             self.note_refusal(site, "its chunks do not match their digest, and must come again");
             return Ok(());
         }
         match self.check(&ticket, &bytes, self.store.load(ticket.model())?) {
             Ok((weights, loss)) => {
-                if self.ledger.keep_updates {
+                if self.state.keep_updates {
                     files::replace(&self.store.kept_update(&ticket.id), &bytes)?;
                 }
                 self.apply((site, name), ticket, &weights, loss)
@@ -54,7 +57,7 @@ impl Run<'_> {
 
     fn refuse(&mut self, site: &Id, cause: String) -> Result<()> {
         self.note_refusal(site, &cause);
-        self.ledger.member(site).close_ticket(Fate::Refused(cause));
+        self.state.member(site).close_ticket(Receipt::Refused(cause));
         self.commit()
     }
 
@@ -67,17 +70,17 @@ impl Run<'_> {
     ) -> Result<(Weights, f32), String> {
         let difference = Difference::parse(bytes)?;
         let header = &difference.header;
-        if header.run != self.ledger.run {
+        if header.run != self.state.run {
             return Err("it belongs to another run".into());
         }
         if header.ticket != *ticket {
             return Err("it was trained from another version than its ticket names".into());
         }
-        if header.classes != self.ledger.model_classes() {
+        if header.classes != self.state.model_classes() {
             return Err("it was trained on another class list".into());
         }
-        let rates = ticket.phase.rates(self.plan.settings, ticket.base);
-        Ok((difference.add_to(base, rates.learning)?, header.loss))
+        let rate = ticket.phase.learning_rate(self.options.settings, ticket.base);
+        Ok((difference.add_to(base, rate)?, header.loss))
     }
 
     fn apply(
@@ -88,38 +91,35 @@ impl Run<'_> {
         loss: f32,
     ) -> Result<()> {
         let Ticket { id, phase, base } = ticket;
-        let Ledger { aggregator, members, began, .. } = &mut self.ledger;
-        let member = members.get_mut(site).expect("it has a ticket");
-        let seat = *member.seat.get_or_insert_with(|| aggregator.add_site());
-        let staleness = Some(aggregator.version() - base);
-        let alpha = aggregator.accept(self.plan.settings.aggregation, seat, base);
-        let global = self.global.as_mut().expect("tickets are open only in a phase");
-        global.mix(weights, alpha)?;
+        let server = self.server.as_mut().expect("tickets are open only in a phase");
+        let member = self.state.members.get_mut(site).expect("it has a ticket");
+        let index = *member.index.get_or_insert_with(|| server.aggregator.add_site());
+        let staleness = Some(server.aggregator.version() - base);
+        server.receive(weights)?;
+        let alpha = server.accept(index, base, None)?;
+        self.state.aggregator = server.aggregator.clone();
 
-        let (round, seats, time) = (aggregator.version(), aggregator.sites(), now() - *began);
+        let (round, sites) = (server.aggregator.version(), server.aggregator.sites());
+        let time = now() - self.state.began;
         let update = Update { phase, round, site: name, time, loss, staleness, alpha: Some(alpha) };
-        member.close_ticket(Fate::Included(update.clone()));
+        member.close_ticket(Receipt::Included(update.clone()));
         member.updates += 1;
         member.weight += 1.0 - alpha;
         member.staleness = staleness;
-        self.store.publish(Published::Version(phase, round), &global.weights)?;
-        let line = serde_json::to_string(&Record { update, id, base, seat, seats });
-        self.ledger.metrics_len = self.append_metrics(&(line.expect("plain values") + "\n"))?;
+        self.store.publish(Published::Version(phase, round), &server.weights()?)?;
+        let line = serde_json::to_string(&Record { update, id, base, index, sites });
+        self.state.metrics_len = self.append_metrics(&(line.expect("plain values") + "\n"))?;
         self.effort.1 += 1;
-        (self.plan.watcher.tell)(Event::Advance { steps: 1, loss: Some(loss) });
-        if Some(round) != self.rounds() {
-            return self.commit();
-        }
-        self.end_phase(phase)?;
-        self.commit().map(|()| self.announce())
+        (self.options.watcher.tell)(Event::Advance { steps: 1, loss: Some(loss) });
+        if Some(round) == self.rounds() { self.end_phase(phase) } else { self.commit() }
     }
 
-    /// Writes `text` after the lines that the ledger vouches for. Returns the file's length.
+    /// Writes `text` after the lines that the state counts. Returns the file's length.
     pub(super) fn append_metrics(&self, text: &str) -> Result<u64> {
-        let path = self.plan.folder.metrics_file();
+        let path = self.options.folder.metrics_file();
         let append = || {
             let mut file = File::options().write(true).create(true).truncate(false).open(&path)?;
-            file.set_len(self.ledger.metrics_len.min(file.metadata()?.len()))?;
+            file.set_len(self.state.metrics_len.min(file.metadata()?.len()))?;
             file.seek(SeekFrom::End(0))?;
             file.write_all(text.as_bytes())?;
             file.sync_data()?;

@@ -1,4 +1,4 @@
-//! What the coordinator must never forget. Its size follows the sites and not the updates, and
+//! The coordinator's durable state. Its size follows the sites and not the updates, and
 //! writing it is the moment at which an update counts.
 
 use std::collections::BTreeMap;
@@ -6,12 +6,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::Input;
 use crate::data::encoding::Encoding;
 use crate::diagnose::Description;
 use crate::federation::{Aggregator, Phase, Update};
-use crate::fleet::protocol::{Fate, Id, MOST_CLASSES, Offer, Refusal, Stage, Ticket};
+use crate::fleet::protocol::{Id, MOST_CLASSES, Offer, Receipt, Refusal, Stage, Ticket};
 use crate::run::{InputKind, Settings};
-use crate::train::Input;
 
 const LONGEST_CLASS: usize = 255;
 const MOST_SCALES: usize = 256;
@@ -22,7 +22,7 @@ pub fn now() -> f64 {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Ledger {
+pub struct CoordinatorState {
     pub run: Id,
     /// As TOML.
     pub settings: String,
@@ -48,9 +48,11 @@ pub struct Member {
     /// With the process that it was given to.
     pub ticket: Option<(Ticket, Id)>,
     /// Of its last ticket.
-    pub fate: Option<(Id, Fate)>,
+    #[serde(rename = "fate")]
+    pub receipt: Option<(Id, Receipt)>,
     /// Its index in the aggregator.
-    pub seat: Option<usize>,
+    #[serde(rename = "seat")]
+    pub index: Option<usize>,
     /// The sum of 1 - α over its updates in this phase.
     pub weight: f64,
     pub updates: usize,
@@ -68,8 +70,10 @@ pub struct Record {
     pub id: Id,
     pub base: usize,
     /// The site's index in the aggregator, and how many sites that had.
-    pub seat: usize,
-    pub seats: usize,
+    #[serde(rename = "seat")]
+    pub index: usize,
+    #[serde(rename = "seats")]
+    pub sites: usize,
 }
 
 impl Member {
@@ -81,18 +85,18 @@ impl Member {
         self.ticket.as_ref().map(|(ticket, _)| ticket).filter(|ticket| ticket.id == *id)
     }
 
-    pub fn fate_of(&self, id: &Id) -> Option<&Fate> {
-        self.fate.as_ref().filter(|(closed, _)| closed == id).map(|(_, fate)| fate)
+    pub fn receipt_of(&self, id: &Id) -> Option<&Receipt> {
+        self.receipt.as_ref().filter(|(closed, _)| closed == id).map(|(_, receipt)| receipt)
     }
 
-    pub fn close_ticket(&mut self, fate: Fate) {
+    pub fn close_ticket(&mut self, receipt: Receipt) {
         if let Some((ticket, _)) = self.ticket.take() {
-            self.fate = Some((ticket.id, fate));
+            self.receipt = Some((ticket.id, receipt));
         }
     }
 }
 
-impl Ledger {
+impl CoordinatorState {
     pub fn member(&mut self, site: &Id) -> &mut Member {
         self.members.entry(site.clone()).or_default()
     }
@@ -121,8 +125,12 @@ impl Ledger {
         let first = || Offer { classes: self.classes.clone(), scales: Vec::new(), ..offer.clone() };
         let mut model = self.model.clone().unwrap_or_else(first);
         if !fitting_input || offer.input != model.input {
-            let cause = format!("this site's input, {:?}, is not the run's", offer.input);
-            let hint = "raw input needs one shape at all sites; serve with --input pattern";
+            let cause = format!(
+                "this site's input is {:?}, and the run's is {:?}",
+                offer.input, model.input
+            );
+            let hint =
+                "raw input needs one shape at all sites; serve a run with `input` set to pattern";
             return Err(Refusal::new(cause, hint));
         }
         if offer.classes.iter().any(|class| class.len() > LONGEST_CLASS) {
@@ -138,7 +146,7 @@ impl Ledger {
                     "this site has a class {class:?}, and the run's class list is {:?}",
                     model.classes
                 ),
-                "rename the class or move its recordings to `unlabeled`, or serve a new run with --classes",
+                "rename the class or move its recordings to the folder unlabeled, or serve a new run that has it among its `classes`",
             ));
         }
         unite(&mut model.classes, offer.classes);

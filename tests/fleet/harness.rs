@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use ssafl::diagnose::TrainedModel;
-use ssafl::fleet::{Record, SiteStatus, Status};
-use ssafl::run::RunFolder;
+use serde::Deserialize;
+use serde_json::Value;
+use ssafl::kernels::Weights;
+use ssafl::pipeline::Update;
 use tempfile::TempDir;
 
 use crate::synthetic::{Synthetic, bundle};
@@ -29,11 +30,19 @@ batch = 8
 /// Only a broken run takes this long, even on a starved machine.
 const PATIENCE: Duration = Duration::from_secs(900);
 
-pub struct Yard {
+pub struct Harness {
     folder: TempDir,
     /// Each server's port for clients.
     pub ports: Vec<u16>,
     _claims: Vec<UdpSocket>,
+}
+
+/// A line of the coordinator's `metrics.jsonl`.
+#[derive(Deserialize)]
+pub struct Record {
+    #[serde(flatten)]
+    pub update: Update,
+    pub id: String,
 }
 
 /// Killed when dropped.
@@ -42,7 +51,7 @@ pub struct Process {
     log: PathBuf,
 }
 
-impl Yard {
+impl Harness {
     /// The sites are `site-1` and so on. The first four have 20 simulated recordings each.
     pub fn new(servers: usize, sites: usize) -> Self {
         let (mut ports, _claims): (Vec<_>, _) = free_ports().take(2 * servers).unzip();
@@ -53,15 +62,15 @@ impl Yard {
             .map(|(port, route)| format!("127.0.0.1:{port}:{route}"))
             .collect();
         let names: Vec<_> = (1..=sites).map(|number| format!("site-{number}")).collect();
-        let yard = Self { folder: TempDir::new().unwrap(), ports, _claims };
-        std::fs::write(yard.path("small.toml"), SMALL).unwrap();
-        yard.run("synth data --balanced 4");
-        yard.run(&format!(
+        let harness = Self { folder: TempDir::new().unwrap(), ports, _claims };
+        std::fs::write(harness.path("small.toml"), SMALL).unwrap();
+        harness.run("synth data --balanced 4");
+        harness.run(&format!(
             "fleet init fleet --host {} --sites {}",
             hosts.join(","),
             names.join(",")
         ));
-        yard
+        harness
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -166,12 +175,8 @@ impl Yard {
         }
     }
 
-    pub fn status(&self) -> Option<Status> {
-        Status::read(&self.path("fleet")).ok()
-    }
-
-    pub fn site_status(&self, number: usize) -> Option<SiteStatus> {
-        self.status()?.sites.into_iter().find(|site| site.name == format!("site-{number}"))
+    pub fn status(&self) -> Option<Value> {
+        serde_json::from_slice(&std::fs::read(self.path("fleet/status.json")).ok()?).ok()
     }
 
     /// Passes over a line that is still being written.
@@ -185,8 +190,12 @@ impl Yard {
         self.lines("hub")
     }
 
-    pub fn model(&self, run: &str) -> TrainedModel {
-        RunFolder::new(&self.path(run)).model().unwrap()
+    /// A run's network, and its description.
+    pub fn model(&self, run: &str) -> (Weights, Value) {
+        let (mut weights, description) =
+            ssafl::weights::load(&self.path(run).join("model.safetensors")).unwrap();
+        weights.0.retain(|name, _| !name.starts_with("familiar."));
+        (weights, description)
     }
 
     /// Every version came from one update of its own, the kept updates give the model, and the
@@ -201,15 +210,14 @@ impl Yard {
         );
         assert!(self.run("fleet replay hub").starts_with(&format!("{} updates", records.len())));
         let model = |run: &str| {
-            let TrainedModel { description, mut weights } = self.model(run);
-            weights.0.retain(|name, _| !name.starts_with("familiar."));
-            (description.classes, weights)
+            let (weights, description) = self.model(run);
+            (description["classes"].clone(), weights)
         };
         assert!((1..=sites).all(|number| model(&format!("site-{number}")) == model("hub")));
     }
 }
 
-impl Drop for Yard {
+impl Drop for Harness {
     fn drop(&mut self) {
         let logs =
             files(self.folder.path()).filter(|path| path.extension() == Some("log".as_ref()));

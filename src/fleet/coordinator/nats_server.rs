@@ -41,11 +41,11 @@ impl LocalServer {
         let gave_up = status.code().is_some() && self.started.elapsed() < HOPELESS.0;
         self.failures = if gave_up { self.failures + 1 } else { 0 };
         let log = std::fs::read_to_string(self.folder.join(LOG)).unwrap_or_default();
-        let last_words = log.lines().last().unwrap_or_default();
+        let last_line = log.lines().last().unwrap_or_default();
         if self.failures >= HOPELESS.1 {
             let hint = "check that the port is free and that the host is an address of this machine \
-                        (`fleet init --listen` names another), or pass --nats URL";
-            return Err(Error::invalid(format!("nats-server does not start: {last_words}"), hint));
+                        (else make the fleet with another `listen` address), or name a running server in `servers`";
+            return Err(Error::invalid(format!("nats-server does not start: {last_line}"), hint));
         }
         watcher.warn(format!("nats-server ended ({status}); starting it again"));
         self.restart()
@@ -79,7 +79,7 @@ fn spawn(folder: &std::path::Path) -> Result<Child> {
             Err(error) => cause = error,
         }
     }
-    let hint = "install it (Debian and Ubuntu: apt-get install nats-server), or pass --nats URL";
+    let hint = "install it (Debian and Ubuntu: apt-get install nats-server), or name a running server in `servers`";
     Err(Error::invalid(format!("cannot start nats-server: {cause}"), hint))
 }
 

@@ -1,11 +1,14 @@
-//! Both backbones with their real weights against timm; `fixtures/generate.py` made the references.
+//! Both backbones with their real weights against timm;
+//! `kernels-tests/fixtures/generate.py` made the references.
 
 use std::path::Path;
 
-use ssafl::kernels::{AdamStep, AugmentParams, Backbone, Cpu, Executor, Random, Weights};
-use ssafl::train::*;
-
-use crate::{GPUS, relative_error, widen};
+use super::{Batch, Example, Inference, Learner, Output, Recipe, Samples, Task};
+use crate::data::Input;
+use crate::kernels::{
+    AdamStep, AugmentParams, Backbone, Cpu, Executor, Gpu, GpuOptions, KernelFamily, Random,
+    Weights, find_adapter,
+};
 
 const INPUT: Input = Input::Pattern { height: 64, width: 64 };
 const BATCH: usize = 8;
@@ -30,14 +33,12 @@ impl<'a> Fixture<'a> {
     fn new(executor: &'a dyn Executor, backbone: Backbone) -> Self {
         let name = format!("kernels-tests/fixtures/{backbone:?}.safetensors").to_lowercase();
         let expected =
-            ssafl::weights::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap();
+            crate::weights::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap();
         let words = INPUT.shape().words();
-        // Room for nothing, so that streaming is what feeds these tests.
-        let mut samples = Samples::new(words, 0);
         let first = expected.0["first_batch"].values[0] as usize;
-        for number in first..first + STEPS {
-            samples.extend(executor, &stream(&format!("batch {number}"), BATCH * words)).unwrap();
-        }
+        let batch = |number| stream(&format!("batch {number}"), BATCH * words);
+        let values: Vec<_> = (first..first + STEPS).flat_map(batch).collect();
+        let samples = Samples::on_host(values.chunks(words).map(Into::into));
         Self { executor, backbone, samples, expected }
     }
 
@@ -48,20 +49,16 @@ impl<'a> Fixture<'a> {
             input: INPUT,
             augment: false,
             layered: false,
-            offsets: false,
+            masking: false,
             task,
         };
-        let mut weights = recipe.layout().initial(&Random::new(0));
+        let mut weights = task.layout(self.backbone, frozen).initial(&Random::new(0));
         weights.insert_all("", self.pretrained());
         Learner::new(self.executor, recipe, &weights, BATCH).unwrap()
     }
 
     fn pretrained(&self) -> Weights {
-        ssafl::weights::load_backbone(
-            self.backbone,
-            &ssafl::weights::pretrained_file(self.backbone).unwrap(),
-        )
-        .unwrap()
+        crate::weights::pretrained(self.backbone).unwrap()
     }
 
     /// The generator says why the whole network repeats one batch at a small rate.
@@ -71,7 +68,7 @@ impl<'a> Fixture<'a> {
             (first..first + BATCH).map(|sample| Example { sample, class: Some(sample % 5) });
         let batch = Batch {
             examples: examples.collect(),
-            draws: vec![AugmentParams::NONE; BATCH],
+            params: vec![AugmentParams::NONE; BATCH],
             ..Batch::default()
         };
         learner
@@ -87,17 +84,22 @@ impl<'a> Fixture<'a> {
             INPUT,
             Output::Features,
             &self.pretrained(),
-            BATCH,
         )
         .unwrap();
         let features = network.run(&self.samples, &[0, 1]).unwrap().concat();
-        let error = relative_error(&features, &widen(&self.expected.0["features"].values));
+        let expected = &self.expected.0["features"].values;
+        assert!(features.len() == expected.len() && features.iter().all(|value| value.is_finite()));
+        let largest = |most: f32, value: f32| most.max(value.abs());
+        let error = features.iter().zip(expected).map(|(a, b)| a - b).fold(0.0, largest)
+            / expected.iter().copied().fold(0.0, largest);
         println!("{:?} features: {error:.1e}", self.backbone);
         assert!(error <= 1e-4);
     }
 
     fn check_gradients(&self, learner: &Learner) {
-        let gradients = learner.layout.unpack(&self.executor.read(&learner.gradients).unwrap());
+        let gradients = learner
+            .layout
+            .unpack(&self.executor.read(learner.param_buffers.last().unwrap()).unwrap());
         let expected = self.expected.under("gradient.");
         assert_eq!(
             expected.0.len(),
@@ -162,14 +164,30 @@ impl<'a> Fixture<'a> {
     }
 }
 
-#[test]
-fn small_matches_timm() {
-    Fixture::new(&GPUS[1], Backbone::Small).check();
+/// With WebGPU's default limits and no optional feature.
+fn gpu(family: KernelFamily) -> Gpu {
+    let options = GpuOptions {
+        family,
+        limits: Some(wgpu::Limits::default()),
+        features: Some(wgpu::Features::empty()),
+        ..GpuOptions::default()
+    };
+    Gpu::open(find_adapter(None).unwrap(), options).unwrap()
 }
 
 #[test]
-fn large_matches_timm() {
-    Fixture::new(&GPUS[0], Backbone::Large).check();
+fn small_matches_timm_in_the_software_family() {
+    Fixture::new(&gpu(KernelFamily::Software), Backbone::Small).check();
+}
+
+#[test]
+fn small_matches_timm_in_the_gpu_family() {
+    Fixture::new(&gpu(KernelFamily::Gpu), Backbone::Small).check();
+}
+
+#[test]
+fn large_matches_timm_in_the_gpu_family() {
+    Fixture::new(&gpu(KernelFamily::Gpu), Backbone::Large).check();
 }
 
 #[test]

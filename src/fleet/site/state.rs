@@ -4,24 +4,24 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
-use crate::federation::{LocalSites, Phase, SiteProgress, Update};
+use crate::error::Result;
+use crate::federation::{Phase, SiteProgress, Sites, Update};
 use crate::files;
 use crate::fleet::disk;
-use crate::fleet::protocol::{Fate, Id, Published};
+use crate::fleet::protocol::{Id, Published, Receipt};
 use crate::run::RunFolder;
 
-const NOTES: &str = "site.json";
+const RECORD: &str = "site.json";
 const HELD: &str = "update.safetensors";
 const OPTIMISER: &str = "optimiser.safetensors";
 
-pub struct Diary<'a> {
+pub struct SiteState<'a> {
     folder: &'a RunFolder,
-    pub notes: Notes,
+    pub record: Record,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Notes {
+pub struct Record {
     pub run: Id,
     /// The data's fingerprint.
     pub data: u64,
@@ -34,22 +34,23 @@ pub struct Notes {
 }
 
 #[derive(Serialize, Deserialize)]
-struct OptimiserNotes {
+struct OptimiserRecord {
     phase: Phase,
     progress: Vec<SiteProgress>,
 }
 
-impl<'a> Diary<'a> {
+impl<'a> SiteState<'a> {
     pub fn open(folder: &'a RunFolder) -> Result<Option<Self>> {
-        Ok(disk::read_json(&folder.fleet_state().join(NOTES))?.map(|notes| Self { folder, notes }))
+        Ok(disk::read_json(&folder.fleet_state().join(RECORD))?
+            .map(|record| Self { folder, record }))
     }
 
     pub fn begin(folder: &'a RunFolder, run: Id, data: u64) -> Result<Self> {
-        let notes =
-            Notes { run, data, held: None, rounds: [0; 2], included: Vec::new(), finished: false };
-        let diary = Self { folder, notes };
-        diary.save()?;
-        folder.write_metrics(&diary.notes.included).map(|()| diary)
+        let record =
+            Record { run, data, held: None, rounds: [0; 2], included: Vec::new(), finished: false };
+        let state = Self { folder, record };
+        state.save()?;
+        folder.write_metrics(&state.record.included).map(|()| state)
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -57,27 +58,27 @@ impl<'a> Diary<'a> {
     }
 
     fn save(&self) -> Result<()> {
-        disk::write_json(&self.path(NOTES), &self.notes)
+        disk::write_json(&self.path(RECORD), &self.record)
     }
 
     pub fn hold(&mut self, phase: Phase, update: &Id, file: &[u8]) -> Result<()> {
         files::replace(&self.path(HELD), file)?;
-        self.notes.held = Some(update.clone());
-        self.notes.rounds[phase as usize] += 1;
+        self.record.held = Some(update.clone());
+        self.record.rounds[phase as usize] += 1;
         self.save()
     }
 
     pub fn held(&self) -> Result<Option<(Id, Vec<u8>)>> {
-        self.notes.held.clone().map(|id| Ok((id, files::read(&self.path(HELD))?))).transpose()
+        self.record.held.clone().map(|id| Ok((id, files::read(&self.path(HELD))?))).transpose()
     }
 
-    pub fn release(&mut self, fate: &Fate) -> Result<()> {
-        self.notes.held = None;
-        if let Fate::Included(update) = fate {
-            self.notes.included.push(update.clone());
+    pub fn release(&mut self, receipt: &Receipt) -> Result<()> {
+        self.record.held = None;
+        if let Receipt::Included(update) = receipt {
+            self.record.included.push(update.clone());
         }
         self.save()?;
-        self.folder.write_metrics(&self.notes.included)
+        self.folder.write_metrics(&self.record.included)
     }
 
     /// A phase's start is fetched only once.
@@ -89,33 +90,31 @@ impl<'a> Diary<'a> {
     }
 
     /// Adam's moments and the target network stay with the site.
-    pub fn save_optimiser(&self, local: &LocalSites) -> Result<()> {
-        let (tensors, progress) = local.snapshot()?;
-        if let Some(name) = tensors.first_not_finite() {
-            return Err(Error::Diverged(name.into()));
-        }
+    pub fn save_optimiser(&self, site: &Sites) -> Result<()> {
+        let (tensors, progress) = site.snapshot()?;
+
         crate::weights::save(
             &self.path(OPTIMISER),
             &tensors,
-            &OptimiserNotes { phase: local.phase, progress },
+            &OptimiserRecord { phase: site.phase, progress },
         )
     }
 
-    pub fn restore_optimiser(&self, local: &mut LocalSites) -> Result<()> {
+    pub fn restore_optimiser(&self, site: &mut Sites) -> Result<()> {
         let path = self.path(OPTIMISER);
         let saved =
-            path.exists().then(|| crate::weights::load::<OptimiserNotes>(&path)).transpose()?;
-        if let Some((tensors, notes)) = saved.filter(|(_, notes)| notes.phase == local.phase) {
-            local.restore(&tensors, notes.progress)?;
+            path.exists().then(|| crate::weights::load::<OptimiserRecord>(&path)).transpose()?;
+        if let Some((tensors, record)) = saved.filter(|(_, record)| record.phase == site.phase) {
+            site.restore(&tensors, record.progress)?;
         }
         // The moments may be some rounds old, but no round's batches should come twice.
-        local.sites[0].progress.rounds = self.notes.rounds[local.phase as usize];
+        site.all[0].progress.rounds = self.record.rounds[site.phase as usize];
         Ok(())
     }
 
     /// Keeps only what says which run this was.
     pub fn close(&mut self) -> Result<()> {
-        self.notes.finished = true;
-        self.save().map(|()| disk::sweep(&self.folder.fleet_state(), |name| name == NOTES))
+        self.record.finished = true;
+        self.save().map(|()| disk::sweep(&self.folder.fleet_state(), |name| name == RECORD))
     }
 }

@@ -19,7 +19,7 @@ use crate::error::Error;
 use crate::fleet::connection::{Connection, Failure, runtime};
 use crate::fleet::protocol::*;
 use crate::fleet::setup::{Bundle, Fleet};
-use crate::fleet::waiting::{GLANCE, PAUSE_BEFORE_RETRY};
+use crate::fleet::waiting::{PAUSE_BEFORE_RETRY, STOP_CHECK_EVERY};
 
 pub enum Incoming {
     Request {
@@ -48,14 +48,14 @@ impl ReplyTo {
     }
 }
 
-pub struct Desk {
+pub struct Endpoint {
     incoming: mpsc::Receiver<Incoming>,
-    clerk: Arc<Clerk>,
+    handler: Arc<Handler>,
     /// Dropping it ends them.
     tasks: JoinSet<()>,
 }
 
-struct Clerk {
+struct Handler {
     bundle: Bundle,
     store: Store,
     run: Id,
@@ -63,45 +63,45 @@ struct Clerk {
     onward: mpsc::Sender<Incoming>,
 }
 
-impl Desk {
+impl Endpoint {
     pub fn open(bundle: Bundle, store: Store, run: Id) -> Self {
         let (onward, incoming) = mpsc::channel(WINDOW);
-        let clerk = Arc::new(Clerk { bundle, store, run, admitted: RwLock::default(), onward });
+        let handler = Arc::new(Handler { bundle, store, run, admitted: RwLock::default(), onward });
         let mut tasks = JoinSet::new();
         // Each on its own connection, so that a backlog of updates holds up no download.
         for service in [Service::Ask, Service::Fetch, Service::Upload] {
-            tasks.spawn_on(clerk.clone().offer(service), runtime().handle());
+            tasks.spawn_on(handler.clone().offer(service), runtime().handle());
         }
-        Self { incoming, clerk, tasks }
+        Self { incoming, handler, tasks }
     }
 
     /// Only these sites may fetch models, whatever a server that was not reloaded thinks.
     pub fn admit(&self, fleet: &Fleet) {
-        *self.clerk.admitted.write().expect("nothing panics with it") =
+        *self.handler.admitted.write().expect("nothing panics with it") =
             fleet.sites.keys().cloned().collect();
     }
 
     /// Waits only for a moment.
     pub fn next(&mut self) -> Option<Incoming> {
-        assert!(self.tasks.try_join_next().is_none(), "the desk's tasks end only by a panic");
-        runtime().block_on(async { timeout(GLANCE, self.incoming.recv()).await.ok()? })
+        assert!(self.tasks.try_join_next().is_none(), "the endpoint's tasks end only by a panic");
+        runtime().block_on(async { timeout(STOP_CHECK_EVERY, self.incoming.recv()).await.ok()? })
     }
 }
 
-impl Clerk {
+impl Handler {
     async fn offer(self: Arc<Self>, service: Service) {
         loop {
-            let attend = async {
+            let served = async {
                 let connection = Connection::open(&self.bundle).await?;
                 match service {
                     Service::Upload => self.drain_queue(&connection).await,
                     _ => self.take_requests(&connection, service).await,
                 }
             };
-            let Err(failure): Result<Infallible, _> = attend.await;
+            let Err(failure): Result<Infallible, _> = served.await;
             self.pass_on(match failure {
-                Failure::Passing(cause) => Incoming::Outage(cause),
-                Failure::Lasting(error) => Incoming::Refused(error),
+                Failure::Transient(cause) => Incoming::Outage(cause),
+                Failure::Fatal(error) => Incoming::Refused(error),
             })
             .await;
             sleep(PAUSE_BEFORE_RETRY).await;
@@ -122,9 +122,9 @@ impl Clerk {
         let mut requests = client.subscribe(service.subject("*")).await?;
         loop {
             connection.check()?;
-            let Ok(request) = timeout(GLANCE, requests.next()).await else { continue };
+            let Ok(request) = timeout(STOP_CHECK_EVERY, requests.next()).await else { continue };
             let Message { subject, reply, payload, .. } =
-                request.ok_or_else(|| Failure::Passing("the connection broke".into()))?;
+                request.ok_or_else(|| Failure::Transient("the connection broke".into()))?;
             let (Some(site), Some(reply)) = (Service::sender(&subject), reply) else { continue };
             if service == Service::Ask {
                 let reply = ReplyTo(client.clone(), reply);

@@ -1,0 +1,34 @@
+//! The library's hints name settings and calls. The command line has flags for some of them.
+
+use itertools::Itertools;
+
+const FLAGS: &[(&str, &str)] = &[
+    ("Start::Resume", "--resume"),
+    ("Start::Overwrite", "--force"),
+    ("Model::of_site", "--site"),
+    ("Dataset::with_test", "--test"),
+    ("data.holdout", "--holdout"),
+    ("data.split", "--split"),
+    ("data.name_pattern", "--name-pattern"),
+    ("data.deal_to", "--sites"),
+    ("weights", "--weights"),
+    ("input", "--input"),
+    ("kind", "--kind"),
+    ("colour_map", "--colour-map"),
+    ("labeled", "--labeled"),
+    ("speeds", "--speeds"),
+    ("classes", "--classes"),
+    ("keep_updates", "--keep-updates"),
+    ("servers", "--nats"),
+    ("listen", "--listen"),
+];
+
+/// `message` with flags in its hints.
+pub fn with_flags(message: &str) -> String {
+    let swap = |line: String, (name, flag): &(&str, &str)| line.replace(&format!("`{name}`"), flag);
+    let line = |line: &str| match line.starts_with("hint: ") {
+        true => FLAGS.iter().fold(line.to_owned(), swap),
+        false => line.to_owned(),
+    };
+    message.lines().map(line).join("\n")
+}

@@ -1,0 +1,60 @@
+//! The forms in which a recording reaches the network.
+
+use serde::{Deserialize, Serialize};
+
+use crate::kernels::Shape;
+
+/// What a network takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Input {
+    /// A sequence's levels, packed as bytes.
+    Raw {
+        /// Power cycles.
+        cycles: usize,
+        /// Phase bins.
+        phases: usize,
+    },
+    /// Amplitude by phase.
+    Pattern {
+        /// Amplitude bins.
+        height: usize,
+        /// Phase bins.
+        width: usize,
+    },
+    /// A frozen backbone's output, computed once.
+    #[serde(skip)]
+    Features(usize),
+}
+
+impl Input {
+    pub(crate) fn shape(self) -> Shape {
+        match self {
+            Self::Raw { cycles, phases } => Shape::bytes(cycles * phases),
+            Self::Pattern { height, width } => Shape::new(height, width, 1),
+            Self::Features(len) => Shape::vector(len),
+        }
+    }
+
+    /// The values that the network sees.
+    pub(crate) fn cells(self) -> usize {
+        match self {
+            Self::Raw { cycles: rows, phases: columns }
+            | Self::Pattern { height: rows, width: columns } => rows.saturating_mul(columns),
+            Self::Features(len) => len,
+        }
+    }
+
+    /// Fixed, so that a recording's answer does not depend on what it is passed with.
+    pub(crate) fn inference_batch(self) -> usize {
+        if let Self::Raw { .. } = self { 8 } else { 32 }
+    }
+
+    /// The columns over which a phase shift turns.
+    pub(crate) fn phases(self) -> usize {
+        match self {
+            Self::Raw { phases, .. } | Self::Pattern { width: phases, .. } => phases,
+            Self::Features(_) => 1,
+        }
+    }
+}

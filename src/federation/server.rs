@@ -1,0 +1,121 @@
+//! The paper's server: the sequence of phases, and each phase's global model.
+
+use super::aggregator::Aggregator;
+use super::phase::Phase;
+use crate::error::Result;
+use crate::kernels::{Array, Executor, Graph, Layout, Op, Program, Weights};
+use crate::run::Settings;
+
+/// What a run does next.
+pub enum Step {
+    /// A phase, from this whole network.
+    Train(Phase, Weights),
+    /// Nothing: these are the model's tensors.
+    Done(Weights),
+}
+
+impl Phase {
+    pub(crate) fn first(settings: &Settings) -> Self {
+        if settings.pretrain.rounds > 0 { Self::Pretrain } else { Self::Downstream }
+    }
+}
+
+/// The server during one phase.
+pub struct Server<'a> {
+    executor: &'a dyn Executor,
+    settings: &'a Settings,
+    pub phase: Phase,
+    /// The whole network as the phase received it.
+    pub start: Weights,
+    pub aggregator: Aggregator,
+    /// What trains.
+    pub layout: Layout,
+    pub global: Array,
+    /// Where an update's weights go before [`Self::accept`].
+    pub incoming: Array,
+    alpha: Array,
+    /// Eq. 4.
+    mix: Box<dyn Program>,
+}
+
+impl<'a> Server<'a> {
+    /// Step 1. It has no sites yet.
+    pub fn new(
+        executor: &'a dyn Executor,
+        settings: &'a Settings,
+        phase: Phase,
+        classes: usize,
+        start: Weights,
+    ) -> Result<Self> {
+        let frozen = phase.schedule(settings).frozen;
+        let layout = phase.task(settings, classes).layout(settings.backbone, frozen);
+        let global = executor.upload(&layout.pack(&start)?)?;
+        let (incoming, alpha) = (executor.zeros(global.len)?, executor.zeros(1)?);
+        let mut graph = Graph::default();
+        let op = Op::Mix {
+            global: graph.param_buffer(global.len),
+            update: graph.param_buffer(global.len),
+            alpha: graph.param_buffer(1),
+        };
+        graph.ops.push(op);
+        let mix = executor.compile(&graph, &[&global, &incoming, &alpha], 1)?;
+        let aggregator = Aggregator::new(0);
+        Ok(Self {
+            executor,
+            settings,
+            phase,
+            start,
+            aggregator,
+            layout,
+            global,
+            incoming,
+            alpha,
+            mix,
+        })
+    }
+
+    /// Goes on from where a stopped run was.
+    pub fn restore(&mut self, aggregator: Aggregator, global: &Weights) -> Result<()> {
+        self.aggregator = aggregator;
+        Ok(self.executor.write(&self.global, 0, &self.layout.pack(global)?)?)
+    }
+
+    /// Puts an update that is not on the device into `incoming`.
+    pub fn receive(&self, update: &Weights) -> Result<()> {
+        Ok(self.executor.write(&self.incoming, 0, &self.layout.pack(update)?)?)
+    }
+
+    /// Step 3: mixes in the update that `site` trained from version `base`. Returns α, which is the
+    /// aggregator's unless `fixed_alpha` gives one.
+    pub fn accept(&mut self, site: usize, base: usize, fixed_alpha: Option<f64>) -> Result<f64> {
+        let alpha =
+            fixed_alpha.unwrap_or(self.aggregator.accept(self.settings.aggregation, site, base));
+        self.executor.write(&self.alpha, 0, &[alpha as f32])?;
+        self.mix.run(1)?;
+        Ok(alpha)
+    }
+
+    /// The global model's current version.
+    pub fn weights(&self) -> Result<Weights> {
+        Ok(self.layout.unpack(&self.executor.read(&self.global)?))
+    }
+
+    /// Ends the phase with the global model.
+    pub fn end(self) -> Result<Step> {
+        let trained = self.weights()?;
+        self.end_with(trained)
+    }
+
+    /// Ends the phase with `trained`, which may be the models of sites that trained alone.
+    pub fn end_with(self, trained: Weights) -> Result<Step> {
+        let Self { settings, phase, mut start, .. } = self;
+        if phase == Phase::Pretrain {
+            start.insert_all("", trained);
+            return Ok(Step::Train(Phase::Downstream, start));
+        }
+        let frozen = settings.downstream.frozen.then(|| settings.backbone.parameters());
+        let mut model = Layout::new(frozen.unwrap_or_default()).select(&start)?;
+        model.insert_all("", trained);
+        Ok(Step::Done(model))
+    }
+}

@@ -1,0 +1,187 @@
+//! The sites that take turns on one device in one phase: all of a simulation, or one of a fleet.
+
+use super::features::Pretrained;
+use super::phase::Phase;
+use super::site::{Site, SiteProgress};
+use crate::data::{Input, Kind};
+use crate::error::{Error, Result};
+use crate::kernels::{AdamStep, Array, Executor, Random, Weights};
+use crate::run::{Settings, TrainingData};
+use crate::train::{Augmenter, Example, Learner, Pool, Samples, Sampling, State, Teacher, sizes};
+use crate::watcher::Watcher;
+
+pub struct Sites<'a> {
+    pub phase: Phase,
+    pub settings: &'a Settings,
+    pub learner: Learner<'a>,
+    /// Those with recordings for this phase, by name.
+    pub all: Vec<Site>,
+    samples: Samples,
+    /// Absent if no site will have pseudo-labels.
+    teacher: Option<Teacher<'a>>,
+    /// For each class.
+    harmless: Vec<bool>,
+}
+
+impl<'a> Sites<'a> {
+    /// Step 1: every site receives the network `start`, and prepares for the phase.
+    pub fn new(
+        executor: &'a dyn Executor,
+        settings: &'a Settings,
+        data: &TrainingData,
+        phase: Phase,
+        start: &Weights,
+        watcher: Watcher,
+    ) -> Result<Self> {
+        let (schedule, pretraining) = (phase.schedule(settings), phase == Phase::Pretrain);
+        let pretrained =
+            Pretrained { executor, backbone: settings.backbone, weights: start, data, watcher };
+        if !pretraining && settings.pretrain.rounds > 0 {
+            pretrained.warn_if_collapsed()?;
+        }
+        // Without augmentation, a frozen backbone gives the same output in every step.
+        let (input, rows) = match schedule.frozen && !schedule.augment {
+            true => (Input::Features(settings.backbone.features()), pretrained.features()?),
+            false => (data.input, data.rows()),
+        };
+
+        watcher.begin("preparing", 0);
+        let recipe = phase.recipe(settings, input, data.classes.len());
+        let packed = recipe.task.layout(recipe.backbone, recipe.frozen).pack(start)?;
+        let keeps_target = pretraining && settings.self_supervision.keep_target;
+        let mut all = Vec::new();
+        for (name, indices) in data.sites() {
+            let examples =
+                indices.iter().map(|&sample| Example { sample, class: data.class(sample) });
+            let unlabelled = examples.clone().filter(|one| one.class.is_none());
+            let examples: Vec<_> =
+                examples.filter(|one| pretraining || one.class.is_some()).collect();
+            if examples.is_empty() {
+                continue;
+            }
+            let own = settings.sites.get(name).copied().unwrap_or_default();
+            let pictures =
+                indices.iter().any(|&at| data.training[at].encoded.origin.kind == Kind::Picture);
+            all.push(Site {
+                name: name.into(),
+                examples,
+                unlabelled: unlabelled.map(|one| one.sample).collect(),
+                sampling: Sampling {
+                    work: own.work.unwrap_or(schedule.work),
+                    batch: own.batch.unwrap_or(schedule.batch),
+                    balanced: schedule.balanced,
+                    views: if pretraining { 2 } else { 1 },
+                    augmenter: schedule.augment.then(|| Augmenter::new(settings, input, pictures)),
+                },
+                speed: own.speed.unwrap_or(1.0),
+                random: Random::new(settings.seed.into()).fork(phase as u64).named(name),
+                state: State::new(executor, &packed, keeps_target)?,
+                progress: SiteProgress::default(),
+            });
+        }
+        let largest = |Site { sampling, examples, .. }: &Site| {
+            sampling.views * sampling.batch.min(sampling.recordings(examples.len()))
+        };
+        let capacity = all.iter().map(largest).max().ok_or_else(|| {
+            let cause = format!("no recording has one of the run's classes, {:?}", data.classes);
+            Error::invalid(cause, "put recordings in folders named after their classes")
+        })?;
+        let learner = Learner::new(executor, recipe, start, capacity)?;
+        let (own, classes) = (phase.fine_tuning(settings), data.classes.len());
+        let teaches =
+            own.pseudo_labels_from < 1.0 && all.iter().any(|site| !site.unlabelled.is_empty());
+        let teacher = teaches
+            .then(|| Teacher::new(executor, recipe, start, classes, own.confidence))
+            .transpose()?;
+        // Pretraining sees no labels.
+        let harmless = data
+            .classes
+            .iter()
+            .map(|class| !pretraining && data.harmless.contains(class))
+            .collect();
+        let samples = Samples::upload(executor, rows)?;
+        Ok(Self { phase, settings, learner, all, samples, teacher, harmless })
+    }
+
+    /// Step 2: one round of a site, from the model that it last received. Returns the mean loss.
+    pub fn train(&mut self, index: usize, watcher: Watcher) -> Result<f32> {
+        let Self { phase, settings, .. } = *self;
+        let (base, pool) = (self.all[index].progress.base, self.pool(index)?);
+        self.learner.freeze_batch_norm(phase.has_frozen_norm(settings, base))?;
+        self.learner.mask_absent_classes(&sizes(&pool.examples, self.harmless.len()))?;
+        let (rate, tau) = (phase.learning_rate(settings, base), settings.self_supervision.tau);
+        let adam = |step| AdamStep::new(step, rate, settings.weight_decay, tau);
+        self.all[index].round(&mut self.learner, &self.samples, &pool, adam, watcher)
+    }
+
+    /// Pseudo-labels come from the model that the site has received and last one round, so a
+    /// checkpoint need not hold them.
+    fn pool(&mut self, index: usize) -> Result<Pool> {
+        let (phase, settings, site) = (self.phase, self.settings, &self.all[index]);
+        let mut examples = site.examples.clone();
+        if let Some(teacher) = &mut self.teacher
+            && phase.done(settings, site.progress.base) >= settings.fine_tuning.pseudo_labels_from
+        {
+            let (mut chosen, random) =
+                (site.unlabelled.clone(), &mut site.round_random().named("teacher"));
+            random.shuffle(&mut chosen);
+            // Looking at a recording costs a quarter of training on one.
+            chosen.truncate(site.sampling.recordings(site.examples.len()));
+            let recordings = (&site.examples[..], &chosen[..]);
+            examples.extend(teacher.label(
+                &site.state.weights,
+                &self.samples,
+                recordings,
+                random,
+            )?);
+        }
+        let is_quiet = |one: &&Example| one.class.is_some_and(|class| self.harmless[class]);
+        let quiet = examples.iter().filter(is_quiet).map(|one| one.sample).collect();
+        Ok(Pool { examples, quiet })
+    }
+
+    /// What a site last received or, after a round, what it trained.
+    pub fn weights(&self, index: usize) -> Result<Weights> {
+        self.read(&self.all[index].state.weights)
+    }
+
+    /// Gives a site this `version` of the global model.
+    pub fn receive(&mut self, index: usize, version: usize, weights: &Weights) -> Result<()> {
+        self.all[index].progress.base = version;
+        self.write(&self.all[index].state.weights, weights)
+    }
+
+    /// Fails once training has diverged, so that no bad value is sent or stored.
+    pub(super) fn read(&self, array: &Array) -> Result<Weights> {
+        let weights = self.learner.layout.unpack(&self.learner.executor.read(array)?);
+        match weights.first_not_finite() {
+            Some(name) => Err(Error::Diverged(name.into())),
+            None => Ok(weights),
+        }
+    }
+
+    fn write(&self, array: &Array, weights: &Weights) -> Result<()> {
+        Ok(self.learner.executor.write(array, 0, &self.learner.layout.pack(weights)?)?)
+    }
+
+    /// Every array that changes, with the prefix of its tensors in a checkpoint.
+    fn arrays(&self) -> impl Iterator<Item = (String, &Array)> {
+        self.all.iter().enumerate().flat_map(|(index, site)| {
+            site.state.arrays().map(move |(name, array)| (format!("sites.{index}.{name}."), array))
+        })
+    }
+
+    pub fn snapshot(&self) -> Result<(Weights, Vec<SiteProgress>)> {
+        let mut tensors = Weights::default();
+        for (prefix, array) in self.arrays() {
+            tensors.insert_all(&prefix, self.read(array)?);
+        }
+        Ok((tensors, self.all.iter().map(|site| site.progress).collect()))
+    }
+
+    pub fn restore(&mut self, tensors: &Weights, progress: Vec<SiteProgress>) -> Result<()> {
+        self.arrays().try_for_each(|(prefix, array)| self.write(array, &tensors.under(&prefix)))?;
+        self.all.iter_mut().zip(progress).for_each(|(site, saved)| site.progress = saved);
+        Ok(())
+    }
+}
