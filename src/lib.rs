@@ -5,6 +5,11 @@
 //! `pipeline` loads recordings, trains and diagnoses.
 
 #![warn(missing_docs, unnameable_types)]
+// Some of the application is reached only from the command line or a fleet.
+#![cfg_attr(
+    all(feature = "pipeline", not(all(feature = "cli", feature = "fleet"))),
+    allow(dead_code, unused_imports)
+)]
 
 pub use wgpu;
 

@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "report.html", value_parser = report_file)]
     report: Option<PathBuf>,
     #[command(flatten)]
-    form: ReadOptions,
+    reading: ReadOptions,
 }
 
 pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()> {
@@ -33,7 +33,7 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()
         .site
         .as_deref()
         .into_iter()
-        .fold(Model::open(&args.run)?.reading_with(args.form), Model::of_site);
+        .fold(Model::open(&args.run)?.reading_with(args.reading), Model::of_site);
     let entries = model.list_data(&args.data)?;
     let device =
         crate::cli::device::open_for(device, entries.len() * model.trained.description.cells())?;

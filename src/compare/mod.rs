@@ -3,6 +3,7 @@
 //! `ssafl compare` runs every method on every seed. For a study of your own, make a [`Fold`] and run
 //! an [`Attempt`] of a [`Method`] on it, as `benches/accuracy.rs` does.
 
+mod counts;
 mod fold;
 mod job;
 mod method;
@@ -10,7 +11,6 @@ mod neighbours;
 mod standardise;
 mod summary;
 mod tables;
-mod tally;
 mod trial;
 
 pub use fold::Fold;

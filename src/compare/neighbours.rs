@@ -6,7 +6,7 @@ use std::f32::consts::TAU;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::tally::Tally;
+use super::counts::Counts;
 use crate::data::encoding::encode;
 use crate::data::{Entry, Input};
 use crate::diagnose::{dot, moments};
@@ -25,7 +25,7 @@ pub(super) fn nearest_neighbours(
     train: &[Entry],
     test: &[Entry],
     watcher: Watcher,
-) -> Result<[Tally; 2]> {
+) -> Result<[Counts; 2]> {
     let (mut known, mut asked) = (features(train, watcher)?, features(test, watcher)?);
     let (_, deviations) = moments(&known, LEAST_DEVIATION);
     for row in known.iter_mut().chain(&mut asked) {
@@ -47,11 +47,11 @@ pub(super) fn nearest_neighbours(
         votes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).expect("there are labels").0
     };
     Ok([(train, &known), (test, &asked)].map(|(entries, rows)| {
-        let (mut tally, diagnosed) = (Tally::default(), rows.par_iter().map(diagnose));
+        let (mut counts, diagnosed) = (Counts::default(), rows.par_iter().map(diagnose));
         for (entry, diagnosed) in entries.iter().zip(diagnosed.collect::<Vec<_>>()) {
-            tally.add(&entry.site, class(entry), diagnosed);
+            counts.add(&entry.site, class(entry), diagnosed);
         }
-        tally
+        counts
     }))
 }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::counts::Counts;
 use super::method::Method;
-use super::tally::Tally;
 use super::trial::{Loss, Trial};
 use crate::diagnose::ClassScores;
 
@@ -118,7 +118,7 @@ impl Summary {
 
 impl Figures {
     fn new(trials: &[Trial], site: Option<&str>, classes: &[String]) -> Self {
-        let confusions = |part: fn(&Trial) -> &Tally| -> Vec<_> {
+        let confusions = |part: fn(&Trial) -> &Counts| -> Vec<_> {
             let all = trials.iter().map(|trial| part(trial).confusion(site, classes));
             all.filter(|confusion| confusion.scores().recordings > 0).collect()
         };

@@ -5,11 +5,11 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use super::counts::Counts;
 use super::fold::{Fold, labelled};
 use super::method::{Method, POOL};
 use super::neighbours::nearest_neighbours;
 use super::standardise::standardise;
-use super::tally::Tally;
 use crate::data::Entry;
 use crate::diagnose::{Case, ClassScores, Examiner, Scores, TrainedModel};
 use crate::error::{Error, Result};
@@ -26,8 +26,8 @@ pub(super) const DAMAGED: &str = "delete this file, or start again with `Start::
 /// The result of an [`Attempt`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
-    pub(super) train: Tally,
-    pub(super) test: Tally,
+    pub(super) train: Counts,
+    pub(super) test: Counts,
     pub(super) losses: Vec<Loss>,
     /// Of reading and training.
     pub seconds: f64,
@@ -106,7 +106,8 @@ impl Attempt<'_> {
         let seconds = earlier + began.elapsed().as_secs_f64();
         json::write(&clock, &seconds)?;
         let examiner = Examiner { executor, model: &model?, site: None, watcher: self.watcher };
-        let (train, test) = (self.tally(examiner, &known)?, self.tally(examiner, &self.fold.test)?);
+        let (train, test) =
+            (self.counts(examiner, &known)?, self.counts(examiner, &self.fold.test)?);
         let losses = json::read_lines(&folder.metrics_file(), DAMAGED)?;
         Ok(Trial { train, test, losses, seconds })
     }
@@ -140,8 +141,8 @@ impl Attempt<'_> {
         crate::weights::save(&path, &weights, &()).map(|()| path)
     }
 
-    fn tally(&self, examiner: Examiner, entries: &[Entry]) -> Result<Tally> {
-        let (mut tally, own) = (Tally::default(), &examiner.model.description.sites);
+    fn counts(&self, examiner: Examiner, entries: &[Entry]) -> Result<Counts> {
+        let (mut counts, own) = (Counts::default(), &examiner.model.description.sites);
         if let Some(Entry { site, .. }) =
             entries.iter().find(|entry| !own.is_empty() && !own.contains(&entry.site))
         {
@@ -150,8 +151,8 @@ impl Attempt<'_> {
             return Err(Error::invalid(cause, "give the test data the training data's sites"));
         }
         for Case { entry, diagnosis } in examiner.files("evaluating", entries.iter())? {
-            tally.add(&entry.site, &entry.class.expect("it is labelled"), &diagnosis.class);
+            counts.add(&entry.site, &entry.class.expect("it is labelled"), &diagnosis.class);
         }
-        Ok(tally)
+        Ok(counts)
     }
 }

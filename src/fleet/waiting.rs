@@ -41,7 +41,7 @@ impl Wait {
         Self { pause: POLLS[0], reminder: Reminder::new() }
     }
 
-    pub fn a_little(&mut self, reason: &str, watcher: Watcher) -> Result<()> {
+    pub fn pause_for(&mut self, reason: &str, watcher: Watcher) -> Result<()> {
         if self.reminder.is_due() {
             watcher.note(format!("waiting for {reason}"));
         }

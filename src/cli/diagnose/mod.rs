@@ -46,7 +46,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "report.html", value_parser = report_file)]
     report: Option<PathBuf>,
     #[command(flatten)]
-    form: ReadOptions,
+    reading: ReadOptions,
 }
 
 #[derive(Serialize)]
@@ -59,7 +59,7 @@ struct Answer<'a> {
 }
 
 pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
-    let model = Model::open(&args.run)?.reading_with(args.form.clone());
+    let model = Model::open(&args.run)?.reading_with(args.reading.clone());
     let model = args.site.as_deref().into_iter().fold(model, Model::of_site);
     let (entries, by_group) = (args.entries(&model)?, args.by.is_some());
     let cells = entries.len() * model.trained.description.cells();

@@ -63,7 +63,7 @@ impl<'a> Rounds<'a> {
         self.uplink.next_ticket(&self.offer).err().unwrap_or(lost)
     }
 
-    /// Whether the model is now in the state.
+    /// Whether the model is now on disk.
     fn download(&mut self, model: Published) -> Result<bool> {
         let path = self.state.download(model);
         if matches!(model, Published::Start(_)) && path.exists() {

@@ -79,7 +79,7 @@ impl<'a> Uplink<'a> {
             match self.turn(offer, None)? {
                 Turn::Train { ticket, classes } => return Ok((Some(ticket), classes)),
                 Turn::Finished { classes } => return Ok((None, classes)),
-                Turn::Wait(reason) => wait.a_little(&reason, self.watcher)?,
+                Turn::Wait(reason) => wait.pause_for(&reason, self.watcher)?,
                 _ => return Err(unexpected()),
             }
         }
@@ -133,7 +133,7 @@ impl<'a> Uplink<'a> {
                         (Instant::now(), (2 * patience).clamp(RESEND_AFTER, DEADLINES[1]));
                 }
                 Turn::Incomplete(_) => {
-                    wait.a_little("the update to pass the queue", self.watcher)?
+                    wait.pause_for("the update to pass the queue", self.watcher)?
                 }
                 _ => return Err(unexpected()),
             }

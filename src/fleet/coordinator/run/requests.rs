@@ -41,7 +41,7 @@ impl Run<'_> {
         Ok(answer)
     }
 
-    /// Record a sign of life. Returns the site's name, unless it is revoked.
+    /// Notes a sign of life. Returns the site's name, unless it is revoked.
     pub(super) fn contact(&mut self, site: &Id) -> Option<String> {
         let name = self.fleet.sites.get(site)?.clone();
         self.state.member(site).last_contact = Some(now());

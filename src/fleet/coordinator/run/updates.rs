@@ -114,7 +114,7 @@ impl Run<'_> {
         if Some(round) == self.rounds() { self.end_phase(phase) } else { self.commit() }
     }
 
-    /// Writes `text` after the lines that the state counts. Returns the file's length.
+    /// Writes `text` after the lines that count. Returns the file's length.
     pub(super) fn append_metrics(&self, text: &str) -> Result<u64> {
         let path = self.options.folder.metrics_file();
         let append = || {

@@ -8,9 +8,9 @@ use crate::diagnose::Confusion;
 
 /// Counts by site, true class and diagnosed class.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tally(BTreeMap<String, BTreeMap<String, BTreeMap<String, usize>>>);
+pub struct Counts(BTreeMap<String, BTreeMap<String, BTreeMap<String, usize>>>);
 
-impl Tally {
+impl Counts {
     pub(super) fn add(&mut self, site: &str, truth: &str, diagnosed: &str) {
         let row = self.0.entry(site.into()).or_default().entry(truth.into()).or_default();
         *row.entry(diagnosed.into()).or_default() += 1;
