@@ -42,7 +42,8 @@ fn the_fused_plan_has_few_dispatches_and_little_traffic() {
         let network = Network::mobilenet(Backbone::Small, shape, 5);
         let infer = network.inference(Objective::CrossEntropy).unwrap().graph;
         let train = network.training(Objective::CrossEntropy).unwrap().graph;
-        for (graph, most, traffic) in [(infer, 40, 1.3), (train, 300, 8.0)] {
+        let frozen = Graph { frozen_norms: true, ..train.clone() };
+        for (graph, most, traffic) in [(infer, 40, 1.3), (train, 300, 8.0), (frozen, 150, 7.0)] {
             let plan = Plan::new(&graph, batch, target, &Choices::new()).unwrap();
             let counts = (plan.chunks(), plan.dispatches(batch).len(), plan.traffic());
             assert!(
@@ -76,7 +77,9 @@ fn measured_variants_are_right_and_are_measured_once() {
     resumed.reuse(&first.choices());
     assert_eq!([steps(&cached), steps(&resumed)], [steps(&first), steps(&first)]);
     // Measurements belong to steps, so a graph that shares them all needs none.
-    cached.plan(&Graph { frozen_norms: true, ..case.exposed() }, case.capacity()).unwrap();
+    let mut shorter = case.exposed();
+    shorter.ops.truncate(9);
+    cached.plan(&shorter, case.capacity()).unwrap();
     assert_eq!(MEASURED.load(SeqCst), 1);
 }
 

@@ -13,6 +13,8 @@
 const STEM = false;
 const PROJECT = false;
 const POOL = false;
+// One row of taps at a time: more reads of workgroup memory, in far fewer registers.
+const BY_ROWS = false;
 const EXPAND_ACTIVATION = 0;
 const FILTER_ACTIVATION = 0;
 const AREA_H = 4;
@@ -161,6 +163,28 @@ fn patch_input(corner: Corner, i: i32, j: i32) -> vec4f {
     return workgroup_memory[corner + (i * REGION_W + j) * CHUNK];
 }
 
+fn slide_by_rows(corner: Corner, vec4_index: i32) -> array<V, TILE_H * TILE_W> {
+    var sums = array<V, TILE_H * TILE_W>();
+    for (var i = 0; i < no_unroll(SIZE); i++) {
+        var taps: array<V, SIZE>;
+        for (var j = 0; j < SIZE; j++) {
+            taps[j] = weights[p.depthwise.weights + (i * SIZE + j) * p.vec4s + vec4_index];
+        }
+        for (var r = 0; r < TILE_H; r++) {
+            for (var j = 0; j < PATCH_W; j++) {
+                let input = patch_input(corner, r * STRIDE + i, j);
+                for (var c = 0; c < TILE_W; c++) {
+                    const ACROSS = j - c * STRIDE;
+                    if ACROSS >= 0 && ACROSS < SIZE {
+                        sums[r * TILE_W + c] = fma(input, taps[ACROSS], sums[r * TILE_W + c]);
+                    }
+                }
+            }
+        }
+    }
+    return sums;
+}
+
 // Returns the sum of the thread's outputs.
 fn convolve(area: Area, chunk: i32, local_index: i32) -> vec4f {
     const TILES_ACROSS = AREA_W / TILE_W;
@@ -172,9 +196,14 @@ fn convolve(area: Area, chunk: i32, local_index: i32) -> vec4f {
     for (var tile = thread_y; tile < end; tile += TILE_THREADS_Y) {
         let top = quotient(tile, TILES_ACROSS) * TILE_H;
         let left = remainder(tile, TILES_ACROSS) * TILE_W;
+        let corner = (top * REGION_W + left) * STRIDE * CHUNK + own;
+        var sums: array<V, TILE_H * TILE_W>;
+        if BY_ROWS {
+            sums = slide_by_rows(corner, chunk + own);
+        } else {
+            sums = slide(corner, load_taps(p.depthwise.weights, p.vec4s, chunk + own));
+        }
         let affine = folded(p.depthwise.offsets, p.vec4s, chunk + own);
-        let taps = load_taps(p.depthwise.weights, p.vec4s, chunk + own);
-        let sums = slide((top * REGION_W + left) * STRIDE * CHUNK + own, taps);
         let first = (area.sample * p.out_height + area.top + top) * p.out_width + area.left + left;
         for (var r = 0; r < TILE_H; r++) {
             for (var c = 0; c < TILE_W; c++) {

@@ -9,7 +9,7 @@
 // import common/slide.wgsl
 
 struct Corner {
-    pixel: i32,
+    sample: i32,
     top: i32,
     left: i32,
     vec4_index: i32,
@@ -18,14 +18,14 @@ struct Corner {
 
 fn patch_input(corner: Corner, i: i32, j: i32) -> V {
     let inside = within(corner.top + i, p.height) & within(corner.left + j, p.width);
-    let pixel = corner.pixel + i * p.width + j;
+    let index = input_at(corner.sample, corner.top + i, corner.left + j, corner.vec4_index);
     var input = V();
     if BRANCH {
         if inside {
-            input = ungated(raw_input(pixel, corner.vec4_index), corner.affine);
+            input = ungated(raw_input(index), corner.affine);
         }
     } else {
-        input = select(input, ungated(raw_input(select(0, pixel, inside), corner.vec4_index), corner.affine), inside);
+        input = select(input, ungated(raw_input(index), corner.affine), inside);
     }
     return input;
 }
@@ -44,7 +44,7 @@ fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index)
         let tile = tile_at(index);
         let top = tile.top * STRIDE - PAD;
         let left = tile.left * STRIDE - PAD;
-        let sums = slide(Corner((tile.sample * p.height + top) * p.width + left, top, left, at.column, affine), taps);
+        let sums = slide(Corner(tile.sample, top, left, at.column, affine), taps);
         let first = (tile.sample * p.out_height + tile.top) * p.out_width + tile.left;
         for (var r = 0; r < TILE_H; r++) {
             for (var c = 0; c < TILE_W; c++) {

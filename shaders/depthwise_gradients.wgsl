@@ -22,7 +22,7 @@ fn patch_gradient(index: i32, inside: bool, norm: NormSlope) -> V {
             value = gradient(fetch_gradient(index), norm);
         }
     } else {
-        value = select(value, gradient(fetch_gradient(select(0, index, inside)), norm), inside);
+        value = select(value, gradient(fetch_gradient(index), norm), inside);
     }
     return value;
 }
@@ -50,21 +50,23 @@ fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index)
         for (var r = 0; r < TILE_H; r++) {
             for (var c = 0; c < TILE_W; c++) {
                 let inside = (tile.top + r < p.height) & (tile.left + c < p.width);
-                let pixel = select(first, first + r * p.width + c, inside);
-                let raw = raw_input(pixel, at.column);
-                extras[r * TILE_W + c] = Extras(load_addend(pixel * p.vec4s + at.column), raw);
+                var own = input_at(tile.sample, tile.top + r, tile.left + c, at.column);
+                if BRANCH {
+                    own = select(0, own, inside);
+                }
+                let raw = raw_input(own);
+                extras[r * TILE_W + c] = Extras(load_addend(own), raw);
                 inputs[r * TILE_W + c] = select(V(), ungated(raw, affine), inside);
             }
         }
         let top = quotient(tile.top, STRIDE) - BEFORE;
         let left = quotient(tile.left, STRIDE) - BEFORE;
-        let corner = (tile.sample * p.out_height + top) * p.out_width + left;
         var dx = array<V, TILE_H * TILE_W>();
         for (var i = 0; i < PATCH_H; i++) {
             for (var j = 0; j < PATCH_W; j++) {
                 if (KNOWN_H == 0 || (i >= BEFORE && i - BEFORE < KNOWN_H)) && (KNOWN_W == 0 || (j >= BEFORE && j - BEFORE < KNOWN_W)) {
                     let inside = within(top + i, p.out_height) & within(left + j, p.out_width);
-                    let g = patch_gradient((corner + i * p.out_width + j) * p.vec4s + at.column, inside, norm);
+                    let g = patch_gradient(index_in(tile.sample, top + i, left + j, p.out_height, p.out_width, p.vec4s, at.column), inside, norm);
                     for (var r = 0; r < TILE_H; r++) {
                         for (var c = 0; c < TILE_W; c++) {
                             const DOWN = r + PAD - (i - BEFORE) * STRIDE;

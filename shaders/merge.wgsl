@@ -15,8 +15,6 @@
 
 const STATS = false;
 const BACKWARD = false;
-// The norm uses its running statistics, which then are constants.
-const FROZEN = false;
 const STATS_REDUCTION = 1;
 const SPLIT_K = false;
 const SPLIT_K_REDUCTION = 1;
@@ -146,25 +144,23 @@ fn conclude(at: i32, vec4_index: i32, pivot: vec4f, sum: vec4f, product: vec4f) 
         let scale = norms[at + SCALE];
         param_buffer[gamma] = product * inverse;
         param_buffer[beta] = sum;
-        norms[at + TILT] = select(-scale * inverse * inverse * product / p.count, vec4f(), FROZEN);
-        norms[at + OFFSET] = select(-scale * sum / p.count, vec4f(), FROZEN);
+        norms[at + TILT] = -scale * inverse * inverse * product / p.count;
+        norms[at + OFFSET] = -scale * sum / p.count;
     } else {
         let running = p.running + vec4_index;
         let kept = mat4x4f(param_buffer[gamma], param_buffer[beta], param_buffer[running], param_buffer[running + p.vec4s]);
         let drift = sum / p.count;
-        let mean = select(pivot + drift, kept[2], FROZEN);
-        let variance = select(activate(RELU, product / p.count - drift * drift), kept[3], FROZEN);
+        let mean = pivot + drift;
+        let variance = activate(RELU, product / p.count - drift * drift);
         let inverse = inverseSqrt(variance + p.epsilon);
         let scale = kept[0] * inverse;
         norms[at + SCALE] = scale;
         norms[at + SHIFT] = kept[1] - mean * scale;
         norms[at + MEAN] = mean;
         norms[at + INVERSE_DEVIATION] = inverse;
-        if !FROZEN {
-            // PyTorch normalises by the biased variance but keeps the unbiased one.
-            let unbiased = variance * (p.count / max(p.count - 1.0, 1.0));
-            param_buffer[running] = kept[2] + p.momentum * (mean - kept[2]);
-            param_buffer[running + p.vec4s] = kept[3] + p.momentum * (unbiased - kept[3]);
-        }
+        // PyTorch normalises by the biased variance but keeps the unbiased one.
+        let unbiased = variance * (p.count / max(p.count - 1.0, 1.0));
+        param_buffer[running] = kept[2] + p.momentum * (mean - kept[2]);
+        param_buffer[running + p.vec4s] = kept[3] + p.momentum * (unbiased - kept[3]);
     }
 }

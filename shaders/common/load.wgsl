@@ -9,6 +9,8 @@ const X_NORM = false;
 const X_ACTIVATION = 0;
 const X_GATE = false;
 const DY_NORM = false;
+// The norm is frozen, so it only scales the gradient, and z is not read.
+const DY_FROZEN = false;
 
 // How tensors are stored: as V, or in f16.
 alias X = V;
@@ -96,7 +98,11 @@ struct NormSlope {
 fn dy_slope(vec4_index: i32) -> NormSlope {
     if DY_NORM {
         let at = norm_at(p.load.dy_norm, vec4_index, SCALE);
-        return NormSlope(norms[at], norms[at + MEAN * QUAD], norms[at + TILT * QUAD], norms[at + OFFSET * QUAD]);
+        if DY_FROZEN {
+            return NormSlope(norms[at], V(), V(), V());
+        } else {
+            return NormSlope(norms[at], norms[at + MEAN * QUAD], norms[at + TILT * QUAD], norms[at + OFFSET * QUAD]);
+        }
     } else {
         return NormSlope();
     }
@@ -108,7 +114,7 @@ struct RawGradient {
 }
 
 fn fetch_gradient(index: i32) -> RawGradient {
-    if DY_NORM {
+    if DY_NORM && !DY_FROZEN {
         return RawGradient(dy[index], z[index]);
     } else {
         return RawGradient(dy[index], Z());
@@ -116,9 +122,12 @@ fn fetch_gradient(index: i32) -> RawGradient {
 }
 
 fn gradient(raw: RawGradient, norm: NormSlope) -> V {
-    if DY_NORM {
-        return fma(V(raw.dy), norm.scale, fma(V(raw.z) - norm.mean, norm.tilt, norm.offset));
-    } else {
-        return V(raw.dy);
+    var value = V(raw.dy);
+    if DY_FROZEN {
+        value *= norm.scale;
     }
+    if DY_NORM && !DY_FROZEN {
+        value = fma(value, norm.scale, fma(V(raw.z) - norm.mean, norm.tilt, norm.offset));
+    }
+    return value;
 }

@@ -37,6 +37,8 @@ struct Store {
     @align(16) vec4s: i32,
     epsilon: f32,
     source_norm: i32,
+    // Where the partial statistics start in `partials`.
+    stats: i32,
 }
 
 @group(0) @binding(7) var<storage, read_write> y: array<Y>;
@@ -148,7 +150,7 @@ fn store_stats(slot: i32, local_index: i32, vec4_index: i32, own: PartialStats) 
             writes &= local_index < THREADS_X;
         }
         if writes {
-            let start = slot * (2 * p.store.vec4s + QUAD);
+            let start = p.store.stats + slot * (2 * p.store.vec4s + QUAD);
             let left = centred(stats);
             partials[start + vec4_index] = left.sum;
             partials[start + p.store.vec4s + vec4_index] = left.product;

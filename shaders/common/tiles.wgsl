@@ -46,10 +46,25 @@ fn tile_at(index: i32) -> Tile {
     return Tile(sample, (tile_row - sample * p.tiles_down) * TILE_H, (index - tile_row * p.tiles_across) * TILE_W);
 }
 
-fn raw_input(pixel: i32, vec4_index: i32) -> V {
-    if STEM {
-        return V(picture[pixel]);
+// A pixel's place in a map, or some other pixel's if it is padding. It is a row's term plus a
+// column's, which the compiler computes once each for a whole patch.
+fn index_in(sample: i32, row: i32, across: i32, height: i32, width: i32, vec4s: i32, vec4_index: i32) -> i32 {
+    if BRANCH {
+        return ((sample * height + row) * width + across) * vec4s + vec4_index;
     } else {
-        return V(x[pixel * p.vec4s + vec4_index]);
+        let line = (sample * height + i32(min(u32(row), u32(height - 1)))) * width * vec4s;
+        return line + (i32(min(u32(across), u32(width - 1))) * vec4s + vec4_index);
+    }
+}
+
+fn input_at(sample: i32, row: i32, across: i32, vec4_index: i32) -> i32 {
+    return index_in(sample, row, across, p.height, p.width, select(p.vec4s, 1, STEM), select(vec4_index, 0, STEM));
+}
+
+fn raw_input(index: i32) -> V {
+    if STEM {
+        return V(picture[index]);
+    } else {
+        return V(x[index]);
     }
 }

@@ -46,10 +46,11 @@ mod mobilenet;
 mod random;
 mod selftest;
 
-pub use api::*;
+pub use api::{Adam, Backward, Convolution, Filter, Kernel, KernelError, Kernels, Loss, Operand};
 pub use cpu::*;
 pub use gpu::adapter::{Adapter, adapters, best_gpu, find_adapter};
 pub use gpu::ceilings::Ceilings;
+pub use gpu::chip::Chip;
 pub use gpu::device::Gpu;
 pub use gpu::device::timer::Time;
 pub use gpu::dispatch::{Cost, Dispatch};

@@ -6,6 +6,7 @@ mod compare;
 mod failures;
 mod federation;
 mod files;
+mod gpu_family;
 mod instruments;
 #[cfg(unix)]
 mod reports;

@@ -63,6 +63,8 @@ pub struct Dispatch {
     pub shader: Shader,
     pub params: Vec<(&'static str, u32)>,
     pub bindings: Vec<(&'static str, Resource)>,
+    /// The words of the storage buffer `jobs`, if the shader has one.
+    pub jobs: Vec<i32>,
     pub groups: usize,
     /// The channels that a thread treats as one number.
     pub width: usize,
@@ -83,6 +85,7 @@ impl Dispatch {
             shader: Shader { file, entry, given: Specialisation::default() },
             params: Vec::new(),
             bindings: Vec::new(),
+            jobs: Vec::new(),
             groups: 1,
             width: 4,
             loops: 0,

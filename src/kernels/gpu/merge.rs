@@ -15,12 +15,12 @@ pub struct Parts {
 /// The partial statistics for a tensor's batch norm. They come first in the partial sums.
 #[derive(Clone, Copy)]
 pub struct StatsLayout {
-    tensor: Tensor,
-    norm: Norm,
+    pub tensor: Tensor,
+    pub norm: Norm,
     backward: bool,
-    slots: Parts,
-    /// Vec4s in all.
-    pub len: usize,
+    pub slots: Parts,
+    /// Where they end in the partial sums, in vec4s.
+    pub end: usize,
 }
 
 /// Copies of a weight gradient of `len` vec4s, from `origin` on in the partial sums.
@@ -36,12 +36,12 @@ impl Lowering<'_> {
     /// What a kernel with this store leaves, if anything.
     pub fn stats(&self, store: Store, slots: Parts) -> Option<StatsLayout> {
         let (tensor, norm) = match (store.statistics, store.through) {
-            (Some(norm), _) => (store.output, norm),
+            (Some(norm), _) if !self.graph.frozen_norms => (store.output, norm),
             (_, Some(View { tensor, norm: Some(norm), .. })) => (tensor, norm),
             _ => return None,
         };
-        let len = slots.count * (2 * self.vec4s(tensor) + 1);
-        Some(StatsLayout { tensor, norm, backward: store.statistics.is_none(), slots, len })
+        let end = self.first_partial + slots.most * (2 * self.vec4s(tensor) + 1);
+        Some(StatsLayout { tensor, norm, backward: store.statistics.is_none(), slots, end })
     }
 
     /// Adds a dispatch that ends in `store`, and the merge of its partial statistics.
@@ -52,6 +52,9 @@ impl Lowering<'_> {
     }
 
     pub fn merge(&mut self, stats: Option<StatsLayout>, k_splits: Option<SplitK>) {
+        if self.graph.frozen_norms {
+            return self.defer(stats, k_splits);
+        }
         let most_slots = stats.map(|stats| stats.slots.most);
         let most_splits = k_splits.map(|k_splits| k_splits.copies.most);
         let Some(longest) = most_slots.max(most_splits) else { return };
@@ -111,16 +114,16 @@ impl Lowering<'_> {
     }
 
     fn merge_stats(&mut self, dispatch: &mut Dispatch, stats: StatsLayout) {
-        let StatsLayout { tensor, norm, backward, slots, len } = stats;
+        let StatsLayout { tensor, norm, backward, slots, end } = stats;
         let gradients =
             || self.graph.gradients.expect("a backward pass has a parameter buffer of gradients");
         dispatch.bind(
             "param_buffer",
             Resource::ParamBuffer(if backward { gradients() } else { norm.param_buffer }),
         );
-        self.reserve_partials(len);
+        self.reserve_partials(end);
         dispatch.flag("STATS", true).flag("BACKWARD", backward);
-        dispatch.flag("FROZEN", self.graph.frozen_norms);
+
         dispatch.bind("norms", Resource::Norms).param("norm", self.norm_start(tensor));
         dispatch.param("affine", norm.affine / 4).param("running", norm.running / 4);
         dispatch.param("vec4s", self.vec4s(tensor)).param("slots", slots.count);

@@ -3,6 +3,7 @@
 pub mod adapter;
 mod block;
 pub mod ceilings;
+pub mod chip;
 mod depthwise;
 pub mod device;
 pub mod dispatch;
@@ -10,6 +11,7 @@ pub mod errors;
 mod excite;
 mod executor;
 mod flat;
+mod frozen;
 #[cfg(windows)]
 mod fxc;
 mod gather;

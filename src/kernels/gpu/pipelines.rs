@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use itertools::Itertools;
 use rayon::prelude::*;
 use wgpu::naga;
+use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
 use super::dispatch::{Cost, Dispatch, FOLD, Resource};
 use super::errors::{catching, lock};
@@ -98,9 +99,19 @@ impl Pipelines {
                 offset: (index * PARAMS_STRIDE) as u64,
                 size: NonZero::new(PARAMS_STRIDE as u64),
             });
+            let jobs = (!dispatch.jobs.is_empty()).then(|| {
+                let (contents, usage) =
+                    (bytemuck::cast_slice(&dispatch.jobs), wgpu::BufferUsages::STORAGE);
+                self.device.create_buffer_init(&BufferInitDescriptor {
+                    label: Some("jobs"),
+                    contents,
+                    usage,
+                })
+            });
             let entries: Vec<_> = (dispatch.bindings.iter())
                 .map(|&(name, resource)| (name, buffer_of(resource)))
                 .chain(own.map(|own| ("p", own)))
+                .chain(jobs.iter().map(|jobs| ("jobs", jobs.as_entire_buffer_binding())))
                 .map(|(name, buffer)| wgpu::BindGroupEntry {
                     binding: pipeline.bindings[name].0,
                     resource: wgpu::BindingResource::Buffer(buffer),

@@ -2,6 +2,7 @@
 
 use wgpu::{CooperativeScalarType, Features};
 
+use super::chip::Chip;
 use crate::kernels::graph::{Graph, Op, Tensor};
 
 /// The two families of kernel variants. Both run anywhere; they differ in speed and in rounding.
@@ -46,6 +47,7 @@ pub struct Matrices {
 pub struct Target {
     pub family: KernelFamily,
     pub precision: Precision,
+    pub chip: Chip,
     /// The most bytes of one buffer.
     pub buffer: usize,
     /// The most bytes of workgroup memory, threads in a workgroup, and storage buffers in a shader.
@@ -66,8 +68,9 @@ impl Target {
         Self {
             family,
             precision: Precision::F32,
+            chip: Chip::NVIDIA,
             buffer: buffer.min(largest) as usize,
-            workgroup_memory: limits.max_compute_workgroup_storage_size.min(48 << 10) as usize,
+            workgroup_memory: limits.max_compute_workgroup_storage_size as usize,
             workgroup: workgroup.min(limits.max_compute_workgroup_size_x) as usize,
             bindings: limits.max_storage_buffers_per_shader_stage as usize,
             subgroups: false,
@@ -83,7 +86,11 @@ impl Target {
             chosen => chosen,
         };
         let subgroups = device.features().contains(Features::SUBGROUP);
-        Self { subgroups, ..Self::plain(family, &device.limits()) }
+        Self {
+            subgroups,
+            chip: Chip::of(&device.adapter_info()),
+            ..Self::plain(family, &device.limits())
+        }
     }
 
     pub fn is_software(&self) -> bool {

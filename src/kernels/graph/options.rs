@@ -88,7 +88,8 @@ pub struct Store {
 }
 
 impl Store {
-    /// Whether a batch norm must sum over every sample before the output can be used.
+    /// Whether the store takes part in a batch norm, which needs sums over every sample unless it is
+    /// frozen.
     pub fn needs_whole_batch(&self) -> bool {
         self.statistics.is_some() || self.through.is_some_and(|view| view.norm.is_some())
     }

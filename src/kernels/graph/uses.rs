@@ -6,6 +6,12 @@ use super::options::{Gradient, Store, View};
 use super::tensor::{Param, Tensor};
 
 impl Graph {
+    /// Whether a kernel with this store leaves partial statistics. A frozen norm needs them only
+    /// for its gradients.
+    pub fn leaves_stats(&self, store: Store) -> bool {
+        store.needs_whole_batch() && !(self.frozen_norms && store.statistics.is_some())
+    }
+
     /// Whether only the op that makes `tensor` and one other ever see it.
     pub fn is_private(&self, tensor: Tensor) -> bool {
         let users = self.ops.iter().filter(|op| op.tensors().contains(&tensor));

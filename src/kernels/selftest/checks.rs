@@ -62,7 +62,9 @@ pub fn selftest(gpu: &Gpu) -> Result<Vec<Check>, DeviceError> {
             let chunks = case.samples.div_ceil(plan.chunk);
             (chunks > 1 || folds > 0).then_some((case, chunks, folds))
         });
-        for (case, chunks, folds) in split.unique_by(|(case, ..)| case.name.split(' ').next()) {
+        for (case, chunks, folds) in
+            split.unique_by(|(case, ..)| (case.name.split(' ').next(), case.graph.frozen_norms))
+        {
             checks.push(check(
                 format!("{} in {chunks} chunks, with {folds} folded dispatches", case.name),
                 run(case, &small),

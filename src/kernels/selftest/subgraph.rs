@@ -44,6 +44,7 @@ const GRADIENTS: ParamBuffer = ParamBuffer(1);
 impl<'a> Copier<'a> {
     fn new(original: &'a Graph, samples: usize) -> Self {
         let mut case = Case::new("subgraph", samples);
+        case.graph.frozen_norms = original.frozen_norms;
         case.graph.gradients = Some(case.param_buffer(Vec::new()));
         let (tensors, norms, gradients) = Default::default();
         Self { original, case, tensors, norms, gradients }

@@ -1,7 +1,7 @@
 //! The augmentations; `shaders/augment.wgsl` explains them.
 
-use super::Step;
 use super::random::{normal_at, uniform_at};
+use super::step::Step;
 use crate::kernels::cpu::pattern::{row_edge, row_of, shade};
 use crate::kernels::graph::{AugmentParams, PATTERN_CYCLES, Shape, Tensor};
 

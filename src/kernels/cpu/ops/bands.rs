@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::BLOCK_FLOATS;
 use super::load::Load;
+use super::step::BLOCK_FLOATS;
 use crate::kernels::cpu::floats::with_scratch;
 use crate::kernels::graph::Shape;
 

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::bands::{Band, bands, cut, with_band};
 use super::load::Load;
+use super::step::{Step, Written};
 use super::store::{Finish, PartialStats};
 use super::window::Convolution;
-use super::{Step, Written};
 use crate::kernels::cpu::floats::with_scratch;
 use crate::kernels::cpu::matmul::{Left, product};
 use crate::kernels::graph::{Activation, Graph, Op, Param, Shape, Store, View, Window};

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::bands::{bands, cut, with_band};
 use super::load::Load;
+use super::step::{Step, Written};
 use super::store::{Finish, PartialStats, sum_in_order};
 use super::window::{Convolution, weight_gradient};
-use super::{Step, Written};
 use crate::kernels::graph::{Gradient, Param, Shape, Store, View, Window};
 
 impl Step<'_> {

@@ -1,6 +1,6 @@
 //! The load options.
 
-use super::Step;
+use super::step::Step;
 use crate::kernels::cpu::simd::*;
 use crate::kernels::cpu::workspace::Normalised;
 use crate::kernels::graph::{Activation, Gradient, View};
@@ -16,6 +16,8 @@ pub struct Load<'a> {
     gate: Option<&'a [f32]>,
     /// The norm's input, if this is a gradient to take back through it.
     z: Option<&'a [f32]>,
+    /// That norm is frozen, and only scales the gradient.
+    frozen: bool,
 }
 
 impl Step<'_> {
@@ -29,6 +31,7 @@ impl Step<'_> {
             activation: view.activation,
             gate: view.gate.map(|gate| self.values(gate)),
             z: None,
+            frozen: self.graph.frozen_norms,
         }
     }
 
@@ -77,6 +80,12 @@ fn fill<S: Simd, V: Vector<S>>(simd: S, load: &Load, first: usize, output: &mut 
         for (row, output) in (first..).zip(output.chunks_exact_mut(channels)) {
             let (g, z) =
                 (&load.values[row * channels..][..channels], &z[row * channels..][..channels]);
+            if load.frozen {
+                for c in lanes::<S, V>(channels) {
+                    put(get::<S, V>(simd, g, c) * get::<S, V>(simd, scale, c), output, c);
+                }
+                continue;
+            }
             for c in lanes::<S, V>(channels) {
                 let centred = get::<S, V>(simd, z, c) - get::<S, V>(simd, mean, c);
                 let rest =

@@ -1,7 +1,7 @@
 //! Element-wise maps.
 
 use super::random::uniform_at;
-use super::{BLOCK_FLOATS, Step, Written};
+use super::step::{BLOCK_FLOATS, Step, Written};
 use crate::kernels::cpu::simd::*;
 use crate::kernels::graph::{Dropout, Store, Tensor, View};
 

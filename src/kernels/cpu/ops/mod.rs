@@ -13,32 +13,17 @@ mod pointwise;
 mod pool;
 mod random;
 mod rowwise;
+mod step;
 mod store;
 mod update;
 mod window;
 
 pub use chain::linked;
-
-use rayon::prelude::*;
+pub use step::Step;
+use step::{Written, add};
 
 use super::workspace::Workspace;
-use crate::kernels::graph::{Graph, Op, Param, Shape, Tensor};
-
-/// Floats that one block works on: a part of the second-level cache.
-const BLOCK_FLOATS: usize = 24 << 10;
-
-/// What an op runs with.
-pub struct Step<'a> {
-    pub graph: &'a Graph,
-    pub param_buffers: &'a [&'a [f32]],
-    pub workspace: &'a mut Workspace,
-    pub samples: usize,
-    /// Whether blocks go to other threads.
-    pub parallel: bool,
-}
-
-/// Values for a parameter buffer, which is read-only while an op runs.
-type Written = Vec<(Param, Vec<f32>)>;
+use crate::kernels::graph::{Graph, Op};
 
 pub fn run_on_batch(
     op: &Op,
@@ -88,10 +73,6 @@ pub fn run_on_batch(
     }
 }
 
-fn add(sums: &mut [f32], values: &[f32]) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
-}
-
 impl Step<'_> {
     pub fn run(mut self, op: &Op) -> Written {
         match *op {
@@ -129,51 +110,5 @@ impl Step<'_> {
             }
         }
         Written::new()
-    }
-
-    fn shape(&self, tensor: Tensor) -> Shape {
-        self.graph.shape(tensor)
-    }
-
-    fn values(&self, tensor: Tensor) -> &[f32] {
-        &self.workspace.get(tensor)[..self.samples * self.shape(tensor).words()]
-    }
-
-    fn sample(&self, tensor: Tensor, sample: usize) -> &[f32] {
-        let words = self.shape(tensor).words();
-        &self.workspace.get(tensor)[sample * words..][..words]
-    }
-
-    fn weights(&self, at: Param, len: usize) -> &[f32] {
-        &self.param_buffers[at.param_buffer.0][at.offset..][..len]
-    }
-
-    /// The results keep the order of the blocks.
-    fn each<B: Send, T: Send>(
-        &self,
-        blocks: Vec<B>,
-        work: impl Fn(B) -> T + Sync + Send,
-    ) -> Vec<T> {
-        if self.parallel {
-            blocks.into_par_iter().map(work).collect()
-        } else {
-            blocks.into_iter().map(work).collect()
-        }
-    }
-
-    /// Lets `work` write `output` while it reads the rest.
-    fn writing<T>(&mut self, output: Tensor, work: impl FnOnce(&Self, &mut [f32]) -> T) -> T {
-        let mut values = std::mem::take(self.workspace.get_mut(output));
-        let result = work(self, &mut values[..self.samples * self.shape(output).words()]);
-        *self.workspace.get_mut(output) = values;
-        result
-    }
-
-    /// Lets `work` write each sample of `output`.
-    fn per_sample(&mut self, output: Tensor, work: impl Fn(&Self, usize, &mut [f32]) + Sync) {
-        self.writing(output, |step, values| {
-            let samples = values.chunks_mut(step.shape(output).words()).enumerate().collect();
-            step.each(samples, |(sample, values)| work(step, sample, values));
-        });
     }
 }

@@ -1,7 +1,7 @@
 //! Batch norm's global step, on the partial statistics that the blocks' stores leave.
 
+use super::step::{Step, Written};
 use super::store::{PartialStats, inverse_deviations, sum_in_order};
-use super::{Step, Written};
 use crate::kernels::cpu::workspace::Normalised;
 use crate::kernels::graph::{NORM_MOMENTUM, Norm, Tensor};
 
@@ -84,8 +84,6 @@ impl Step<'_> {
         partials: &[PartialStats],
     ) -> Written {
         let count = partials.iter().map(|stats| stats.rows as f32).sum::<f32>();
-        // No sample moves frozen statistics, as if they came from an endless batch.
-        let count = if self.graph.frozen_norms { f32::INFINITY } else { count };
         let entry = self.workspace.norms.get_mut(&tensor).expect("the forward pass came first");
         let total = |of: fn(&PartialStats) -> &[f32]| {
             sum_in_order(partials.iter().map(of), entry.mean.len())

@@ -1,8 +1,8 @@
 //! Pointwise convolutions and linear layers.
 
 use super::load::Load;
+use super::step::{BLOCK_FLOATS, Step, Written, add};
 use super::store::sum_in_order;
-use super::{BLOCK_FLOATS, Step, Written, add};
 use crate::kernels::cpu::floats::with_scratch;
 use crate::kernels::cpu::matmul::{Left, product};
 use crate::kernels::graph::{Gradient, Param, Store, View};

@@ -1,7 +1,7 @@
 //! Pooling, and the gradient of a gate.
 
-use super::Step;
 use super::map::block_rows;
+use super::step::Step;
 use super::store::sum_in_order;
 use crate::kernels::cpu::floats::with_scratch;
 use crate::kernels::cpu::simd::*;

@@ -1,6 +1,6 @@
 //! Runs a row-wise kernel's CPU function on every sample.
 
-use super::Step;
+use super::step::Step;
 use crate::kernels::graph::{Row, Rowwise, Tensor};
 
 impl Step<'_> {

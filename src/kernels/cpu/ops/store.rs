@@ -1,6 +1,6 @@
 //! The store options.
 
-use super::{Step, Written};
+use super::step::{Step, Written};
 use crate::kernels::cpu::simd::*;
 use crate::kernels::cpu::workspace::Normalised;
 use crate::kernels::graph::{Activation, Affine, NORM_EPSILON, Store, View};
@@ -190,7 +190,7 @@ impl Step<'_> {
             activation: store.activation,
             add: store.add.map(|add| self.values(add)),
             through: store.through.map(through),
-            statistics: store.statistics.is_some(),
+            statistics: store.statistics.is_some() && !self.graph.frozen_norms,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::BLOCK_FLOATS;
+use super::step::BLOCK_FLOATS;
 use crate::kernels::cpu::simd::*;
 use crate::kernels::graph::{ADAM_BETAS, ADAM_EPSILON, AdamStep, ParamBuffer};
 

@@ -19,6 +19,7 @@ impl Lowering<'_> {
         dispatch
             .constant("WORKGROUP", tile.workgroup)
             .constant("WORKGROUP_MEMORY", tile.workgroup_memory(&sizes));
+        dispatch.flag("BY_ROWS", tile.by_rows);
         dispatch.constant("AREA_H", tile.area[0]).constant("AREA_W", tile.area[1]);
         dispatch.constant("SPANNED_H", spanned[0]).constant("SPANNED_W", spanned[1]);
         dispatch.constant("CHUNK", tile.chunk).constant("VEC4S", tile.vec4s);

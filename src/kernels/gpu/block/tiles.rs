@@ -54,6 +54,9 @@ pub struct BlockTile {
     /// Wide vec4s that a workgroup holds at a time, and that a thread expands.
     pub chunk: usize,
     pub vec4s: usize,
+    /// For chips with few registers: a thread holds one row of taps at a time, and expands half as
+    /// many pixels.
+    pub by_rows: bool,
 }
 
 impl BlockTile {
@@ -66,13 +69,13 @@ impl BlockTile {
         let chunks = (sizes.vec4s.min(3)..=24).filter(|&chunk| sizes.vec4s.is_multiple_of(chunk));
         let tiles = [[1, 2], [2, 2], [1, 4], [2, 4], [4, 4]];
         let [down, across] = sizes.filtered.map(sides);
-        iproduct!([128, 256], down, across, tiles, chunks, [1, 2])
-            .filter(|&(workgroup, _, _, _, chunk, vec4s)| {
+        iproduct!([128, 256], down, across, tiles, chunks, [1, 2], [false, true])
+            .filter(|&(workgroup, _, _, _, chunk, vec4s, _)| {
                 chunk.is_multiple_of(vec4s) && sizes.outputs.is_none_or(|n| n <= workgroup)
             })
-            .map(|(workgroup, height, width, tile, chunk, vec4s)| {
+            .map(|(workgroup, height, width, tile, chunk, vec4s, by_rows)| {
                 let area = [height.next_multiple_of(tile[0]), width.next_multiple_of(tile[1])];
-                Self { workgroup, area, tile, chunk, vec4s }
+                Self { workgroup, area, tile, chunk, vec4s, by_rows }
             })
             .collect()
     }
@@ -89,8 +92,10 @@ impl BlockTile {
 
     /// The same, where one thread's tile spans the axis.
     pub fn known(&self, sizes: &BlockSizes) -> [usize; 2] {
-        [0, 1]
-            .map(|axis| self.spanned(sizes)[axis] * usize::from(self.area[axis] == self.tile[axis]))
+        [0, 1].map(|axis| {
+            self.spanned(sizes)[axis]
+                * usize::from(self.area[axis] == self.tile[axis] && !self.by_rows)
+        })
     }
 
     /// The inputs under `outputs`, or those of them that `extents` shows to be no padding.
@@ -107,7 +112,8 @@ impl BlockTile {
     pub fn expansion(&self, sizes: &BlockSizes) -> [usize; 2] {
         let threads_y = self.workgroup / (self.chunk / self.vec4s);
         let each = Self::under(sizes, self.area, self.spanned(sizes)).div_ceil(threads_y);
-        let rows = even_tile(each, if sizes.depth.is_some() { 8 } else { 2 });
+        let most = if sizes.depth.is_some() { 8 } else { 2 };
+        let rows = even_tile(each, if self.by_rows { most / 2 } else { most });
         [rows, each.div_ceil(rows)]
     }
 
@@ -123,6 +129,13 @@ impl BlockTile {
         let (area, pixels) = (self.area[0] * self.area[1], self.tile[0] * self.tile[1]);
         let (taps, patch) =
             (sizes.window.size.pow(2), Self::under(sizes, self.tile, self.known(sizes)));
+        let Window { size, stride } = sizes.window;
+        let line = (self.tile[1] - 1) * stride + size;
+        let (patch, held) = if self.by_rows {
+            (size * self.tile[0] * line, size + self.tile[0] * line)
+        } else {
+            (patch, taps + line)
+        };
         let slides = (area / pixels).div_ceil(workgroup / chunk);
         let (products, loads) = match sizes.depth {
             Some(depth) => (16 * depth * rows * vec4s, depth * (rows + 4 * vec4s)),
@@ -142,7 +155,7 @@ impl BlockTile {
                 + weights / 4,
             registers: 40
                 + 4 * projected
-                + (rows * (4 * vec4s + 7) + 24 * vec4s).max(4 * pixels + 3 * taps + 16),
+                + (rows * (4 * vec4s + 7) + 24 * vec4s).max(4 * (pixels + held)),
             instructions: 100
                 + 30 * projected
                 + chunks

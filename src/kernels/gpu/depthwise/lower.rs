@@ -43,7 +43,7 @@ impl Lowering<'_> {
             dispatch.cost.multiply_adds *= 2;
         }
         let stats = store.and_then(|store| self.stats(store, copies));
-        let (origin, width) = (stats.map_or(0, |stats| stats.len), dispatch.width);
+        let (origin, width) = (stats.map_or(self.first_partial, |stats| stats.end), dispatch.width);
         dispatch.flag("INPUT_GRADIENT", store.is_some());
         dispatch.bind("partials", Resource::Partials).param("k_splits", 4 * origin / width);
         self.push(dispatch);

@@ -118,16 +118,17 @@ impl DepthwiseTile {
             groups: slots * layer.output.channels / channels / threads_x,
             workgroup: threads_x * threads_y,
             workgroup_memory: 4 * channels * self.workgroup_memory(layer),
-            bytes: threads_x
-                * channels
+            // Narrow loads keep fewer bytes in flight, and so count for more.
+            bytes: threads_x * (channels + 4) / 2
                 * (turns * threads_y * (own + both * patch / 2) * layer.bytes)
                 + threads_x * channels * 12 * merged,
             registers: 32 + channels * (both * (taps + 6) + own + pixels / 2 + patch.min(12)),
-            instructions: turns * (channels * (products + 4 * patch + 8 * own) + 4 * loads + 40)
+            instructions: turns * (channels * (products + 4 * patch + 8 * own) + 8 * loads + 40)
                 + merged * (2 * channels + 4 + threads_y / 2)
                 + 3 * taps
                 + 50,
-            floats: channels.max(2) * (turns * loads + taps + 2 * merged),
+            // A narrow load costs as much as a wide one.
+            floats: 4 * (turns * loads + taps + 2 * merged),
             waits: 1 + turns * (loads * channels).div_ceil(64),
         }
     }

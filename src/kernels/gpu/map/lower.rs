@@ -41,7 +41,7 @@ impl Lowering<'_> {
             dispatch.flag("MERGED", true).constant("UNROLL", run.min(4));
             dispatch.constant(
                 "WORKGROUP_MEMORY",
-                if store.needs_whole_batch() { 3 * threads_x * threads_y } else { 1 },
+                if self.graph.leaves_stats(store) { 3 * threads_x * threads_y } else { 1 },
             );
             (run, Threads::Block([threads_x, threads_y]), threads_y)
         } else {

@@ -91,6 +91,14 @@ impl Candidates<'_> {
             && self.combinations(index, part).contains(&variant)
     }
 
+    fn workgroup_memory(&self) -> usize {
+        self.target.workgroup_memory.min(self.target.chip.workgroup_memory)
+    }
+
+    fn workgroup(&self) -> usize {
+        self.target.workgroup.min(self.target.chip.workgroup)
+    }
+
     fn fit_together(&self, index: usize, weights: WeightTile, matmul: MatmulTile) -> bool {
         let workgroup = weights.workgroup.max(matmul.workgroup);
         let (input, gradient, store) = match self.graph.ops[index..index + 2] {
@@ -101,26 +109,37 @@ impl Candidates<'_> {
             _ => return false,
         };
         // Beside x, dy, y and the weights: the norms, the partial sums, dw and the options.
-        let options =
-            [input.gate, gradient.normed, store.add, store.through.map(|view| view.tensor)];
-        let normed = input.norm.is_some() || gradient.normed.is_some() || store.needs_whole_batch();
+        let options = [
+            input.gate,
+            gradient.normed.filter(|_| !self.graph.frozen_norms),
+            store.add,
+            store.through.map(|view| view.tensor),
+        ];
+        let normed =
+            input.norm.is_some() || gradient.normed.is_some() || self.graph.leaves_stats(store);
         let split_k = weights.split_rows(&self.matmul_sizes(index)) < self.matmul_sizes(index).rows;
-        let sums = 1 + usize::from(!split_k && store.needs_whole_batch());
+        let sums = 1 + usize::from(!split_k && self.graph.leaves_stats(store));
         let bindings = 4 + usize::from(normed) + sums + options.iter().flatten().count();
         let workgroup_memory =
             weights.workgroup_memory(workgroup).max(matmul.workgroup_memory(workgroup));
-        !weights.matrices
+        self.target.chip.joins_gradients
+            && !weights.matrices
             && !matmul.matrices
             && bindings <= self.target.bindings
-            && 16 * workgroup_memory <= self.target.workgroup_memory
+            && 16 * workgroup_memory <= self.workgroup_memory()
     }
 
     fn excite_workgroups(&self, index: usize) -> Vec<usize> {
         let Some(excite) = FusedExcite::at(self.graph, index) else { return Vec::new() };
         let widest = excite.vec4s(self.graph).into_iter().max().unwrap_or(0);
         let fits = |&workgroup: &usize| {
-            (widest..=self.target.workgroup).contains(&workgroup)
-                && 32 * workgroup <= self.target.workgroup_memory
+            (widest
+                ..=self
+                    .target
+                    .workgroup
+                    .min(self.target.chip.workgroup.max(widest.next_power_of_two())))
+                .contains(&workgroup)
+                && 32 * workgroup <= self.workgroup_memory()
         };
         [512, 256, 1024].into_iter().filter(fits).collect()
     }
@@ -150,7 +169,8 @@ impl Candidates<'_> {
                 each(DepthwiseTile::all(&layer), Variant::Depthwise, |tile| tile.demand(&layer))
             }
             Op::Map { store, .. } => {
-                let (stream, stats) = (self.stream(op, store.output), store.needs_whole_batch());
+                let (stream, stats) =
+                    (self.stream(op, store.output), self.graph.leaves_stats(store));
                 each(MapTile::all(stream.pixels), Variant::Map, |run| run.demand(&stream, stats))
             }
             Op::Pool { input, .. } | Op::GateGradient { input, .. } => {
@@ -169,14 +189,18 @@ impl Candidates<'_> {
                 all.extend(each(BlockTile::all(&sizes), variant, |tile| tile.demand(&sizes)));
             }
         }
-        let Target { workgroup_memory, workgroup, .. } = *self.target;
-        let fitting = all
-            .into_iter()
-            .filter(|(_, it)| it.workgroup_memory <= workgroup_memory && it.workgroup <= workgroup);
+        let chip = &self.target.chip;
+        all.retain(|(_, it)| {
+            it.workgroup_memory <= self.workgroup_memory() && it.workgroup <= self.workgroup()
+        });
+        // A variant that spills stays only if the op has no other.
+        let fewest = all.iter().filter(|it| it.0.ops() == 1).map(|it| it.1.registers).min();
+        let registers = chip.thread_registers.max(fewest.unwrap_or(0));
+        let fitting = all.into_iter().filter(|(_, it)| it.registers <= registers);
         // A workgroup sums a whole sample, so its threads' loops bound the sample's size.
         let small = op.tensors().iter().all(|&tensor| self.graph.shape(tensor).words() <= 1 << 22);
         let fused = self.excite_workgroups(index).into_iter().filter(|_| small);
-        (fitting.map(|(variant, demand)| (variant, demand.cycles())))
+        (fitting.map(|(variant, demand)| (variant, demand.cycles(chip))))
             .chain(fused.map(|workgroup| (Variant::Excite { workgroup }, 0.0)))
             .collect()
     }

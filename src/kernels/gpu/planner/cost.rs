@@ -1,11 +1,8 @@
-//! A rough model of a large GPU. It only orders the variants, so that the few that get measured
+//! A rough model of a GPU. It only orders the variants, so that the few that get measured
 //! are the promising ones.
 
-const CORES: usize = 128;
-const CORE_REGISTERS: usize = 64 << 10;
-const CORE_WORKGROUP_MEMORY: usize = 200 << 10;
-/// A thread that needs more spills to memory.
-const THREAD_REGISTERS: usize = 232;
+use crate::kernels::gpu::chip::Chip;
+
 const WARP: usize = 32;
 /// In cycles.
 const MEMORY_LATENCY: f32 = 600.0;
@@ -28,11 +25,11 @@ pub struct Demand {
 }
 
 impl Demand {
-    pub fn cycles(&self) -> f32 {
+    pub fn cycles(&self, chip: &Chip) -> f32 {
         let warps = self.workgroup.div_ceil(WARP);
-        let registers = self.registers.min(THREAD_REGISTERS);
-        let resident = (CORE_REGISTERS / (registers * warps * WARP))
-            .min(CORE_WORKGROUP_MEMORY / self.workgroup_memory.max(1))
+        let registers = self.registers.min(chip.thread_registers);
+        let resident = (chip.core_registers / (registers * warps * WARP))
+            .min(chip.core_workgroup_memory / self.workgroup_memory.max(1))
             .min(64 / warps)
             .clamp(1, 32);
         // A core issues four warps' instructions a cycle.
@@ -43,7 +40,7 @@ impl Demand {
         ];
         let busy = 0.75 * units.into_iter().fold(0.0, f32::max) + 0.25 * units.iter().sum::<f32>();
         let alone = busy.max(1.5 * self.instructions as f32) + self.waits as f32 * MEMORY_LATENCY;
-        let each = self.groups.div_ceil(CORES);
+        let each = self.groups.div_ceil(chip.cores);
         let [shared, in_turn] = [each as f32 * busy, each.div_ceil(resident) as f32 * alone];
         let spilling = (self.registers as f32 / registers as f32).powi(3);
         (shared.max(in_turn) + 0.3 * shared.min(in_turn)) * spilling

@@ -9,7 +9,7 @@ use super::candidates::Candidates;
 use super::variant::Variant;
 use crate::kernels::gpu::dispatch::{Dispatch, Resource};
 use crate::kernels::gpu::target::Target;
-use crate::kernels::graph::{Graph, Op, Tensor};
+use crate::kernels::graph::{Graph, Op, Param, Tensor};
 
 /// For a software driver: one SIMD register of threads, and enough of them to keep it busy.
 /// Beyond that many, longer threads leave fewer partial sums.
@@ -44,6 +44,18 @@ impl Chunk {
     }
 }
 
+/// `copies` runs of `len` vec4s in the partial sums, `stride` apart, whose sum is a gradient.
+#[derive(Clone, Copy)]
+pub struct PendingSum {
+    pub origin: usize,
+    pub stride: usize,
+    pub copies: usize,
+    pub len: usize,
+    pub output: Param,
+    /// For γ's gradient, the norm's place in the table.
+    pub norm: Option<usize>,
+}
+
 pub struct Lowering<'a> {
     pub graph: &'a Graph,
     pub target: &'a Target,
@@ -58,6 +70,10 @@ pub struct Lowering<'a> {
     pub norms: usize,
     /// The most vec4s of partial sums that any op leaves.
     pub partials: usize,
+    /// Where this step's partial sums start: after those of `pending`.
+    pub first_partial: usize,
+    /// With frozen norms, the gradients that still lie in the partial sums.
+    pub pending: Vec<PendingSum>,
     pub dispatches: Vec<Dispatch>,
 }
 
@@ -72,6 +88,8 @@ impl<'a> Lowering<'a> {
             norm_starts: HashMap::new(),
             norms: 0,
             partials: 0,
+            first_partial: 0,
+            pending: Vec::new(),
             dispatches: Vec::new(),
         }
     }

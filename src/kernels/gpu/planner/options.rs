@@ -29,7 +29,12 @@ impl Lowering<'_> {
         dispatch.bind("dy", self.tensor(gradient.tensor));
         if let Some(normed) = gradient.normed {
             dispatch.flag("DY_NORM", true).bind("norms", Resource::Norms);
-            dispatch.bind("z", self.tensor(normed)).param("load.dy_norm", self.norm_start(normed));
+            dispatch.param("load.dy_norm", self.norm_start(normed));
+            if self.graph.frozen_norms {
+                dispatch.flag("DY_FROZEN", true);
+            } else {
+                dispatch.bind("z", self.tensor(normed));
+            }
         }
     }
 
@@ -68,9 +73,11 @@ impl Lowering<'_> {
                 dispatch.param("store.source_norm", self.norm_start(view.tensor));
             }
         }
-        if store.needs_whole_batch() {
+        if self.graph.leaves_stats(store) {
             dispatch.flag("STATISTICS", store.statistics.is_some());
-            dispatch.bind("partials", Resource::Partials);
+            dispatch
+                .bind("partials", Resource::Partials)
+                .param("store.stats", 4 * self.first_partial / width);
         }
     }
 }

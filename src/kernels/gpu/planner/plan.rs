@@ -143,10 +143,12 @@ impl Plan {
     /// activations of only one chunk at a time.
     fn lower(&self, batch: usize) -> Lowering<'_> {
         let mut lowering = Lowering::new(&self.graph, &self.target);
+        lowering.fill_frozen_norms();
         let ops = &self.graph.ops;
         let together = |&(index, _): &(usize, Variant), &(next, _): &(usize, Variant)| {
             let stats = |op: &Op| op.store().is_some_and(|store| store.needs_whole_batch());
-            !(ops[index..next].iter().any(stats) || ops[index].is_update() || ops[next].is_update())
+            let waits = !self.graph.frozen_norms && ops[index..next].iter().any(stats);
+            !(waits || ops[index].is_update() || ops[next].is_update())
         };
         for stretch in self.steps.chunk_by(together) {
             let chunks = if ops[stretch[0].0].is_update() { 1 } else { batch.div_ceil(self.chunk) };
@@ -154,6 +156,7 @@ impl Plan {
                 let samples = self.chunk.min(batch - index * self.chunk);
                 let chunk = Chunk { index, samples, capacity: self.chunk, batch };
                 stretch.iter().for_each(|&(op, variant)| lowering.lower(op, variant, chunk));
+                lowering.sum_gradients();
             }
         }
         lowering

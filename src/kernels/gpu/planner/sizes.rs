@@ -19,7 +19,9 @@ impl Candidates<'_> {
 
     pub(in crate::kernels::gpu) fn matmul_sizes(&self, index: usize) -> MatmulSizes {
         let of_view = |view: View| 1 + usize::from(view.gate.is_some());
-        let of_gradient = |gradient: Gradient| 1 + usize::from(gradient.normed.is_some());
+        let of_gradient = |gradient: Gradient| {
+            1 + usize::from(gradient.normed.is_some() && !self.graph.frozen_norms)
+        };
         let of_store =
             |it: Store| usize::from(it.add.is_some()) + usize::from(it.through.is_some());
         let op = &self.graph.ops[index];
@@ -41,7 +43,7 @@ impl Candidates<'_> {
             outputs: self.graph.shape(output).channels / 4,
             vec4_bytes: 4 * self.bytes(input),
             loads,
-            stats: op.store().is_some_and(|store| store.needs_whole_batch()),
+            stats: op.store().is_some_and(|store| self.graph.leaves_stats(store)),
             matrices: self.target.matrices.filter(|_| self.bytes(input) == 2 && !bias),
         }
     }
@@ -61,7 +63,7 @@ impl Candidates<'_> {
             output: self.graph.shape(output),
             window,
             backward,
-            stats: op.store().is_some_and(|store| store.needs_whole_batch()),
+            stats: op.store().is_some_and(|store| self.graph.leaves_stats(store)),
             bytes: self.bytes(output),
             room: self.target.buffer,
         }

@@ -63,7 +63,9 @@ impl Variant {
             Self::Depthwise(tile) => [5, tile.channels, 0],
             Self::ReductionGroup(reduction) => [6, (reduction.size > 1).into(), 0],
             Self::Map(run) => [7, run.0.min(4), 0],
-            Self::Block(tile, _) => [9, tile.vec4s, (tile.area[1] == tile.tile[1]).into()],
+            Self::Block(tile, _) => {
+                [9 + usize::from(tile.by_rows), tile.vec4s, (tile.area[1] == tile.tile[1]).into()]
+            }
             _ => [self.kind()[0], self.kind()[1], 0],
         }
     }
@@ -120,9 +122,10 @@ impl fmt::Display for Variant {
             }
             Self::Map(MapTile(pixels)) => write!(out, "run {pixels}"),
             Self::Excite { workgroup } => write!(out, "fused t{workgroup}"),
-            Self::Block(BlockTile { workgroup, area, tile, chunk, vec4s }, tail) => {
+            Self::Block(BlockTile { workgroup, area, tile, chunk, vec4s, by_rows }, tail) => {
                 let (area, tile) = (by(area), by(tile));
-                write!(out, "fused {area}x{}/{tile}x{} t{workgroup}", 4 * chunk, 4 * vec4s)?;
+                let rows = if by_rows { " by rows" } else { "" };
+                write!(out, "fused {area}x{}/{tile}x{}{rows} t{workgroup}", 4 * chunk, 4 * vec4s)?;
                 if let Tail::Excite { workgroup } = tail {
                     write!(out, "+t{workgroup}")
                 } else {

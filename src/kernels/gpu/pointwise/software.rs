@@ -100,7 +100,8 @@ impl Lowering<'_> {
             rows.div_ceil(wanted_splits).clamp(SHORTEST_SPLIT, ReductionGroup::LONGEST_SUM);
 
         let mut dispatch = Dispatch::new("pointwise_weights.wgsl");
-        let (k_splits, merged) = self.load_weight_gradient(&mut dispatch, split_rows, 0);
+        let (k_splits, merged) =
+            self.load_weight_gradient(&mut dispatch, split_rows, self.first_partial);
         let tile = if inputs > outputs { [own, other_tile] } else { [other_tile, own] };
         dispatch.constant("INPUTS", tile[0]).constant("OUTPUTS", tile[1]);
         dispatch.flag("THREADS_ON_INPUTS", inputs > outputs);
@@ -109,7 +110,7 @@ impl Lowering<'_> {
         dispatch.grid(threads, k_splits.copies.count * other_tiles, ONE_COLUMN);
         dispatch.loops = split_rows;
         if merged {
-            dispatch.bind("dw", Resource::Partials);
+            dispatch.bind("dw", Resource::Partials).param("destination", k_splits.origin);
         } else {
             dispatch.bind("dw", Resource::ParamBuffer(k_splits.output.param_buffer));
             dispatch.param("destination", k_splits.output.offset / 4);

@@ -28,7 +28,11 @@ impl Lowering<'_> {
                 self.end(dispatch);
             }
             let mut dispatch = open.unwrap_or_else(|| self.begin(tile.workgroup, tile.matrices));
-            k_splits = self.add_weights(&mut dispatch, tile, stats.map_or(0, |it| it.len));
+            k_splits = self.add_weights(
+                &mut dispatch,
+                tile,
+                stats.map_or(self.first_partial, |it| it.end),
+            );
             open = Some(dispatch);
         }
         self.end(open.expect("a step has a kernel"));

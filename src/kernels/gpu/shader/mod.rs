@@ -18,6 +18,7 @@ pub const SHADER_FILES: &[(&str, &str)] = files![
     "common/pool.wgsl" "common/random.wgsl" "common/reduce.wgsl" "common/slide.wgsl"
     "common/store.wgsl" "common/subgroups.wgsl" "common/thread.wgsl" "common/tiles.wgsl"
     "common/window.wgsl" "copy.wgsl" "depthwise.wgsl" "depthwise_gradients.wgsl" "excite.wgsl"
+    "frozen/gradients.wgsl" "frozen/norms.wgsl"
     "gather.wgsl" "map.wgsl" "merge.wgsl" "merge_by_subgroups.wgsl" "mix.wgsl" "pointwise.wgsl"
     "pointwise_weights.wgsl" "roofline.wgsl" "rowwise.wgsl" "sum.wgsl" "tick.wgsl"
     "tiled/main.wgsl" "tiled/matmul.wgsl" "tiled/matrices.wgsl" "tiled/options.wgsl"
