@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use ssafl::bench::{self, Job, Workload};
-use ssafl::kernels::{Backbone, Gpu, find_adapter};
+use ssafl::kernels::{Backbone, Gpu, GpuOptions, Tuning, find_adapter};
 use ssafl::pipeline::Device;
 
 fn main() -> ssafl::pipeline::Result<()> {
-    let gpu = Gpu::open(find_adapter(None)?, Device::default_options())?;
+    let gpu = Gpu::open(
+        find_adapter(None)?,
+        GpuOptions { tuning: Tuning::Quick, ..Device::default_options() },
+    )?;
     println!("{}, {}\n", gpu.adapter().name(), gpu.adapter().driver());
     println!("| Backbone | Input | Batch | Inference, samples/s | Training, samples/s | MiB |");
     println!("|---|---|---|---|---|---|");

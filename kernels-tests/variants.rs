@@ -98,3 +98,16 @@ fn a_plan_that_exceeds_the_memory_runs_in_smaller_chunks() {
     crate::table::check(&case, &within(whole.buffers.iter().sum::<usize>() * 3 / 4));
     assert!(matches!(case.run(&within(20_000)), Err(DeviceError::OutOfMemory(_))));
 }
+
+#[test]
+fn auto_tunes_a_long_job_and_not_a_short_one() {
+    let case = Case::table().into_iter().find(|case| case.name == "regression").unwrap();
+    let options =
+        GpuOptions { family: KernelFamily::Gpu, tuning: Tuning::Auto, ..GpuOptions::default() };
+    let gpu = Gpu::open(find_adapter(None).unwrap(), options).unwrap();
+    for (values, tunes) in [(1e9, false), (1e12, true)] {
+        gpu.expect_work(values);
+        gpu.plan(&case.exposed(), case.capacity()).unwrap();
+        assert_eq!(!gpu.choices().is_empty(), tunes);
+    }
+}

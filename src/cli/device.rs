@@ -25,7 +25,7 @@ pub struct Device {
     )]
     pub kernel_family: KernelFamily,
     /// How long a GPU measures its kernel variants when it first meets a network; the choice is cached.
-    #[arg(long, global = true, default_value = "quick")]
+    #[arg(long, global = true, default_value = "auto")]
     pub tuning: Tuning,
 }
 

@@ -86,6 +86,10 @@ impl<'a> Sites<'a> {
             let cause = format!("no recording has one of the run's classes, {:?}", data.classes);
             Error::invalid(cause, "put recordings in folders named after their classes")
         })?;
+        let round =
+            |site: &Site| site.sampling.views * site.sampling.recordings(site.examples.len());
+        let round = all.iter().map(round).max().unwrap_or(0) * input.cells();
+        executor.expect_work(schedule.rounds as f64 * round as f64);
         let learner = Learner::new(executor, recipe, start, capacity)?;
         let (own, classes) = (phase.fine_tuning(settings), data.classes.len());
         let teaches =

@@ -48,9 +48,9 @@ impl Device {
         })
     }
 
-    /// Quick tuning, kept in the user's cache folder.
+    /// Tuning where a job repays it, kept in the user's cache folder.
     pub fn default_options() -> GpuOptions {
-        GpuOptions { tuning: Tuning::Quick, cache: crate::cache::folder(), ..GpuOptions::default() }
+        GpuOptions { tuning: Tuning::Auto, cache: crate::cache::folder(), ..GpuOptions::default() }
     }
 
     fn on(adapter: &Adapter, options: GpuOptions) -> Result<Self, DeviceError> {

@@ -103,6 +103,8 @@ impl<'a> Job<'a> {
             };
             tell(Event::Advance { steps: 1, loss: Some(update.loss) });
             checkpoint.updates.push(update);
+            // Freezing batch norm compiles a new program.
+            checkpoint.choices = self.executor.choices();
             if saved.elapsed() >= CHECKPOINT_EVERY || simulation.rounds_done() == total {
                 checkpoint.save(self.folder, simulation)?;
                 saved = Instant::now();

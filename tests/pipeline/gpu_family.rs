@@ -12,9 +12,11 @@ fn a_federated_run_resumes_and_diagnoses_as_on_the_cpu() {
     let whole = place.train_on(&device, &settings, "whole");
 
     let rounds = std::cell::Cell::new(0);
-    let count =
-        |event: Event| rounds.set(rounds.get() + usize::from(matches!(event, Event::Round { .. })));
-    let watcher = Watcher { tell: &count, stop: &|| rounds.get() >= 2 };
+    let count = |event: Event| {
+        rounds
+            .set(rounds.get() + usize::from(matches!(event, Event::Advance { loss: Some(_), .. })))
+    };
+    let watcher = Watcher { tell: &count, should_stop: &|| rounds.get() >= 2 };
     let stopped = place.run(&device, &settings, "resumed", Start::New, watcher);
     assert!(matches!(stopped, Err(Error::Stopped)));
     place.run(&device, &settings, "resumed", Start::Resume, Watcher::NONE).unwrap();

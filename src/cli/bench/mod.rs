@@ -4,7 +4,7 @@ mod kernels;
 mod model;
 
 use crate::bench::Workload;
-use crate::kernels::Backbone;
+use crate::kernels::{Backbone, Tuning};
 
 use crate::cli::device::Device;
 
@@ -50,7 +50,11 @@ fn shape(text: &str) -> Result<[usize; 2], &'static str> {
 
 pub fn run(command: Command, device: &Device) -> anyhow::Result<()> {
     // A figure must never be the CPU's by surprise.
-    let device = &device.auto_as("gpu");
+    let mut device = device.auto_as("gpu");
+    if device.tuning == Tuning::Auto {
+        device.tuning = Tuning::Quick;
+    }
+    let device = &device;
     match command {
         Command::Model(args) => model::run(args, device),
         Command::Kernels(args) => kernels::run(args, device),

@@ -1,6 +1,7 @@
 //! The device as the graph's executor.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::program::GpuProgram;
 use super::target::Target;
@@ -9,6 +10,8 @@ use crate::kernels::gpu::planner::fit::fit;
 use crate::kernels::gpu::planner::plan::Plan;
 use crate::kernels::graph::{Array, DeviceError, Executor, Graph, Program};
 
+/// By estimate, about a minute of training. Quick tuning takes some tens of CPU seconds.
+const TUNED_VALUES_A_CORE: f64 = 3e8;
 /// The most that one upload stages.
 const UPLOAD_FLOATS: usize = 2 << 20;
 
@@ -29,6 +32,11 @@ impl Executor for Gpu {
 
     fn reuse(&self, choices: &str) {
         self.measurements().reuse(choices);
+    }
+
+    fn expect_work(&self, values: f64) {
+        let repays = values > TUNED_VALUES_A_CORE * self.target().chip.cores as f64;
+        self.long_job().store(repays, Ordering::Relaxed);
     }
 
     fn zeros(&self, len: usize) -> Result<Array, DeviceError> {

@@ -7,12 +7,14 @@ use wgpu::Features;
 use super::target::{KernelFamily, Matrices, Precision};
 
 /// How long the kernel variants of a new layer, input or batch size are measured for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Tuning {
     /// Not at all: the most fused kernels, with estimated tiles.
     #[default]
     None,
+    /// As quick, but only for a training that is long enough to repay it.
+    Auto,
     /// A few variants of each step, for some seconds.
     Quick,
     /// Many variants, for up to a few minutes.

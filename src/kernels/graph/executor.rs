@@ -75,6 +75,9 @@ pub trait Executor {
     }
     /// Chooses as an earlier run did, where that ran on the same device.
     fn reuse(&self, _choices: &str) {}
+
+    /// Says how many input values the programs that are compiled next will train on in all.
+    fn expect_work(&self, _values: f64) {}
     fn zeros(&self, len: usize) -> Result<Array, DeviceError>;
     fn write(&self, array: &Array, offset: usize, values: &[f32]) -> Result<(), DeviceError>;
     fn read(&self, array: &Array) -> Result<Vec<f32>, DeviceError>;

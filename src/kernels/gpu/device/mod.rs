@@ -4,6 +4,7 @@ mod queue;
 pub mod timer;
 
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use wgpu::{BufferUsages, Features};
@@ -30,6 +31,7 @@ struct Shared {
     target: Target,
     pipelines: Arc<Pipelines>,
     measurements: Measurements,
+    long_job: AtomicBool,
     fault: Fault,
     ticks: wgpu::Buffer,
     tick: BoundDispatch,
@@ -107,6 +109,7 @@ impl Gpu {
             tick: pipelines.bind_to(tick, [("ticks", ticks.as_entire_buffer_binding())])?,
             measurements: Measurements::new(options.cache.as_deref(), identity),
             submissions: Mutex::default(),
+            long_job: AtomicBool::default(),
             device: device.clone(),
             queue: queue.clone(),
             adapter,
@@ -159,6 +162,11 @@ impl Gpu {
 
     pub(super) fn measurements(&self) -> &Measurements {
         &self.0.measurements
+    }
+
+    /// Whether [`Tuning::Auto`](crate::kernels::Tuning::Auto) measures.
+    pub(super) fn long_job(&self) -> &AtomicBool {
+        &self.0.long_job
     }
 
     pub(super) fn check(&self) -> Result<(), DeviceError> {

@@ -1,6 +1,7 @@
 //! Finds the fastest variants for one graph.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
@@ -35,10 +36,12 @@ impl Gpu {
         let untuned = Plan::new(graph, capacity, *self.target(), &Choices::new())?;
         let (breadth, seconds) = match self.options().tuning {
             _ if self.target().is_software() => return Ok(untuned),
-            Tuning::None if self.measurements().in_use().is_empty() => return Ok(untuned),
-            Tuning::None => (0, 0),
-            Tuning::Quick => (6, 5),
             Tuning::Thorough => (24, 60),
+            Tuning::Quick => (6, 5),
+            Tuning::Auto if self.long_job().load(Ordering::Relaxed) => (6, 5),
+            _ if self.measurements().in_use().is_empty() => return Ok(untuned),
+            // A resumed run keeps the choices that it began with.
+            _ => (0, 0),
         };
         let (patience, mut winners) = (Duration::from_secs(seconds), Winners::new());
         let candidates = Candidates { graph, target: self.target(), samples: untuned.chunk };
