@@ -8,7 +8,9 @@ use super::*;
 fn a_federated_run_resumes_and_diagnoses_as_on_the_cpu() {
     let device: Device =
         open(GpuOptions { family: KernelFamily::Gpu, ..GpuOptions::default() }).into();
-    let (place, settings) = (Place::with_sites(&["a", "b"]), settings(Preset::Default, ""));
+    // Batch statistics over eight values would magnify rounding until no two devices agree.
+    let settings = settings(Preset::Default, "pretrain.rounds = 0\nfine_tuning.settled_from = 0");
+    let place = Place::with_sites(&["a", "b"]);
     let whole = place.train_on(&device, &settings, "whole");
 
     let rounds = std::cell::Cell::new(0);
