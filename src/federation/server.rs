@@ -2,8 +2,9 @@
 
 use super::aggregator::Aggregator;
 use super::phase::Phase;
-use crate::error::Result;
-use crate::kernels::{Array, Executor, Graph, Layout, Op, Program, Weights};
+use super::sites::Sites;
+use crate::error::{Error, Result};
+use crate::kernels::{Array, Cpu, Executor, Graph, Layout, Op, Program, Values, Weights};
 use crate::run::Settings;
 
 /// What a run does next.
@@ -20,6 +21,44 @@ impl Phase {
     }
 }
 
+/// Where each tensor lies in a flat array. Eq. 4 treats every value alike, so any order will do.
+enum Order {
+    /// The learner's, so that updates never leave the device.
+    Learners(Layout),
+    /// These names and shapes end to end, which saves transposing every update twice.
+    ByName(Vec<(String, Vec<usize>)>),
+}
+
+impl Order {
+    fn pack(&self, weights: &Weights) -> Result<Vec<f32>> {
+        let shapes = match self {
+            Self::Learners(layout) => return Ok(layout.pack(weights)?),
+            Self::ByName(shapes) => shapes,
+        };
+        let mut flat = Vec::new();
+        for (name, shape) in shapes {
+            let found = weights.0.get(name).filter(|found| found.shape == *shape);
+            let cause = || format!("the stored model has no tensor {name} of shape {shape:?}");
+            let missing = || Error::invalid(cause(), "restore the run's folder from a copy");
+            flat.extend_from_slice(&found.ok_or_else(missing)?.values);
+        }
+        flat.resize(flat.len().next_multiple_of(4), 0.0);
+        Ok(flat)
+    }
+
+    fn unpack(&self, mut flat: &[f32]) -> Weights {
+        let shapes = match self {
+            Self::Learners(layout) => return layout.unpack(flat),
+            Self::ByName(shapes) => shapes,
+        };
+        let next = |(name, shape): &(String, Vec<usize>)| {
+            let values = flat.split_off(..shape.iter().product()).expect("it was packed so").into();
+            (name.clone(), Values { shape: shape.clone(), values })
+        };
+        Weights(shapes.iter().map(next).collect())
+    }
+}
+
 /// The server during one phase.
 pub struct Server<'a> {
     executor: &'a dyn Executor,
@@ -28,8 +67,8 @@ pub struct Server<'a> {
     /// The whole network as the phase received it.
     pub start: Weights,
     pub aggregator: Aggregator,
-    /// What trains.
-    pub layout: Layout,
+    /// Of what trains.
+    order: Order,
     pub global: Array,
     /// Where an update's weights go before [`Self::accept`].
     pub incoming: Array,
@@ -39,17 +78,34 @@ pub struct Server<'a> {
 }
 
 impl<'a> Server<'a> {
-    /// Step 1. It has no sites yet.
-    pub fn new(
-        executor: &'a dyn Executor,
+    /// Step 1, on the device that the sites train on. It has no sites yet.
+    pub fn beside(sites: &Sites<'a>, start: Weights) -> Result<Self> {
+        let order = Order::Learners(sites.learner.layout.clone());
+        Self::new(sites.learner.executor, sites.settings, sites.phase, order, start)
+    }
+
+    /// The same for updates that arrive from other machines.
+    pub fn on_host(
         settings: &'a Settings,
         phase: Phase,
         classes: usize,
         start: Weights,
     ) -> Result<Self> {
         let frozen = phase.schedule(settings).frozen;
-        let layout = phase.task(settings, classes).layout(settings.backbone, frozen);
-        let global = executor.upload(&layout.pack(&start)?)?;
+        let trained =
+            phase.task(settings, classes).layout(settings.backbone, frozen).select(&start)?;
+        let shapes = trained.0.into_iter().map(|(name, tensor)| (name, tensor.shape));
+        Self::new(&Cpu, settings, phase, Order::ByName(shapes.collect()), start)
+    }
+
+    fn new(
+        executor: &'a dyn Executor,
+        settings: &'a Settings,
+        phase: Phase,
+        order: Order,
+        start: Weights,
+    ) -> Result<Self> {
+        let global = executor.upload(&order.pack(&start)?)?;
         let (incoming, alpha) = (executor.zeros(global.len)?, executor.zeros(1)?);
         let mut graph = Graph::default();
         let op = Op::Mix {
@@ -66,7 +122,7 @@ impl<'a> Server<'a> {
             phase,
             start,
             aggregator,
-            layout,
+            order,
             global,
             incoming,
             alpha,
@@ -77,12 +133,12 @@ impl<'a> Server<'a> {
     /// Goes on from where a stopped run was.
     pub fn restore(&mut self, aggregator: Aggregator, global: &Weights) -> Result<()> {
         self.aggregator = aggregator;
-        Ok(self.executor.write(&self.global, 0, &self.layout.pack(global)?)?)
+        Ok(self.executor.write(&self.global, 0, &self.order.pack(global)?)?)
     }
 
     /// Puts an update that is not on the device into `incoming`.
     pub fn receive(&self, update: &Weights) -> Result<()> {
-        Ok(self.executor.write(&self.incoming, 0, &self.layout.pack(update)?)?)
+        Ok(self.executor.write(&self.incoming, 0, &self.order.pack(update)?)?)
     }
 
     /// Step 3: mixes in the update that `site` trained from version `base`. Returns α, which is the
@@ -97,7 +153,7 @@ impl<'a> Server<'a> {
 
     /// The global model's current version.
     pub fn weights(&self) -> Result<Weights> {
-        Ok(self.layout.unpack(&self.executor.read(&self.global)?))
+        Ok(self.order.unpack(&self.executor.read(&self.global)?))
     }
 
     /// Ends the phase with the global model.

@@ -30,9 +30,11 @@ pub struct Simulation<'a> {
 }
 
 impl<'a> Simulation<'a> {
-    pub fn new(sites: Sites<'a>, mut server: Server<'a>) -> Self {
+    /// `start` is the network that the sites have received.
+    pub fn new(sites: Sites<'a>, start: Weights) -> Result<Self> {
+        let mut server = Server::beside(&sites, start)?;
         server.aggregator = Aggregator::new(sites.all.len());
-        Self { schedule: sites.phase.schedule(sites.settings), sites, server }
+        Ok(Self { schedule: sites.phase.schedule(sites.settings), sites, server })
     }
 
     pub fn rounds_done(&self) -> usize {

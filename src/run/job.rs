@@ -10,7 +10,7 @@ use crate::diagnose::{
     Calibrator, Description, Evaluation, Examiner, TrainedModel, score, usual_harmless,
 };
 use crate::error::{Error, Result};
-use crate::federation::{Phase, Server, Simulation, Sites, Step};
+use crate::federation::{Phase, Simulation, Sites, Step};
 use crate::kernels::{Executor, Weights};
 use crate::report::of_run;
 use crate::watcher::{Event, Watcher};
@@ -66,9 +66,7 @@ impl<'a> Job<'a> {
                 Step::Train(phase, start) => (phase, start),
                 Step::Done(weights) => break weights,
             };
-            let sites = self.sites(phase, &start)?;
-            let server = Server::new(executor, settings, phase, data.classes.len(), start)?;
-            let mut simulation = Simulation::new(sites, server);
+            let mut simulation = Simulation::new(self.sites(phase, &start)?, start)?;
             checkpoint.choices = executor.choices();
             if take(&mut replace) {
                 folder.begin(settings, &data.listing)?;

@@ -9,7 +9,7 @@ use crate::federation::{Phase, Server, Step};
 use crate::fleet::difference::Difference;
 use crate::fleet::disk;
 use crate::fleet::protocol::{Published, Stage};
-use crate::kernels::Cpu;
+
 use crate::run::{RunFolder, Settings};
 use crate::{files, json};
 
@@ -32,7 +32,7 @@ pub fn replay(folder: &RunFolder) -> Result<usize> {
     let network = loop {
         match step {
             Step::Train(phase, start) if phase.schedule(settings).federated => {
-                let mut server = Server::new(&Cpu, settings, phase, classes, start)?;
+                let mut server = Server::on_host(settings, phase, classes, start)?;
                 replay_phase(folder, settings, &mut server, &records)?;
                 step = server.end()?;
             }

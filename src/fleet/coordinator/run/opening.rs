@@ -7,7 +7,6 @@ use crate::data::{ReadOptions, class_of};
 use crate::error::{Error, Result};
 use crate::federation::{Aggregator, Server};
 use crate::fleet::coordinator::Coordinator;
-use crate::kernels::Cpu;
 
 use crate::fleet::coordinator::inbox::Inbox;
 use crate::fleet::coordinator::state::{CoordinatorState, now};
@@ -49,7 +48,7 @@ impl<'a> Run<'a> {
         let restored = |phase| {
             let (start, classes) =
                 (store.load(Published::Start(phase))?, state.model_classes().len());
-            let mut server = Server::new(&Cpu, settings, phase, classes, start)?;
+            let mut server = Server::on_host(settings, phase, classes, start)?;
             let global = store.load(Published::Version(phase, state.aggregator.version()))?;
             server.restore(state.aggregator.clone(), &global).map(|()| server)
         };

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::federation::{Phase, Server, Step};
 use crate::fleet::coordinator::state::now;
 use crate::fleet::protocol::{Published, Receipt, Stage};
-use crate::kernels::Cpu;
+
 use crate::run::starting_heads;
 
 impl<'a> Run<'a> {
@@ -37,8 +37,7 @@ impl<'a> Run<'a> {
                 self.store.publish(Published::Start(phase), &start)?;
                 // Otherwise each site goes on alone from there.
                 if phase.schedule(settings).federated {
-                    self.begin(Server::new(
-                        &Cpu,
+                    self.begin(Server::on_host(
                         settings,
                         phase,
                         self.state.model_classes().len(),

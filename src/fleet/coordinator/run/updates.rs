@@ -29,7 +29,7 @@ impl Run<'_> {
             return Ok(());
         };
         // Every tensor as f32, and room for the header.
-        let most = 2 + 4 * self.server.as_ref().map_or(0, |server| server.layout.len) / CHUNK;
+        let most = 2 + 4 * self.server.as_ref().map_or(0, |server| server.global.len) / CHUNK;
         if chunk_header.count > most
             || chunk_header.index >= chunk_header.count
             || chunk.len() > CHUNK
