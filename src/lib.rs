@@ -35,6 +35,8 @@ pub mod pipeline;
 pub mod weights;
 
 #[cfg(feature = "pipeline")]
+mod builtin;
+#[cfg(feature = "pipeline")]
 mod cache;
 #[cfg(feature = "pipeline")]
 mod diagnose;

@@ -36,22 +36,25 @@ def check(binary, count, training, using):
 
         write_data(work / "data", count)
         (work / "short.toml").write_text(SHORT)
-        ssafl(f"train data --out run --config short.toml {training}")
-        ssafl(f"export run --onnx model.onnx {using}")
-        ssafl("inspect data/a --run run --npy input.npy")
-        answers = json.loads(ssafl(f"diagnose run data/a --json {using}"))
+        run = "run" if training else "builtin"
+        if training:
+            ssafl(f"train data --out run --config short.toml {training}")
+        ssafl(f"export {run} --onnx model.onnx {using}")
+        ssafl(f"inspect data/a --run {run} --npy input.npy")
+        answers = json.loads(ssafl(f"diagnose {run} data/a --json {using}"))
         session = onnxruntime.InferenceSession(work / "model.onnx")
         classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
         expected = np.array([[it["probabilities"][c] for c in classes] for it in answers])
         [found] = session.run(["probabilities"], {"input": np.load(work / "input.npy")})
     error = np.abs(found - expected).max()
-    print(f"export {training}: off by {error:.1e}")
+    print(f"export {training or run}: off by {error:.1e}")
     assert error < 1e-4
     assert expected.std(axis=0).max() > 1e-3, "the answers must depend on the input"
 
 
 if __name__ == "__main__":
     binary = Path(sys.argv[1]).resolve()
+    check(binary, 24, "", "")
     # With enough labels for a calibration.
     check(binary, 240, "--seed 1", "")
     check(binary, 24, "--backbone large", "")

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use super::fleet;
 use super::{
     bench, compare, demo, device, devices, diagnose, evaluate, examples, export, flags, inspect,
-    selftest, synth, text, train, weights,
+    selftest, synth, text, train, train_builtin, weights,
 };
 use crate::error::Error;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -47,8 +47,10 @@ enum Command {
     #[cfg(feature = "fleet")]
     #[command(subcommand)]
     Fleet(fleet::Command),
-    /// Fetches the pretrained backbone, to carry into a closed network.
+    /// Fetches the ImageNet backbone, to carry into a closed network.
     Weights(weights::Args),
+    /// Trains the built-in model again, on simulated recordings.
+    TrainBuiltin(train_builtin::Args),
     /// Lists the graphics adapters, the best first, and the CPU.
     Devices(devices::Args),
     /// Checks every kernel on the chosen adapter against the CPU.
@@ -74,6 +76,7 @@ fn run(Cli { command, device, threads }: Cli) -> anyhow::Result<()> {
         #[cfg(feature = "fleet")]
         Command::Fleet(command) => fleet::run(command, &device),
         Command::Weights(args) => weights::run(args),
+        Command::TrainBuiltin(args) => train_builtin::run(args, &device),
         Command::Devices(args) => devices::run(args),
         Command::Selftest(args) => selftest::run(args, &device),
         Command::Bench(command) => bench::run(command, &device),

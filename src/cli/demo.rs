@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::data::simulator;
 use crate::pipeline::{Dataset, Error};
-use crate::run::RunFolder;
+use crate::run::{RunFolder, needs_imagenet};
 use crate::weights::pretrained_file;
 
 use crate::cli::training::Training;
@@ -32,7 +32,7 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()
     let out = args.out.clone().unwrap_or(scratch.path().join("demo"));
     let mut settings = args.training.settings(&out, UNEQUAL_SITES)?;
     // A checkpoint has its weights in it.
-    if settings.weights == "pretrained"
+    if needs_imagenet(&settings)
         && !args.training.resume
         && let Err(Error::Download { url, cause }) = pretrained_file(settings.backbone)
     {

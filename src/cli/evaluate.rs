@@ -12,6 +12,7 @@ use crate::cli::scores::print;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// A run's folder, its model file, or builtin for the model that learned from simulation.
     run: PathBuf,
     /// A data folder or a manifest; its unlabelled recordings are passed over.
     data: PathBuf,
@@ -36,7 +37,7 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()
         .fold(Model::open(&args.run)?.reading_with(args.reading), Model::of_site);
     let entries = model.list_data(&args.data)?;
     let device =
-        crate::cli::device::open_for(device, entries.len() * model.trained.description.cells())?;
+        crate::cli::device::open_for(device, entries.len() * model.run.model.description.cells())?;
     let evaluation = shown(|watcher| model.evaluate(&device, &entries, watcher))?;
     if let Some(out) = &args.report {
         model.report_evaluation(&evaluation, out)?;

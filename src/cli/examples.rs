@@ -4,6 +4,7 @@ use clap::Command;
 
 /// Each starts with its command's words.
 const EXAMPLES: &[&str] = &[
+    "diagnose builtin recording.csv",
     "demo --out run",
     "synth data --seed 1 --labeled 0.5",
     "train data --out run",
@@ -13,6 +14,7 @@ const EXAMPLES: &[&str] = &[
     "export run --onnx model.onnx",
     "inspect recording.csv --png recording.png",
     "weights --out small.safetensors",
+    "train-builtin --out builtin.safetensors",
     "devices",
     "selftest --device gpu",
     "bench model --backbone large --shape 128x128 --batch 128 --profile",

@@ -8,6 +8,7 @@ use crate::cli::output::Output;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// A run's folder, its model file, or builtin for the model that learned from simulation.
     run: PathBuf,
     /// Where to write the network, from its input to the classes' probabilities.
     #[arg(long, value_name = "FILE")]

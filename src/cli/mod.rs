@@ -23,6 +23,7 @@ mod selftest;
 mod synth;
 mod text;
 mod train;
+mod train_builtin;
 mod training;
 
 mod weights;

@@ -10,6 +10,12 @@ pub fn print(evaluation: &Evaluation) -> std::io::Result<()> {
     let Evaluation { split, overall, classes, sites, rates, .. } = evaluation;
     let mut out = stdout().lock();
     writeln!(out, "{} recordings, split: {split}", overall.recordings)?;
+    if let Some(from) = evaluation.learned_from {
+        writeln!(out, "the model {from}")?;
+    }
+    for (narrow, broad) in &evaluation.counted_as {
+        writeln!(out, "no label is {narrow}, so it is counted as {broad}")?;
+    }
     writeln!(out, "accuracy           {:.3}", overall.accuracy)?;
     writeln!(out, "balanced accuracy  {:.3}", overall.balanced_accuracy)?;
     writeln!(out, "macro F1           {:.3}", overall.macro_f1)?;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::pipeline::Settings;
+use crate::run::folder_of;
 use anyhow::{Result, ensure};
 
 use crate::cli::recordings::Recordings;
@@ -33,8 +34,8 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
     let mut settings = match args.from.filter(|_| !training.resume) {
         Some(earlier) => {
             ensure!(
-                !out.canonicalize()
-                    .is_ok_and(|out| earlier.canonicalize().is_ok_and(|from| from == out)),
+                !out.canonicalize().is_ok_and(|out| folder_of(&earlier)
+                    .is_some_and(|from| from.path().canonicalize().is_ok_and(|from| from == out))),
                 "--from and --out are one folder\nhint: choose another --out"
             );
             let preset = training.preset.map(Settings::preset);

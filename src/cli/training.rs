@@ -28,8 +28,8 @@ pub struct Training {
     backbone: Option<Backbone>,
     #[arg(long)]
     input: Option<InputKind>,
-    /// A safetensors file with timm's names, or none for random weights [default: download timm's]
-    #[arg(long, value_name = "FILE|none")]
+    /// builtin, pretrained for ImageNet's, none for random ones, or a safetensors file with timm's names [default: builtin]
+    #[arg(long, value_name = "WEIGHTS")]
     weights: Option<String>,
     /// The largest share of defects that may end as no_defect [default: 0.05]
     #[arg(long, value_name = "SHARE")]
@@ -46,7 +46,7 @@ impl Training {
     /// The preset with `own` TOML over it, or a resumed run's settings; then the file and the flags.
     pub fn settings(&self, out: &Path, own: &str) -> Result<Settings> {
         self.over(match self.preset {
-            None if self.resume => Settings::of_run(out)?,
+            None if self.resume => RunFolder::new(out).settings()?,
             preset => Settings::preset(preset.unwrap_or(Preset::Default)).with(own)?,
         })
     }

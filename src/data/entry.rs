@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::ReadOptions;
-use super::simulator::Simulated;
+use super::simulator::simulated::Simulated;
 
 /// Where a recording comes from.
 #[derive(Clone, Debug, PartialEq)]

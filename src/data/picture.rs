@@ -30,6 +30,11 @@ impl Picture {
         Self { width: image.width() as usize, height: image.height() as usize, ink }
     }
 
+    /// `ink` has a value for each pixel, bottom row first.
+    pub fn from_ink(width: usize, height: usize, ink: Vec<u8>) -> Self {
+        Self { width, height, ink }
+    }
+
     pub(super) fn ink_mut(&mut self) -> &mut [u8] {
         &mut self.ink
     }

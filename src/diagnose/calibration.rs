@@ -32,12 +32,18 @@ impl Calibration {
         Self { temperature: 1.0, no_defect_below, defect_from, recordings: 0, defects: 0 }
     }
 
-    /// `is_defect` has a value for each class.
-    pub fn fit(trials: &[Trial], is_defect: &[bool], settings: VerdictSettings) -> Self {
-        let mut fitted = Self { temperature: temperature(trials), ..Self::unfitted(settings.sure) };
+    /// `is_defect` has a value for each class, and `pairs` one for each further logit.
+    pub fn fit(
+        trials: &[Trial],
+        is_defect: &[bool],
+        pairs: &[[usize; 2]],
+        settings: VerdictSettings,
+    ) -> Self {
+        let mut fitted =
+            Self { temperature: temperature(trials, pairs), ..Self::unfitted(settings.sure) };
         let of_defects = trials.iter().filter(|&&(_, class)| is_defect[class]);
         let mut found: Vec<_> = of_defects
-            .map(|(logits, _)| defect_probability(&fitted.probabilities(logits), is_defect))
+            .map(|(logits, _)| defect_probability(&fitted.probabilities(logits, pairs), is_defect))
             .collect();
         found.sort_by(f32::total_cmp);
         // A new defect falls below the kth lowest of n with a chance of k / (n + 1).
@@ -53,8 +59,9 @@ impl Calibration {
         1.0 / (self.defects + 1) as f64
     }
 
-    pub fn probabilities(&self, logits: &[f32]) -> Vec<f32> {
-        log_softmax(logits, self.temperature).map(f32::exp).collect()
+    /// Of each class.
+    pub fn probabilities(&self, logits: &[f32], pairs: &[[usize; 2]]) -> Vec<f32> {
+        log_probabilities(logits, pairs, self.temperature).into_iter().map(f32::exp).collect()
     }
 
     pub fn is_sound(&self) -> bool {
@@ -69,11 +76,20 @@ pub fn defect_probability(probabilities: &[f32], is_defect: &[bool]) -> f32 {
     defects.fold(0.0, |sum, (probability, _)| sum + probability).min(1.0)
 }
 
+/// Of each class. A pair counts for the class with the larger pulses.
+fn log_probabilities(logits: &[f32], pairs: &[[usize; 2]], temperature: f32) -> Vec<f32> {
+    let mut logs: Vec<_> = log_softmax(logits, temperature).collect();
+    for (&[class, _], more) in pairs.iter().zip(logs.split_off(logits.len() - pairs.len())) {
+        logs[class] = logs[class].max(more) + (-(logs[class] - more).abs()).exp().ln_1p();
+    }
+    logs
+}
+
 /// The likeliest, from about 0.1 to 10.
-fn temperature(trials: &[Trial]) -> f32 {
+fn temperature(trials: &[Trial], pairs: &[[usize; 2]]) -> f32 {
     let cost = |log: f32| {
-        let fit = |&(logits, class): &Trial| log_softmax(logits, log.exp()).nth(class);
-        0.5 * (log / PRIOR_SPREAD).powi(2) - trials.iter().filter_map(fit).sum::<f32>()
+        let fit = |&(logits, class): &Trial| log_probabilities(logits, pairs, log.exp())[class];
+        0.5 * (log / PRIOR_SPREAD).powi(2) - trials.iter().map(fit).sum::<f32>()
     };
     let costs = (-115..=115).map(|step| step as f32 / 50.0).map(|log| (cost(log), log));
     costs.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(1.0, |(_, log)| log.exp())
@@ -88,6 +104,7 @@ mod tests {
         Calibration::fit(
             &trials,
             &[true, false],
+            &[],
             VerdictSettings { max_miss, ..crate::run::Settings::default().verdict },
         )
     }
@@ -95,9 +112,16 @@ mod tests {
     #[test]
     fn confidence_falls_to_the_share_that_is_right() {
         let trials: Vec<_> = (0..1000).map(|n| ([6.0, 0.0], usize::from(n % 5 == 0))).collect();
-        let confidence = fit(&trials, 0.05).probabilities(&[6.0, 0.0])[0];
+        let confidence = fit(&trials, 0.05).probabilities(&[6.0, 0.0], &[])[0];
         approx::assert_abs_diff_eq!(confidence, 0.8, epsilon = 0.01);
         assert_eq!(fit(&[], 0.05), Calibration::unfitted(0.9));
+    }
+
+    #[test]
+    fn a_pair_counts_for_its_first_class() {
+        let logits = [1.0f32, 2.0, 3.0, 4.0].map(f32::ln);
+        let found = Calibration::unfitted(0.9).probabilities(&logits, &[[0, 1], [1, 0]]);
+        approx::assert_relative_eq!(found[..], [0.4, 0.6][..], epsilon = 1e-6);
     }
 
     #[test]
@@ -107,7 +131,8 @@ mod tests {
         let trials: Vec<_> = defects.chain([([-12.0, 0.0], 1); 400]).collect();
         let missed = |max_miss| {
             let fitted = fit(&trials, max_miss);
-            let passes = |logits: &[f32]| fitted.probabilities(logits)[0] < fitted.no_defect_below;
+            let passes =
+                |logits: &[f32]| fitted.probabilities(logits, &[])[0] < fitted.no_defect_below;
             assert!(passes(&[-12.0, 0.0]));
             trials[..99].iter().filter(|(logits, _)| passes(logits)).count()
         };

@@ -80,7 +80,8 @@ impl Calibrator<'_> {
             .iter()
             .map(|(case, class)| (&case.diagnosis.evidence.logits[..], *class))
             .collect();
-        let fitted = Calibration::fit(&trials, &model.description.defects(), self.settings);
+        let (is_defect, pairs) = (model.description.defects(), &model.description.pairs);
+        let fitted = Calibration::fit(&trials, &is_defect, pairs, self.settings);
         let earlier = model.description.calibrations.first().copied();
         if let Some(earlier) = earlier.filter(|earlier| trials.is_empty() && earlier.recordings > 0)
         {

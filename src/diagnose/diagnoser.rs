@@ -1,7 +1,5 @@
 //! From a recording to its class and a verdict.
 
-use std::collections::BTreeMap;
-
 use itertools::{Itertools, iproduct};
 
 use super::calibration::{Calibration, defect_probability};
@@ -9,6 +7,7 @@ use super::diagnosis::{Case, Diagnosis, Evidence, Verdict};
 use super::model::{Description, TrainedModel};
 use super::novelty::Familiarity;
 use super::remarks::Remarks;
+use super::sources::sources;
 use crate::data::encoding::{CHUNK, Encoded, Sample, encode};
 use crate::data::{DataError, Entry, Recording, Sequence};
 use crate::error::{Error, Result};
@@ -38,7 +37,7 @@ impl Diagnoser {
     ) -> Result<Self> {
         let (description, weights) = (model.description.clone(), model.weights_of(site)?);
         let Description { backbone, input, .. } = description;
-        let output = Output::Evidence(description.classes.len());
+        let output = Output::Evidence(description.outputs());
         Ok(Self {
             network: Inference::new(executor, backbone, input, output, &weights)?,
             calibration: description.calibration_of(site)?,
@@ -119,7 +118,8 @@ impl Diagnoser {
     }
 
     fn evidence(&mut self, recordings: &[&Encoded]) -> Result<Vec<Evidence>> {
-        let Description { input, phase_shifts: shifts, classes, .. } = &self.description;
+        let Description { input, phase_shifts: shifts, .. } = &self.description;
+        let outputs = self.description.outputs();
         let views = iproduct!(recordings, shifts).map(|(one, &shift)| one.shifted(*input, shift));
         let indices = (0..recordings.len() * shifts.len()).collect_vec();
         let rows = self.network.run(&Samples::on_host(views), &indices)?;
@@ -130,9 +130,9 @@ impl Diagnoser {
         let evidence = |(views, recording): (&[Vec<f32>], &&Encoded)| {
             let mean = |at: usize| views.iter().map(|view| view[at] / views.len() as f32).sum();
             Evidence {
-                logits: (0..classes.len()).map(mean).collect(),
-                features: (classes.len()..views[0].len()).map(mean).collect(),
-                activity: recording.unpacked(*input).iter().sum::<f32>() / input.cells() as f32,
+                logits: (0..outputs).map(mean).collect(),
+                features: (outputs..views[0].len()).map(mean).collect(),
+                activity: recording.activity,
                 blank: recording.blank,
                 fingerprint: recording.fingerprint,
                 thumbnail: recording.thumbnail(*input),
@@ -143,7 +143,7 @@ impl Diagnoser {
 
     fn judge(&self, evidence: Evidence, warning: Option<String>) -> Diagnosis {
         let description = &self.description;
-        let probabilities = self.calibration.probabilities(&evidence.logits);
+        let probabilities = self.calibration.probabilities(&evidence.logits, &description.pairs);
         let defect_probability = defect_probability(&probabilities, &description.defects());
         let novelty = self.familiarity.as_ref().map(|known| known.novelty(&evidence.features));
         let unfamiliar = evidence.blank || !novelty.is_none_or(|novelty| novelty <= 1.0);
@@ -153,19 +153,22 @@ impl Diagnoser {
             found if found < self.calibration.no_defect_below => Verdict::NoDefect,
             _ => Verdict::Review,
         };
-        let probabilities: BTreeMap<_, _> =
-            description.classes.iter().cloned().zip(probabilities).collect();
-        let (class, &confidence) =
-            probabilities.iter().max_by(|a, b| a.1.total_cmp(b.1)).expect("a model has classes");
+        let class = probabilities.iter().position_max_by(|a, b| a.total_cmp(b));
+        let class = class.expect("a model has classes");
         Diagnosis {
-            class: class.clone(),
-            confidence,
-            probabilities,
+            class: description.classes[class].clone(),
+            confidence: probabilities[class],
+            sources: match evidence.blank {
+                true => Vec::new(),
+                false => sources(description, &self.calibration, &evidence.logits, class),
+            },
+            probabilities: description.classes.iter().cloned().zip(probabilities).collect(),
             defect_probability,
             unfamiliar,
             novelty,
             verdict,
             warning,
+            learned_from: description.learned_from,
             evidence,
         }
     }

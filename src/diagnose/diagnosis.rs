@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::data::Entry;
 use crate::data::encoding::Thumbnail;
@@ -29,6 +29,20 @@ impl Verdict {
     }
 }
 
+/// What a model learned from, where that was not recordings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LearnedFrom {
+    /// The simulator alone.
+    Simulation,
+}
+
+impl std::fmt::Display for LearnedFrom {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("learned from simulation")
+    }
+}
+
 /// A recording's class and verdict.
 #[derive(Clone, Debug, Serialize)]
 pub struct Diagnosis {
@@ -36,6 +50,8 @@ pub struct Diagnosis {
     pub class: String,
     /// Its probability.
     pub confidence: f32,
+    /// The defects that are present, `class` first: none, one or several.
+    pub sources: Vec<String>,
     /// Of every class.
     pub probabilities: BTreeMap<String, f32>,
     /// The sum over all classes but the harmless ones.
@@ -49,6 +65,9 @@ pub struct Diagnosis {
     /// How the recording's kind or unit differs from training.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// Absent if the model learned from recordings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learned_from: Option<LearnedFrom>,
     /// What all this rests on.
     #[serde(skip)]
     pub evidence: Evidence,
@@ -57,11 +76,11 @@ pub struct Diagnosis {
 /// What a diagnosis rests on. The network's outputs are means over the model's phase shifts.
 #[derive(Clone, Debug)]
 pub struct Evidence {
-    /// One for each class, before calibration.
+    /// One for each class and then for each pair of defects that the model knows, before calibration.
     pub logits: Vec<f32>,
     /// The backbone's output.
     pub features: Vec<f32>,
-    /// The mean of the network's input, which grows with the pulses' number and spread.
+    /// The mean of its pattern, which grows with the pulses' number and spread.
     pub activity: f32,
     /// The sensor was dead or saturated.
     pub blank: bool,

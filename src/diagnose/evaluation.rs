@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::diagnosis::{Case, Verdict};
+use super::diagnosis::{Case, Diagnosis, LearnedFrom, Verdict};
 use super::metrics::{ClassScores, Confusion, Rate, Rates, Scores, calibration_error};
 use super::model::Description;
 use super::remarks::Remarks;
@@ -37,6 +37,12 @@ pub struct Evaluation {
     pub rates: Rates,
     /// The expected calibration error.
     pub calibration_error: f64,
+    /// Absent if the model learned from recordings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learned_from: Option<LearnedFrom>,
+    /// Each of the model's classes that the labels lack, and the class that it was counted as.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub counted_as: BTreeMap<String, String>,
     /// Every recording with its diagnosis, by site.
     #[serde(skip)]
     pub cases: Vec<Case>,
@@ -46,14 +52,20 @@ pub struct Evaluation {
 /// training recordings.
 pub fn score(
     model: &Description,
-    cases: Vec<Case>,
+    mut cases: Vec<Case>,
     trained_on: &HashSet<u64>,
     split: &str,
     watcher: Watcher,
 ) -> Evaluation {
+    let labels: BTreeSet<_> = cases.iter().filter_map(|case| case.entry.class.clone()).collect();
+    let mut counted_as = model.counts_as.clone();
+    counted_as.retain(|narrow, broad| !labels.contains(narrow) && labels.contains(broad));
+    for (narrow, broad) in &counted_as {
+        cases.iter_mut().for_each(|case| merge(&mut case.diagnosis, narrow, broad));
+    }
     let known = &model.classes;
-    let classes: BTreeSet<_> =
-        cases.iter().flat_map(|case| &case.entry.class).chain(known).collect();
+    let apart = known.iter().filter(|class| !counted_as.contains_key(*class));
+    let classes: BTreeSet<_> = labels.iter().chain(apart).collect();
     let classes: Vec<_> = classes.into_iter().collect();
     for class in classes.iter().filter(|class| !known.contains(class)) {
         watcher.warn(format!(
@@ -108,6 +120,17 @@ pub fn score(
         seen_in_training: seen,
         rates,
         calibration_error: calibration_error(cases.iter().map(answer)),
+        learned_from: model.learned_from,
+        counted_as,
         cases,
     }
+}
+
+/// Gives the probability of the class `narrow` to `broad`.
+fn merge(diagnosis: &mut Diagnosis, narrow: &str, broad: &str) {
+    let Diagnosis { class, confidence, probabilities, sources, .. } = diagnosis;
+    *probabilities.entry(broad.into()).or_default() += probabilities.remove(narrow).unwrap_or(0.0);
+    let likeliest = probabilities.iter().max_by(|a, b| a.1.total_cmp(b.1)).expect("it has `broad`");
+    (*class, *confidence) = (likeliest.0.clone(), *likeliest.1);
+    sources.iter_mut().filter(|source| *source == narrow).for_each(|source| *source = broad.into());
 }

@@ -10,11 +10,12 @@ mod model;
 mod novelty;
 mod remarks;
 mod sensors;
+mod sources;
 mod vectors;
 
 pub use calibrator::Calibrator;
 pub use diagnoser::{Diagnoser, Examiner};
-pub use diagnosis::{Case, Diagnosis, Evidence, Verdict};
+pub use diagnosis::{Case, Diagnosis, Evidence, LearnedFrom, Verdict};
 pub use evaluation::{Evaluation, score};
 pub use metrics::{ClassScores, Confusion, Rate, Rates, Scores};
 pub use model::{Description, TrainedModel, usual_harmless};

@@ -1,11 +1,13 @@
 //! A finished model, as a run stores it.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::calibration::Calibration;
+use super::diagnosis::LearnedFrom;
 use crate::data::encoding::{Encoded, Encoding, either};
 use crate::data::{Input, Kind};
 use crate::error::{Error, Result};
@@ -18,7 +20,8 @@ const UNCALIBRATED_SURE: f32 = 0.9;
 /// The model file's metadata.
 ///
 /// A diagnosis's probabilities are `softmax(mean(logits) / temperature)`: the mean is over the input
-/// rolled by each of `phase_shifts`, and the temperature is [`Self::calibration_of`]'s.
+/// rolled by each of `phase_shifts`, and the temperature is [`Self::calibration_of`]'s. The
+/// probability of each of `pairs` is then added to that of its first class.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Description {
     pub backbone: Backbone,
@@ -36,6 +39,16 @@ pub struct Description {
     pub phase_shifts: Vec<usize>,
     /// One for each of `sites`, or one for all; empty if no recordings were at hand.
     pub calibrations: Vec<Calibration>,
+    /// What the outputs after those of the classes stand for: two classes at once, the one with the
+    /// larger pulses first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pairs: Vec<[usize; 2]>,
+    /// Absent for a model that learned from recordings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub learned_from: Option<LearnedFrom>,
+    /// A class that labels often do not tell from another, and that other class.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub counts_as: BTreeMap<String, String>,
 }
 
 pub fn usual_harmless() -> Vec<String> {
@@ -65,12 +78,20 @@ impl Description {
             harmless: usual_harmless(),
             phase_shifts: (0..count).map(shift).collect(),
             calibrations: Vec::new(),
+            pairs: Vec::new(),
+            learned_from: None,
+            counts_as: BTreeMap::new(),
         }
     }
 
     /// The values that the network sees in diagnosing one recording.
     pub fn cells(&self) -> usize {
         self.input.cells() * self.phase_shifts.len()
+    }
+
+    /// The network's logits: one for each class, and then one for each pair.
+    pub fn outputs(&self) -> usize {
+        self.classes.len() + self.pairs.len()
     }
 
     /// Whether each class is a defect.
@@ -115,11 +136,16 @@ impl Description {
             format!("is a {kind}, and the model was trained on a {}", either(&self.kinds));
         // Ink and counts are on different scales, so a model that has seen only one would answer
         // for the other with confidence and no ground.
-        if !self.kinds.iter().any(|&known| (known == Kind::Picture) == (kind == Kind::Picture)) {
+        let alike = |&known: &Kind| (known == Kind::Picture) == (kind == Kind::Picture);
+        if !matches!(self.input, Input::Ranks { .. }) && !self.kinds.iter().any(alike) {
             return refuse(
                 other_kind,
                 "use a model of its kind; `colour_map` turns a picture into a pattern",
             );
+        }
+        // The simulator's instruments have every gain and axis.
+        if self.learned_from == Some(LearnedFrom::Simulation) {
+            return Ok(None);
         }
         let known = self.encoding.scales();
         let other_scale =
@@ -138,13 +164,16 @@ impl Description {
 
     fn is_sound(&self) -> bool {
         let fits = match self.input {
-            Input::Pattern { height, width } => height.max(width) <= 512,
+            Input::Ranks { height, width } | Input::Pattern { height, width } => {
+                height.max(width) <= 512
+            }
             _ => self.input.cells() <= 1 << 27,
         };
         let sorted = self.classes.is_sorted_by(|a, b| a < b);
         fits && self.input.cells() > 0
             && sorted
             && !self.classes.is_empty()
+            && self.pairs.as_flattened().iter().all(|&class| class < self.classes.len())
             && self.encoding.forms.is_valid()
             && (1..=64).contains(&self.phase_shifts.len())
             && self.phase_shifts.iter().all(|&shift| shift < self.input.phases())
@@ -165,7 +194,12 @@ impl TrainedModel {
     }
 
     pub fn load(path: &Path) -> Result<Self> {
-        let (weights, description) = crate::weights::load::<Description>(path)?;
+        Self::from_bytes(&crate::files::read(path)?, path)
+    }
+
+    /// From a model's file, which errors call `path`.
+    pub fn from_bytes(bytes: &[u8], path: &Path) -> Result<Self> {
+        let (weights, description) = crate::weights::from_bytes::<Description>(bytes, path)?;
         if !description.is_sound() || weights.first_not_finite().is_some() {
             return Err(Error::at(path, "the model is damaged", "copy it again, or train again"));
         }

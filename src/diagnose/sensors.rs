@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::diagnosis::{Case, Verdict};
+use super::diagnosis::{Case, LearnedFrom, Verdict};
 
 /// A smaller change of the mean defect probability is no trend.
 const PROBABILITY_STEP: f32 = 0.2;
@@ -37,6 +37,9 @@ pub struct Sensor {
     pub first_date: Option<String>,
     /// Of its latest recording.
     pub last_date: Option<String>,
+    /// Absent if the model learned from recordings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learned_from: Option<LearnedFrom>,
     /// Each recording's defect probability, in the order of their dates.
     #[serde(skip)]
     pub history: Vec<f32>,
@@ -96,6 +99,7 @@ impl Sensor {
             unfamiliar: found().filter(|one| one.unfamiliar).count(),
             first_date: dated.first().and_then(|case| case.entry.date.clone()),
             last_date: dated.last().and_then(|case| case.entry.date.clone()),
+            learned_from: found().find_map(|one| one.learned_from),
             history: found().map(|one| one.defect_probability).collect(),
         }
     }

@@ -27,7 +27,7 @@ pub fn onnx(model: &TrainedModel, site: Option<&str>) -> Result<Vec<u8>> {
     // A raw sequence enters as floats too, so its network is that of a pattern of its shape.
     let input = Input::Pattern { height, width };
     let Forward { graph, layout, outputs, .. } =
-        &Forward::new(description.backbone, input, false, Output::Evidence(classes));
+        &Forward::new(description.backbone, input, false, Output::Evidence(description.outputs()));
     let param_buffer = &layout.pack(&*model.weights_of(site)?)?;
 
     let mut onnx = Graph {
@@ -45,20 +45,31 @@ pub fn onnx(model: &TrainedModel, site: Option<&str>) -> Result<Vec<u8>> {
     let by_shift = reshape(&mut onnx, &logits, &[shifts.len() as i64, -1, padded as i64]);
     let over_shifts = [Attribute::ints("axes", &[0]), Attribute::int("keepdims", 0)];
     let mean = onnx.add("ReduceMean", &[&by_shift], over_shifts);
-    let real = onnx.integers(&[classes], (0..classes as i64).collect());
+    let real = description.outputs();
+    let real = onnx.integers(&[real], (0..real as i64).collect());
     let mean = onnx.add("Gather", &[&mean, &real], [Attribute::int("axis", 1)]);
     let temperature = onnx.floats(&[], vec![description.calibration_of(site)?.temperature]);
     let cooled = onnx.add("Div", &[&mean, &temperature], []);
-    onnx.add("Softmax", &[&cooled], []);
-    onnx.node.last_mut().expect("the softmax").output = OUTPUT.into();
+    let by_output = onnx.add("Softmax", &[&cooled], []);
+    if !description.pairs.is_empty() {
+        let counts_for = (0..classes).chain(description.pairs.iter().map(|&[class, _]| class));
+        let ones = iproduct!(counts_for, 0..classes).map(|(own, class)| f32::from(own == class));
+        let ones = onnx.floats(&[description.outputs(), classes], ones.collect());
+        onnx.add("MatMul", &[&by_output, &ones], []);
+    }
+    onnx.node.last_mut().expect("the probabilities").output = OUTPUT.into();
 
     let classes = serde_json::json!(description.classes).to_string();
+    let mut metadata_props = vec![Property { key: "classes".into(), value: classes }];
+    if let Some(from) = serde_json::json!(description.learned_from).as_str() {
+        metadata_props.push(Property { key: "learned_from".into(), value: from.into() });
+    }
     let file = Model {
         ir_version: IR_VERSION,
         producer_name: "ssafl".into(),
         graph: onnx,
         opset_import: vec![OperatorSet { version: OPSET }],
-        metadata_props: vec![Property { key: "classes".into(), value: classes }],
+        metadata_props,
     };
     Ok(file.encode_to_vec())
 }

@@ -43,7 +43,7 @@ impl Phase {
         let (Schedule { frozen, augment, .. }, task) =
             (self.schedule(settings), self.task(settings, classes));
         let noise = settings.augmentation.recorded_noise + settings.augmentation.made_up_noise;
-        let layered = augment && noise > 0.0 && matches!(input, Input::Pattern { .. });
+        let layered = augment && noise > 0.0 && input.is_prpd();
         let masking = self.fine_tuning(settings).mask_absent_classes;
         Recipe { backbone: settings.backbone, frozen, input, augment, layered, masking, task }
     }

@@ -34,8 +34,8 @@ pub use model::Model;
 pub use training::{Training, train};
 
 pub use crate::diagnose::{
-    Case, ClassScores, Diagnoser, Diagnosis, Evaluation, Evidence, Rate, Rates, Scores, Sensor,
-    Verdict, sensors,
+    Case, ClassScores, Diagnoser, Diagnosis, Evaluation, Evidence, LearnedFrom, Rate, Rates,
+    Scores, Sensor, Verdict, sensors,
 };
 pub use crate::error::{Error, Result};
 pub use crate::federation::{Phase, Update};

@@ -6,9 +6,9 @@ use itertools::Itertools;
 
 use super::Device;
 use crate::data::{Catalog, Entry, NamePattern, ReadOptions};
-use crate::diagnose::{Case, Diagnoser, Diagnosis, Evaluation, Examiner, TrainedModel, score};
+use crate::diagnose::{Case, Diagnoser, Diagnosis, Evaluation, Examiner, score};
 use crate::error::{Error, Result};
-use crate::run::RunFolder;
+use crate::run::StoredRun;
 use crate::watcher::Watcher;
 use crate::{export, report};
 
@@ -25,19 +25,17 @@ use crate::{export, report};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Model {
-    folder: RunFolder,
-    pub(crate) trained: TrainedModel,
+    pub(crate) run: StoredRun,
     site: Option<String>,
     read_options: ReadOptions,
 }
 
 impl Model {
-    /// Opens the model in a run's folder.
+    /// Opens a run's folder, a model's file, or `builtin`: the model that learned from simulation.
+    /// A folder of that name is `./builtin`.
     pub fn open(run: impl AsRef<Path>) -> Result<Self> {
-        let folder = RunFolder::new(run.as_ref());
         Ok(Self {
-            trained: folder.model()?,
-            folder,
+            run: StoredRun::open(run.as_ref())?,
             site: None,
             read_options: ReadOptions::default(),
         })
@@ -55,16 +53,16 @@ impl Model {
 
     /// Sorted by name.
     pub fn classes(&self) -> &[String] {
-        &self.trained.description.classes
+        &self.run.model.description.classes
     }
 
     /// How its training took groups and dates from file names.
     pub fn name_pattern(&self) -> Option<NamePattern> {
-        self.folder.settings().ok()?.data.name_pattern?.parse().ok()
+        self.run.folder.as_ref()?.settings().ok()?.data.name_pattern?.parse().ok()
     }
 
     fn catalog(&self, name_pattern: Option<NamePattern>) -> Catalog {
-        let training = self.trained.description.encoding.forms.clone();
+        let training = self.run.model.description.encoding.forms.clone();
         Catalog {
             flags: self.read_options.clone(),
             training,
@@ -96,7 +94,7 @@ impl Model {
     pub fn load(&self, device: &Device, watcher: Watcher) -> Result<Diagnoser> {
         let site = self.site.as_deref();
         let diagnoser =
-            device.run(watcher, |executor, _| Diagnoser::new(executor, &self.trained, site))?;
+            device.run(watcher, |executor, _| Diagnoser::new(executor, &self.run.model, site))?;
         diagnoser.caution().into_iter().for_each(|text| watcher.note(text));
         Ok(diagnoser)
     }
@@ -127,7 +125,7 @@ impl Model {
         entries: &[Entry],
         watcher: Watcher,
     ) -> Result<Evaluation> {
-        let (model, site) = (&self.trained, self.site.as_deref());
+        let (model, site) = (&self.run.model, self.site.as_deref());
         let cases = device.run(watcher, |executor, watcher| {
             let labelled = entries.iter().filter(|entry| entry.class.is_some());
             Examiner { executor, model, site, watcher }.files("evaluating", labelled)
@@ -136,12 +134,12 @@ impl Model {
             let hint = "put them in folders named after their classes, or diagnose them instead";
             return Err(Error::invalid("no recording has a class", hint));
         }
-        Ok(score(&model.description, cases, &self.folder.trained_on(), "separate data", watcher))
+        Ok(score(&model.description, cases, &self.run.trained_on(), "separate data", watcher))
     }
 
     /// Writes an HTML report of an evaluation.
     pub fn report_evaluation(&self, evaluation: &Evaluation, out: impl AsRef<Path>) -> Result<()> {
-        report::of_evaluation(&self.folder, &self.trained, evaluation, out.as_ref())
+        report::of_evaluation(&self.run, evaluation, out.as_ref())
     }
 
     /// Writes an HTML report of diagnoses. `errors` are about the files that have none.
@@ -151,11 +149,11 @@ impl Model {
         errors: &[String],
         out: impl AsRef<Path>,
     ) -> Result<()> {
-        report::of_diagnoses(&self.folder, &self.trained, cases, errors, out.as_ref())
+        report::of_diagnoses(&self.run, cases, errors, out.as_ref())
     }
 
     /// An ONNX file of the network, from its input to the classes' probabilities.
     pub fn to_onnx(&self) -> Result<Vec<u8>> {
-        export::onnx(&self.trained, self.site.as_deref())
+        export::onnx(&self.run.model, self.site.as_deref())
     }
 }

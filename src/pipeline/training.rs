@@ -3,9 +3,12 @@
 use std::path::Path;
 
 use super::Device;
+use crate::data::Input;
 use crate::diagnose::Evaluation;
 use crate::error::{Error, Result};
-use crate::run::{Dataset, Prepared, RunFolder, Settings, Start};
+use crate::run::{
+    Dataset, InputKind, Prepared, RunFolder, Settings, Start, StoredRun, folder_of, is_builtin,
+};
 use crate::watcher::{Event, Watcher};
 
 /// A training that can be stopped and resumed.
@@ -60,21 +63,37 @@ pub fn train(
 }
 
 impl Settings {
-    /// Those that the run in this folder began with.
+    /// Those that this run began with. The built-in model's are the defaults.
     pub fn of_run(run: impl AsRef<Path>) -> Result<Self> {
-        RunFolder::new(run.as_ref()).settings()
+        folder_of(run.as_ref()).map_or_else(|| Ok(Self::default()), |folder| folder.settings())
     }
 
     /// These settings, starting from an earlier run's model, which needs no more pretraining. That
     /// run's test and validation recordings stay held out.
     pub fn starting_from(mut self, run: impl AsRef<Path>) -> Result<Self> {
         let run = run.as_ref();
-        if RunFolder::new(run).model()?.description.sites.len() > 1 {
+        let StoredRun { model, folder, name } = StoredRun::open(run)?;
+        if model.description.sites.len() > 1 {
             let hint = "start from a run whose sites share one model, or train from the start";
             return Err(Error::at(run, "each site has its own model", hint));
         }
-        let run = run.canonicalize().map_err(|error| Error::at(run, error, "check the path"))?;
-        (self.weights, self.pretrain.rounds) = (run.display().to_string(), 0);
+        self.weights = match folder.map(|folder| folder.path().canonicalize()) {
+            Some(path) => {
+                path.map_err(|error| Error::at(run, error, "check the path"))?.display().to_string()
+            }
+            None if is_builtin(run) => name,
+            None => {
+                let hint = "put it in a folder as model.safetensors, or set `weights` to this file";
+                return Err(Error::at(run, "is a model without its run", hint));
+            }
+        };
+        // A model of patterns keeps its encoding under the default preset too.
+        if self.input == InputKind::Ranks
+            && matches!(model.description.input, Input::Pattern { .. })
+        {
+            self.input = InputKind::Pattern;
+        }
+        self.pretrain.rounds = 0;
         Ok(self)
     }
 }

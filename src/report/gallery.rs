@@ -107,7 +107,7 @@ impl Gallery {
                 Some(one.figure(format!("labelled at {}", one.site)))
             });
         let note = "The labelled recording that most resembles the rest of its class. Amplitude runs \
-                    upwards, for counts as its square root; blue is few pulses and red many.";
+                    upwards, with small pulses spread out; blue is few pulses and red many.";
         Section::new("Typical recordings", note).with(Block::Pictures, central)
     }
 }

@@ -10,7 +10,7 @@ use crate::data::encoding::Sample;
 use crate::data::spread_over;
 use crate::diagnose::{Case, Evaluation, Examiner, TrainedModel};
 use crate::error::Result;
-use crate::run::RunFolder;
+use crate::run::{RunFolder, StoredRun};
 
 /// The unlabelled recordings among which those worth labelling are sought.
 const MOST_CANDIDATES: usize = 10_000;
@@ -41,7 +41,7 @@ pub fn of_run(
     gallery.save(folder)?;
 
     let tested = evaluation.map_or(&candidates, |evaluation| &evaluation.cases);
-    let mut page = about("Training", folder, examiner.model, tested);
+    let mut page = about("Training", &folder.name(), examiner.model, tested);
     let labels = training.len() - unlabelled.len();
     page.facts
         .push(format!("Trained on {} recordings, {labels} of them labelled.", training.len()));
@@ -63,14 +63,11 @@ pub fn of_coordinator(folder: &RunFolder) -> Result<()> {
     Page { title: "Fleet", facts, sections }.write(&folder.report_file())
 }
 
-pub fn of_evaluation(
-    folder: &RunFolder,
-    model: &TrainedModel,
-    evaluation: &Evaluation,
-    out: &Path,
-) -> Result<()> {
+pub fn of_evaluation(run: &StoredRun, evaluation: &Evaluation, out: &Path) -> Result<()> {
     let (mut page, gallery) =
-        (about(EVALUATION, folder, model, &evaluation.cases), Gallery::load(folder));
+        (about(EVALUATION, &run.name, &run.model, &evaluation.cases), gallery_of(run));
+    let counted = |(narrow, broad)| format!("No label is {narrow}, so it is counted as {broad}.");
+    page.facts.extend(evaluation.counted_as.iter().map(counted));
     page.sections.extend(scores::sections(evaluation));
     page.sections.push(cases::least_certain(&evaluation.cases, &gallery));
     page.sections.push(gallery.typical());
@@ -78,37 +75,43 @@ pub fn of_evaluation(
 }
 
 /// `errors` are about the files that could not be diagnosed.
-pub fn of_diagnoses(
-    folder: &RunFolder,
-    model: &TrainedModel,
-    found: &[Case],
-    errors: &[String],
-    out: &Path,
-) -> Result<()> {
-    let mut page = about(DIAGNOSIS, folder, model, found);
+pub fn of_diagnoses(run: &StoredRun, found: &[Case], errors: &[String], out: &Path) -> Result<()> {
+    let mut page = about(DIAGNOSIS, &run.name, &run.model, found);
     page.sections.extend([
         cases::verdicts(found),
         Section::new("Unreadable files", "These were not diagnosed.").lines(errors),
         cases::by_sensor(found),
         cases::defects(found),
-        cases::least_certain(found, &Gallery::load(folder)),
+        cases::least_certain(found, &gallery_of(run)),
         cases::worth_labelling(found),
         cases::listed(found),
     ]);
     page.write(out)
 }
 
+fn gallery_of(run: &StoredRun) -> Gallery {
+    run.folder.as_ref().map(Gallery::load).unwrap_or_default()
+}
+
 /// A page that opens with what its figures rest on.
-fn about(title: &'static str, folder: &RunFolder, model: &TrainedModel, shown: &[Case]) -> Page {
+fn about(title: &'static str, run: &str, model: &TrainedModel, shown: &[Case]) -> Page {
     let description = &model.description;
     let named = |(class, is_defect): (&String, bool)| {
         format!("{class}{}", if is_defect { "" } else { " (harmless)" })
     };
     let classes: Vec<_> =
         description.classes.iter().zip(description.defects()).map(named).collect();
-    let mut facts = vec![format!("Run {}: {}.", folder.name(), classes.join(", "))];
+    let mut facts = vec![format!("Run {run}: {}.", classes.join(", "))];
+    facts.extend(
+        description
+            .learned_from
+            .map(|from| format!("The model {from}, and has seen no real recording.")),
+    );
     facts.push(match description.calibrations.iter().map(|own| own.recordings).sum() {
         0usize => "Confidence is not calibrated.".into(),
+        count if description.learned_from.is_some() => {
+            format!("Confidence is calibrated on {count} simulated recordings.")
+        }
         count => format!("Confidence is calibrated on {count} validation recordings."),
     });
     if shown.iter().any(|case| case.entry.source.is_simulated()) {

@@ -7,6 +7,7 @@ mod job;
 mod prepared;
 mod settings;
 mod starting_weights;
+mod stored;
 mod training_data;
 
 pub use checkpoint::{CHECKPOINT_EVERY, Checkpoint};
@@ -18,5 +19,6 @@ pub(crate) use settings::Work;
 pub use settings::{
     Aggregation, Augmentation, FineTuning, InputKind, Preset, Schedule, Settings, VerdictSettings,
 };
-pub use starting_weights::{starting_backbone, starting_heads};
+pub use starting_weights::{needs_imagenet, starting_backbone, starting_heads};
+pub use stored::{StoredRun, folder_of, is_builtin};
 pub use training_data::TrainingData;

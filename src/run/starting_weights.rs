@@ -2,43 +2,57 @@
 
 use std::path::Path;
 
+use crate::builtin;
 use crate::diagnose::TrainedModel;
 use crate::error::Result;
-use crate::kernels::{Head, Layout, Random, Weights};
+use crate::kernels::{Backbone, Head, Layout, Random, Weights};
 use crate::run::{RunFolder, Settings};
 
 fn random(settings: &Settings) -> Random {
     Random::new(settings.seed.into()).named("weights")
 }
 
+/// There is no built-in MobileNetV3-Large, so that starts from ImageNet too.
+pub fn needs_imagenet(Settings { weights, backbone, .. }: &Settings) -> bool {
+    weights == "pretrained" || weights == builtin::NAME && *backbone != Backbone::Small
+}
+
 pub fn starting_backbone(settings: &Settings) -> Result<Weights> {
     let backbone = settings.backbone;
-    if let Some(run) = earlier_run(settings) {
-        return Ok(Layout::new(backbone.parameters()).select(&*run.model()?.weights_of(None)?)?);
+    if let Some(model) = earlier_model(settings)? {
+        return Ok(Layout::new(backbone.parameters()).select(&*model.weights_of(None)?)?);
     }
     match settings.weights.as_str() {
+        _ if needs_imagenet(settings) => crate::weights::pretrained(backbone),
         "none" => Ok(Layout::new(backbone.parameters()).initial(&random(settings))),
-        "pretrained" => crate::weights::pretrained(backbone),
         path => crate::weights::load_backbone(backbone, Path::new(path)),
     }
 }
 
-/// New heads, or those of the earlier run that the settings name.
+/// New heads, or those of the model that the settings name.
 pub fn starting_heads(settings: &Settings, classes: &[String]) -> Result<Weights> {
     let heads =
         [Head::Projector(settings.backbone), Head::Predictor, Head::Classifier(classes.len())];
     let layout = Layout::new(heads.into_iter().flat_map(Head::parameters).collect());
     let mut heads = layout.initial(&random(settings));
-    if let Some(run) = earlier_run(settings) {
-        inherit_heads(&mut heads, classes, &run.model()?)?;
+    if let Some(model) = earlier_model(settings)? {
+        inherit_heads(&mut heads, classes, &model)?;
     }
     Ok(heads)
+}
+
+/// The whole model that `settings.weights` names.
+fn earlier_model(settings: &Settings) -> Result<Option<TrainedModel>> {
+    if settings.weights == builtin::NAME && !needs_imagenet(settings) {
+        return Ok(Some(builtin::model()));
+    }
+    earlier_run(settings).map(|run| run.model()).transpose()
 }
 
 /// The run that `settings.weights` names, if it names one.
 pub fn earlier_run(settings: &Settings) -> Option<RunFolder> {
     let path = Path::new(&settings.weights);
-    (!["none", "pretrained"].contains(&&*settings.weights) && path.is_dir())
+    (!["none", "pretrained", builtin::NAME].contains(&&*settings.weights) && path.is_dir())
         .then(|| RunFolder::new(path))
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::{Itertools, izip};
 
 use super::folder::Listed;
-use super::{Dataset, InputKind, Settings, VerdictSettings};
+use super::{Dataset, Settings, VerdictSettings};
 use crate::data::encoding::{CHUNK, Encoded, Encoding, Sample, either, encode};
 use crate::data::{self, Entry, Input, Kind, Part, Plan, SiteOptions};
 use crate::diagnose::usual_harmless;
@@ -187,9 +187,8 @@ fn harmless(entries: &[Entry]) -> Vec<String> {
 
 /// Raw input takes the shape of the first sequence.
 fn input_for(settings: &Settings, entries: &[Entry]) -> Input {
-    let [height, width] = settings.pattern_size;
-    if settings.input == InputKind::Pattern {
-        return Input::Pattern { height, width };
+    if let Some(input) = settings.prpd_input() {
+        return input;
     }
     let first = entries.iter().find_map(|entry| {
         entry.source.load().ok()?.sequence().map(|sequence| (sequence.cycles, sequence.phases))

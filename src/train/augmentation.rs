@@ -63,7 +63,7 @@ impl Augmenter {
     /// `quiet` are the samples that may be a background.
     pub fn view(&self, quiet: &[usize], random: &mut Random) -> View {
         let mut own = self.papers(random);
-        let Input::Pattern { height, .. } = self.input else {
+        let (Input::Ranks { height, .. } | Input::Pattern { height, .. }) = self.input else {
             return (own, (Background::Silence, AugmentParams::NONE));
         };
         // A stream of its own, so that the paper's five get the same numbers whatever else is on.

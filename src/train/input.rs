@@ -20,7 +20,7 @@ impl InputPorts {
         let shape = match input {
             // Augmenting is also what unpacks the bytes.
             Input::Raw { cycles, phases } => Shape::new(cycles, phases, 1),
-            Input::Pattern { .. } if augment => input.shape(),
+            _ if input.is_prpd() && augment => input.shape(),
             _ => return Self { samples, params: None, augmented: samples, input },
         };
         let (params, output) =

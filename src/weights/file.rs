@@ -1,8 +1,11 @@
 //! Weights as safetensors files.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::Path;
 
+use half::f16;
+use half::slice::HalfFloatSliceExt;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::Serialize;
@@ -16,22 +19,33 @@ use crate::kernels::{Values, Weights};
 const FORMAT: u32 = 1;
 const METADATA_KEY: &str = "ssafl";
 
-/// The f32 tensors of any safetensors file.
+/// The f32 and f16 tensors of any safetensors file.
 pub fn read(path: &Path) -> Result<Weights> {
-    Ok(read_with_metadata(path)?.0)
+    Ok(parse(&files::read(path)?, path)?.0)
 }
 
-fn read_with_metadata(path: &Path) -> Result<(Weights, Option<String>)> {
-    let bytes = files::read(path)?;
+/// The tensors and the metadata of a file, which errors call `path`.
+fn parse(bytes: &[u8], path: &Path) -> Result<(Weights, Option<String>)> {
     let damaged = |error| {
         let cause = format!("is not a safetensors file ({error})");
         Error::at(path, cause, "it may be cut short; copy it again")
     };
-    let (_, header) = SafeTensors::read_metadata(&bytes).map_err(damaged)?;
-    let file = SafeTensors::deserialize(&bytes).map_err(damaged)?;
-    let floats = file.iter().filter(|(_, view)| view.dtype() == Dtype::F32).map(|(name, view)| {
-        let values = view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
-        (name.to_owned(), Values { shape: view.shape().to_vec(), values: values.collect() })
+    let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
+    let file = SafeTensors::deserialize(bytes).map_err(damaged)?;
+    let floats = file.iter().filter_map(|(name, view)| {
+        let (singles, halves) = (view.data().as_chunks().0, view.data().as_chunks().0);
+        let values = match view.dtype() {
+            Dtype::F32 => singles.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect(),
+            Dtype::F16 => {
+                let halves: Vec<_> =
+                    halves.iter().map(|&bytes| f16::from_le_bytes(bytes)).collect();
+                let mut values = vec![0.0; halves.len()];
+                halves.convert_to_f32_slice(&mut values);
+                values
+            }
+            _ => return None,
+        };
+        Some((name.to_owned(), Values { shape: view.shape().to_vec(), values }))
     });
     let metadata = header.metadata().as_ref().and_then(|map| map.get(METADATA_KEY)).cloned();
     Ok((Weights(floats.collect()), metadata))
@@ -39,7 +53,12 @@ fn read_with_metadata(path: &Path) -> Result<(Weights, Option<String>)> {
 
 /// The tensors and the description of a file that [`save`] wrote, such as a run's model.
 pub fn load<T: DeserializeOwned>(path: &Path) -> Result<(Weights, T)> {
-    let (weights, metadata) = read_with_metadata(path)?;
+    from_bytes(&files::read(path)?, path)
+}
+
+/// As [`load`], for a file that is in memory.
+pub(crate) fn from_bytes<T: DeserializeOwned>(bytes: &[u8], path: &Path) -> Result<(Weights, T)> {
+    let (weights, metadata) = parse(bytes, path)?;
     let foreign = |error| {
         let cause = format!("is not a file of an ssafl run ({error})");
         Error::at(path, cause, "use the folder that training wrote")
@@ -56,13 +75,32 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Result<(Weights, T)> {
 
 /// Stores the tensors with the format version and the fields of `description`, which may be `()`.
 pub fn save(path: &Path, weights: &Weights, description: &impl Serialize) -> Result<()> {
+    files::replace(path, &file(weights, description, Dtype::F32))
+}
+
+/// What [`save`] would write, in 16-bit floats.
+pub(crate) fn f16_file(weights: &Weights, description: &impl Serialize) -> Vec<u8> {
+    file(weights, description, Dtype::F16)
+}
+
+/// The weights as [`f16_file`] keeps them.
+pub(crate) fn rounded_to_f16(mut weights: Weights) -> Weights {
+    let values = weights.0.values_mut().flat_map(|tensor| &mut tensor.values);
+    values.for_each(|value| *value = f16::from_f32(*value).into());
+    weights
+}
+
+fn file(weights: &Weights, description: &impl Serialize, kind: Dtype) -> Vec<u8> {
     let mut metadata = serde_json::json!(description);
     metadata["format"] = FORMAT.into();
-    let views = weights.0.iter().map(|(name, Values { shape, values })| {
-        let view = TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values));
-        (name, view.expect("values fill their shape"))
+    let bytes = weights.0.values().map(|Values { values, .. }| match kind {
+        Dtype::F16 => values.iter().flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect(),
+        _ => Cow::Borrowed(bytemuck::cast_slice(values)),
+    });
+    let bytes: Vec<_> = bytes.collect();
+    let views = weights.0.iter().zip(&bytes).map(|((name, tensor), bytes)| {
+        (name, TensorView::new(kind, tensor.shape.clone(), bytes).expect("values fill their shape"))
     });
     let metadata = HashMap::from([(METADATA_KEY.to_owned(), metadata.to_string())]);
-    let bytes = safetensors::serialize(views, Some(metadata));
-    files::replace(path, &bytes.map_err(|error| Error::at(path, error, "report this"))?)
+    safetensors::serialize(views, Some(metadata)).expect("the tensors and the metadata are plain")
 }

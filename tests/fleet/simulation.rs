@@ -89,7 +89,10 @@ fn a_fleet_that_trains_the_whole_network_ends_with_the_simulations_tensors() {
     assert_eq!(fleet, simulated);
     assert!(fleet.len() == 19 && fleet.iter().any(|&(_, staleness, ..)| staleness > Some(2)));
     let (expected, _) = harness.model("simulated");
-    let start = ssafl::weights::pretrained(ssafl::kernels::Backbone::Small).unwrap();
+    let start = ssafl::weights::read(
+        concat!(env!("CARGO_MANIFEST_DIR"), "/models/builtin.safetensors").as_ref(),
+    )
+    .unwrap();
     assert_ne!(expected.0["conv_stem.weight"], start.0["conv_stem.weight"]);
     for run in ["hub", "site-1", "site-2", "site-3"] {
         assert!(harness.model(run).0 == expected, "{run}");

@@ -32,7 +32,7 @@ impl<'a> Synthetic<'a> {
         uplink.settings().unwrap();
 
         let offer = Offer {
-            input: Input::Pattern { height: 32, width: 32 },
+            input: Input::Ranks { height: 32, width: 32 },
             kinds: vec![Kind::Sequence],
             classes: vec!["corona".into(), "noise".into()],
             scales: Vec::new(),

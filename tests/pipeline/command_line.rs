@@ -104,14 +104,14 @@ fn a_download_with_the_wrong_digest_is_refused_and_not_kept() {
         BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
         stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nwrong").unwrap();
     });
-    let mut train = place.ssafl("train data --out run");
+    let mut train = place.ssafl("train data --out run --weights pretrained");
     train.env("HF_ENDPOINT", endpoint).env("SSAFL_CACHE", place.path("cache")).env("NO_PROXY", "*");
     says(says(train.assert().code(1), "SHA-256"), "--weights");
     assert!(!place.path("cache").exists());
 }
 
 #[test]
-fn without_a_network_the_demo_goes_on_and_training_stops() {
+fn only_imagenet_weights_need_a_network() {
     let (place, listener) =
         (Place::with_sites(&["a"]), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let endpoint = format!("http://{}", listener.local_addr().unwrap());
@@ -124,8 +124,13 @@ fn without_a_network_the_demo_goes_on_and_training_stops() {
             .env("NO_PROXY", "*")
             .assert()
     };
-    says(offline("demo --config small.toml").success(), "from random weights");
-    says(offline("train data --out run").code(1), "set --weights to that file");
+    offline("train data --out default --config small.toml").success();
+    offline("diagnose builtin data/a/noise").success();
+    says(offline("demo --config small.toml --weights pretrained").success(), "from random weights");
+    for line in ["train data --out run --preset paper", "train data --out run --backbone large"] {
+        says(offline(line).code(1), "set --weights to that file");
+    }
+    assert!(!place.path("cache/mobilenetv3_small_100.lamb_in1k.safetensors").exists());
 }
 
 #[test]

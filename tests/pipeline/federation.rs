@@ -22,7 +22,7 @@ fn alpha_weighs_the_old_global_model() {
             format!("pretrain.rounds = 0\ndownstream.rounds = 1\naggregation.alpha = {alpha}");
         place.train(&settings(Preset::Default, &changes), &changes.replace('\n', "")).weights
     };
-    let start = pretrained();
+    let start = builtin_weights();
     let (update, mixed) = (after_one_round(0.0), after_one_round(0.9));
     for name in ["conv_stem.weight", "bn1.running_mean"] {
         let [old, new, mixed] = [&start, &update, &mixed].map(|weights| &weights.0[name].values);

@@ -1,6 +1,7 @@
 //! Whole runs on small data, through the library and the command line.
 
 mod api;
+mod builtin;
 mod command_line;
 mod compare;
 mod failures;
@@ -195,6 +196,11 @@ fn says(assert: Assert, part: &str) -> Assert {
 fn after(limit: usize) -> impl Fn() -> bool {
     let calls = std::cell::Cell::new(0);
     move || calls.replace(calls.get() + 1) + 1 >= limit
+}
+
+fn builtin_weights() -> Weights {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("models/builtin.safetensors");
+    ssafl::weights::read(&file).unwrap()
 }
 
 fn pretrained() -> Weights {

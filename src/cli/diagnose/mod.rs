@@ -23,6 +23,7 @@ enum By {
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// A run's folder, its model file, or builtin for the model that learned from simulation.
     run: PathBuf,
     /// Recordings, folders of them, or manifests.
     #[arg(required = true)]
@@ -62,7 +63,7 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
     let model = Model::open(&args.run)?.reading_with(args.reading.clone());
     let model = args.site.as_deref().into_iter().fold(model, Model::of_site);
     let (entries, by_group) = (args.entries(&model)?, args.by.is_some());
-    let cells = entries.len() * model.trained.description.cells();
+    let cells = entries.len() * model.run.model.description.cells();
     let device = crate::cli::device::open_for(device, cells)?;
     let mut diagnoser = shown(|watcher| model.load(&device, watcher))?;
     let mut rows = Rows::new(args.json, args.csv, by_group, model.classes())?;
@@ -124,13 +125,20 @@ impl Answer<'_> {
     /// Errors are listed at the end instead.
     fn line(&self) -> Option<String> {
         let found @ Diagnosis { class, confidence, verdict, .. } = self.diagnosis?;
-        let note = match found.unfamiliar {
-            _ if found.evidence.blank => " (blank or saturated)",
-            true => " (unfamiliar)",
-            false => "",
+        let doubt = match found.unfamiliar {
+            _ if found.evidence.blank => Some("blank or saturated".to_owned()),
+            unfamiliar => unfamiliar.then(|| "unfamiliar".into()),
         };
+        let others = found.sources.iter().skip(1).map(|source| format!("also {source}"));
+        let note =
+            bracketed(others.chain(doubt).chain(found.learned_from.map(|from| from.to_string())));
         Some(format!("{class:10} {confidence:.2}  {:9}  {}{note}", verdict.name(), self.file))
     }
+}
+
+/// Each note in brackets, after a space.
+fn bracketed(notes: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    notes.into_iter().map(|note| format!(" ({note})")).collect()
 }
 
 fn sensor_line(sensor: &Sensor) -> String {
@@ -138,6 +146,7 @@ fn sensor_line(sensor: &Sensor) -> String {
     let (verdict, trend) = (sensor.verdict.name(), sensor.trend.unwrap_or("-"));
     format!(
         "{group:12} {verdict:9}  {class:10} {defect_probability:.2}  {trend:7}  \
-         {defect} defect, {review} review, {no_defect} no_defect"
+         {defect} defect, {review} review, {no_defect} no_defect{}",
+        bracketed(sensor.learned_from)
     )
 }

@@ -4,16 +4,18 @@ use std::io::{self, Write, stdout};
 
 use crate::data::guarded;
 use anyhow::Result;
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::cli::json_list::JsonList;
 use crate::cli::text::one_line;
 
-/// A probability for each class follows them, and then the novelty.
+/// A probability for each class follows them, and then the last ones.
 const COLUMNS: &str = "file error class confidence defect_probability unfamiliar verdict";
+const LAST_COLUMNS: &str = "novelty sources learned_from";
 const SENSOR_COLUMNS: &str = "group verdict class defect_probability trend recordings defect review \
-                              no_defect unfamiliar first_date last_date";
+                              no_defect unfamiliar first_date last_date learned_from";
 
 pub struct Rows {
     out: io::Stdout,
@@ -28,7 +30,7 @@ impl Rows {
         let each_class = classes.iter().map(|class| ["probabilities".into(), class.clone()]);
         let columns: Vec<[String; 2]> = match by_group {
             true => keys(SENSOR_COLUMNS).collect(),
-            false => keys(COLUMNS).chain(each_class).chain(keys("novelty")).collect(),
+            false => keys(COLUMNS).chain(each_class).chain(keys(LAST_COLUMNS)).collect(),
         };
         let mut out = stdout();
         if csv {
@@ -50,6 +52,7 @@ impl Rows {
             {
                 Value::Null => String::new(),
                 Value::String(text) => guarded(text),
+                Value::Array(names) => guarded(&names.iter().filter_map(Value::as_str).join("+")),
                 other => other.to_string(),
             };
             write_row(&mut self.out, columns.iter().map(cell))?;

@@ -11,7 +11,7 @@ use crate::data::encoding::{Encoded, read_in_chunks};
 use crate::data::{Catalog, Entry, Kind, ReadOptions, Reading, Scale, Source, Statistics, plot};
 use crate::diagnose::Remarks;
 use crate::error::Error;
-use crate::run::RunFolder;
+use crate::run::StoredRun;
 use anyhow::Result;
 use serde::Serialize;
 
@@ -83,8 +83,8 @@ impl Found {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let model = args.run.map(|run| RunFolder::new(&run).model()).transpose()?;
-    let model = model.map(|model| model.description);
+    let model = args.run.map(|run| StoredRun::open(&run)).transpose()?;
+    let model = model.map(|run| run.model.description);
     let training = model.as_ref().map(|model| model.encoding.forms.clone()).unwrap_or_default();
     let catalog = Catalog { flags: args.form, training, site: args.site, name_pattern: None };
     // Only a data folder or a manifest has sites and classes.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use itertools::{Itertools, iproduct};
 
+use super::ranks::ranks;
 use super::{Input, Origin};
 use crate::data::{DataError, Entry, Kind, Loader, Reading, Recording, Result, Sequence, Source};
 use crate::kernels::gather_pattern;
@@ -27,6 +28,8 @@ pub struct Encoded {
     pub presumed: bool,
     /// From a dead or saturated sensor.
     pub blank: bool,
+    /// Grows with the pulses' number and spread.
+    pub activity: f32,
 }
 
 /// A recording of a data set, read and encoded.
@@ -76,11 +79,29 @@ impl Encoded {
 
     /// A recording that comes from no file, and so has no unit. Errors call it `name`.
     pub fn of(name: &str, recording: &Recording, input: Input) -> Result<Self> {
-        let hint = "train with `input` set to pattern, which takes every kind and length";
-        let values = values(recording, input)
-            .map_err(|cause| DataError::at(Path::new(name), cause, hint))?;
+        let hint = "train with `input` set to ranks, which takes every kind and length";
+        let encode = |input: Input, recording: &Recording| {
+            input.values(recording).map_err(|cause| DataError::at(Path::new(name), cause, hint))
+        };
+        let mean = |values: &[f32]| values.iter().sum::<f32>() / input.cells() as f32;
+        let (values, activity) = match input {
+            // Ranks do not grow with the counts, so the activity is the pattern's.
+            Input::Ranks { height, width } => {
+                let counted = matches!(recording, Recording::Sequence(_) | Recording::Pulses(_));
+                let counted = counted.then(|| recording.by_level().map(Recording::Pattern));
+                let recording = counted.iter().flatten().next().unwrap_or(recording);
+                let activity = mean(&encode(Input::Pattern { height, width }, recording)?);
+                (encode(input, recording)?, activity)
+            }
+            _ => {
+                let values = encode(input, recording)?;
+                let activity = mean(&unpacked(&values, input));
+                (values, activity)
+            }
+        };
         Ok(Self {
             values: values.into(),
+            activity,
             fingerprint: recording.fingerprint(),
             origin: Origin::new(recording, None),
             presumed: false,
@@ -99,9 +120,7 @@ impl Encoded {
 
     /// The values as the network's first layer sees them.
     pub fn unpacked(&self, input: Input) -> Vec<f32> {
-        let Input::Raw { .. } = input else { return self.values.to_vec() };
-        let levels = &bytemuck::cast_slice::<_, u8>(&self.values)[..input.cells()];
-        levels.iter().map(|&level| f32::from(level) / 255.0).collect()
+        unpacked(&self.values, input)
     }
 
     /// Each shade is the largest of the cells under it, so that no single pulse is lost.
@@ -109,7 +128,7 @@ impl Encoded {
         if let Input::Raw { cycles, phases } = input {
             let levels = bytemuck::cast_slice(&self.values)[..input.cells()].to_vec();
             let pattern = Input::Pattern { height: THUMBNAIL, width: THUMBNAIL };
-            let values = values(&Recording::Sequence(Sequence { cycles, phases, levels }), pattern);
+            let values = pattern.values(&Recording::Sequence(Sequence { cycles, phases, levels }));
             let values = values.expect("a pattern takes any sequence").into();
             return Self { values, ..self.clone() }.thumbnail(pattern);
         }
@@ -120,31 +139,46 @@ impl Encoded {
             let shade = &mut shades[row * height / rows * width + column * width / columns];
             *shade = u8::max(*shade, (255.0 * value).ceil() as u8);
         }
-        Thumbnail { width, shades, is_ink: self.origin.kind == Kind::Picture }
+        let is_ink = self.origin.kind == Kind::Picture && matches!(input, Input::Pattern { .. });
+        Thumbnail { width, shades, is_ink }
     }
 }
 
-fn values(recording: &Recording, input: Input) -> Result<Vec<f32>, String> {
-    let mut values = vec![0.0; input.shape().words()];
-    match (input, recording) {
-        (Input::Pattern { height, width }, Recording::Picture(picture)) => {
-            values = picture.pattern(height, width);
-        }
-        (Input::Pattern { width, .. }, _) => {
-            let found = recording.by_level().expect("only a picture has no counts");
-            gather_pattern(&found.counts, found.cycles, width, &mut values);
-        }
-        (Input::Raw { cycles, phases }, _) => {
-            let found = recording.sequence().ok_or_else(|| {
-                format!("is a {}, and raw input needs a sequence or timed pulses", recording.kind())
-            })?;
-            if (found.cycles, found.phases) != (cycles, phases) {
-                let shape = format!("{}×{}", found.cycles, found.phases);
-                return Err(format!("is {shape}, and the raw input is {cycles}×{phases}"));
+fn unpacked(values: &[f32], input: Input) -> Vec<f32> {
+    let Input::Raw { .. } = input else { return values.to_vec() };
+    let levels = &bytemuck::cast_slice::<_, u8>(values)[..input.cells()];
+    levels.iter().map(|&level| f32::from(level) / 255.0).collect()
+}
+
+impl Input {
+    /// The recording as this input, or why it cannot be one.
+    pub(crate) fn values(self, recording: &Recording) -> Result<Vec<f32>, String> {
+        let mut values = vec![0.0; self.shape().words()];
+        match (self, recording) {
+            (Input::Ranks { height, width }, _) => values = ranks(recording, height, width),
+            (Input::Pattern { height, width }, Recording::Picture(picture)) => {
+                values = picture.pattern(height, width);
             }
-            bytemuck::cast_slice_mut(&mut values)[..input.cells()].copy_from_slice(&found.levels);
+            (Input::Pattern { width, .. }, _) => {
+                let found = recording.by_level().expect("only a picture has no counts");
+                gather_pattern(&found.counts, found.cycles, width, &mut values);
+            }
+            (Input::Raw { cycles, phases }, _) => {
+                let found = recording.sequence().ok_or_else(|| {
+                    format!(
+                        "is a {}, and raw input needs a sequence or timed pulses",
+                        recording.kind()
+                    )
+                })?;
+                if (found.cycles, found.phases) != (cycles, phases) {
+                    let shape = format!("{}×{}", found.cycles, found.phases);
+                    return Err(format!("is {shape}, and the raw input is {cycles}×{phases}"));
+                }
+                bytemuck::cast_slice_mut(&mut values)[..self.cells()]
+                    .copy_from_slice(&found.levels);
+            }
+            (Input::Features(_), _) => unreachable!("features come from the backbone"),
         }
-        (Input::Features(_), _) => unreachable!("features come from the backbone"),
+        Ok(values)
     }
-    Ok(values)
 }

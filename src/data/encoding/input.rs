@@ -15,7 +15,15 @@ pub enum Input {
         /// Phase bins.
         phases: usize,
     },
-    /// Amplitude by phase.
+    /// Amplitude by phase, alike for every kind of recording: which cells are occupied, and how
+    /// they rank.
+    Ranks {
+        /// Amplitude bins.
+        height: usize,
+        /// Phase bins.
+        width: usize,
+    },
+    /// Amplitude by phase: pulses a minute, or a picture's ink.
     Pattern {
         /// Amplitude bins.
         height: usize,
@@ -31,15 +39,23 @@ impl Input {
     pub(crate) fn shape(self) -> Shape {
         match self {
             Self::Raw { cycles, phases } => Shape::bytes(cycles * phases),
-            Self::Pattern { height, width } => Shape::new(height, width, 1),
+            Self::Ranks { height, width } | Self::Pattern { height, width } => {
+                Shape::new(height, width, 1)
+            }
             Self::Features(len) => Shape::vector(len),
         }
+    }
+
+    /// Whether it is amplitude by phase.
+    pub(crate) fn is_prpd(self) -> bool {
+        matches!(self, Self::Ranks { .. } | Self::Pattern { .. })
     }
 
     /// The values that the network sees.
     pub(crate) fn cells(self) -> usize {
         match self {
             Self::Raw { cycles: rows, phases: columns }
+            | Self::Ranks { height: rows, width: columns }
             | Self::Pattern { height: rows, width: columns } => rows.saturating_mul(columns),
             Self::Features(len) => len,
         }
@@ -53,7 +69,9 @@ impl Input {
     /// The columns over which a phase shift turns.
     pub(crate) fn phases(self) -> usize {
         match self {
-            Self::Raw { phases, .. } | Self::Pattern { width: phases, .. } => phases,
+            Self::Raw { phases, .. }
+            | Self::Ranks { width: phases, .. }
+            | Self::Pattern { width: phases, .. } => phases,
             Self::Features(_) => 1,
         }
     }

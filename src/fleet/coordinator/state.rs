@@ -113,14 +113,11 @@ impl CoordinatorState {
 
     /// Adds what a site has to what the model must take, or says why it does not fit.
     pub fn admit(&mut self, offer: Offer, settings: &Settings) -> Result<(), Refusal> {
-        let [height, width] = settings.pattern_size;
         let fitting_input = match offer.input {
             Input::Raw { .. } if settings.input == InputKind::Raw => {
                 (1..1 << 28).contains(&offer.input.cells())
             }
-            input => {
-                settings.input == InputKind::Pattern && input == Input::Pattern { height, width }
-            }
+            input => settings.prpd_input() == Some(input),
         };
         let first = || Offer { classes: self.classes.clone(), scales: Vec::new(), ..offer.clone() };
         let mut model = self.model.clone().unwrap_or_else(first);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::work::Work;
-use crate::data::{Catalog, ReadOptions, Split};
+use crate::data::{Catalog, Input, ReadOptions, Split};
 use crate::error::Result;
 use crate::kernels::Backbone;
 
@@ -13,6 +13,7 @@ use crate::kernels::Backbone;
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum InputKind {
+    Ranks,
     Pattern,
     Raw,
 }
@@ -142,6 +143,16 @@ impl Settings {
             phase.rounds = phase.rounds.max(each.saturating_mul(sites));
         }
         settings
+    }
+
+    /// The network's input, unless it is raw and so has the shape of the recordings.
+    pub(crate) fn prpd_input(&self) -> Option<Input> {
+        let [height, width] = self.pattern_size;
+        match self.input {
+            InputKind::Ranks => Some(Input::Ranks { height, width }),
+            InputKind::Pattern => Some(Input::Pattern { height, width }),
+            InputKind::Raw => None,
+        }
     }
 
     /// How to list the recordings that these settings are for.
