@@ -46,7 +46,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         program.write(draws, 0, bytemuck::cast_slice(&[draw]))?;
         program.run(1)?;
         let levels = program.read(output, 1)?.iter().map(|it| (255.0 * it).round() as u8).collect();
-        rows.push(plot::panels(&Recording::Sequence(Sequence { cycles, phases, levels }), None)?);
+        rows.push(plot::panels(
+            name,
+            &Recording::Sequence(Sequence { cycles, phases, levels }),
+            None,
+            None,
+        )?);
         println!("  {name}");
     }
     Ok(plot::sheet(&rows).save(FILE)?)

@@ -27,7 +27,6 @@ pub mod bench;
 #[cfg(feature = "pipeline")]
 pub mod compare;
 #[cfg(feature = "pipeline")]
-#[allow(missing_docs, unnameable_types)]
 pub mod data;
 #[cfg(feature = "pipeline")]
 pub mod pipeline;

@@ -23,11 +23,15 @@ const FLAGS: &[(&str, &str)] = &[
     ("listen", "--listen"),
 ];
 
+/// Each key for reading files is a flag too.
+const KEY: &str = "in dataset.toml, set";
+const KEY_OR_FLAG: &str = "in dataset.toml, or with the flag of that name, set";
+
 /// `message` with flags in its hints.
 pub fn with_flags(message: &str) -> String {
     let swap = |line: String, (name, flag): &(&str, &str)| line.replace(&format!("`{name}`"), flag);
     let line = |line: &str| match line.starts_with("hint: ") {
-        true => FLAGS.iter().fold(line.to_owned(), swap),
+        true => FLAGS.iter().fold(line.replace(KEY, KEY_OR_FLAG), swap),
         false => line.to_owned(),
     };
     message.lines().map(line).join("\n")

@@ -2,19 +2,28 @@
 
 use serde::{Deserialize, Serialize};
 
+/// A scale of colours for counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum ColourMap {
+    /// From the background to its opposite.
     #[serde(alias = "gray")]
     #[cfg_attr(feature = "cli", value(alias = "gray"))]
     Grey,
+    /// Dark blue, cyan, yellow, dark red.
     Jet,
+    /// Black, red, yellow, white.
     Hot,
+    /// Like jet, but smoother.
     Turbo,
+    /// Purple, green, yellow.
     Viridis,
+    /// Blue, pink, yellow.
     Plasma,
+    /// Black, purple, orange, yellow.
     Inferno,
+    /// Black, purple, pink, white.
     Magma,
 }
 

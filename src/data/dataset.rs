@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Component, Path, PathBuf};
 
 use super::error::{ParseError, ParseResult};
-use super::names::class_of;
+use super::names::{class_name, class_of, folded};
 use super::{DataError, ReadOptions, Result, text};
 
 const NAME: &str = "dataset.toml";
@@ -15,6 +15,8 @@ struct Dataset {
     /// `[sites.NAME]`: how one site's files differ.
     sites: BTreeMap<String, ReadOptions>,
     harmless: Option<Vec<String>>,
+    /// `[classes]`: the class that each of the folder's own names stands for.
+    classes: BTreeMap<String, Option<String>>,
 }
 
 impl Dataset {
@@ -22,14 +24,26 @@ impl Dataset {
         let invalid = |error: toml::de::Error| {
             ParseError::new(error.to_string().trim(), "docs/data.md lists the keys")
         };
-        let mut keys: toml::Table = text::read_text(path)?.parse().map_err(invalid)?;
+        let mut keys: toml::Table = text::read_text(path, None)?.parse().map_err(invalid)?;
         // Keys that are not about reading files come out first.
-        let sites = keys.remove("sites").map(toml::Value::try_into).transpose().map_err(invalid)?;
+        let sites: Option<BTreeMap<String, _>> =
+            keys.remove("sites").map(toml::Value::try_into).transpose().map_err(invalid)?;
         let harmless: Option<Vec<String>> =
             keys.remove("harmless").map(toml::Value::try_into).transpose().map_err(invalid)?;
+        let classes: Option<BTreeMap<String, String>> =
+            keys.remove("classes").map(toml::Value::try_into).transpose().map_err(invalid)?;
         let dataset = Self {
+            classes: classes
+                .iter()
+                .flatten()
+                .map(|(own, class)| (class_name(own), class_of(class)))
+                .collect(),
             options: keys.try_into().map_err(invalid)?,
-            sites: sites.unwrap_or_default(),
+            sites: sites
+                .into_iter()
+                .flatten()
+                .map(|(name, options)| (folded(&name), options))
+                .collect(),
             harmless: harmless
                 .map(|names| names.iter().filter_map(|name| class_of(name)).collect()),
         };
@@ -57,8 +71,10 @@ impl Datasets {
         let (mut options, mut below) = (ReadOptions::default(), None);
         for folder in file.ancestors().skip(1) {
             if let Some(dataset) = self.of(folder)? {
-                let own =
-                    [site, below].into_iter().flatten().find_map(|name| dataset.sites.get(name));
+                let own = [site, below]
+                    .into_iter()
+                    .flatten()
+                    .find_map(|name| dataset.sites.get(&folded(name)));
                 options = own
                     .into_iter()
                     .chain([&dataset.options])
@@ -72,6 +88,12 @@ impl Datasets {
     /// The nearest list above a file whose [`Self::options`] has been read.
     pub fn harmless(&self, file: &Path) -> Option<Vec<String>> {
         file.ancestors().find_map(|folder| self.0.get(folder)?.as_ref()?.harmless.clone())
+    }
+
+    /// What the nearest `[classes]` that has `class` makes of it, after [`Self::options`].
+    pub fn class(&self, file: &Path, class: &str) -> Option<Option<String>> {
+        file.ancestors()
+            .find_map(|folder| self.0.get(folder)?.as_ref()?.classes.get(class).cloned())
     }
 
     /// A misspelt `[sites.NAME]` would leave that site's files misread.

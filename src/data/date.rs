@@ -4,6 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use time::{Date, Month};
 
 pub(super) const IN_NAME: &str = "(?<year>[0-9]{4})[-_.]?(?<month>[0-9]{2})[-_.]?(?<day>[0-9]{2})\
     (?:[-_T ]?(?<hour>[0-9]{2})[-_.:]?(?<minute>[0-9]{2})(?:[-_.:]?(?<second>[0-9]{2}))?)?";
@@ -21,7 +22,7 @@ pub(super) fn parse(cell: &str) -> Option<String> {
     iso(&WHOLE.iter().find_map(|layout| layout.captures(cell))?)
 }
 
-/// The matched date in ISO 8601, if each of its parts is in range.
+/// The matched date in ISO 8601, if the calendar has it.
 pub(super) fn iso(fields: &Captures) -> Option<String> {
     let part = |name, low: u32, high: u32| {
         let value = fields.name(name).map_or(Some(0), |digits| digits.as_str().parse().ok())?;
@@ -29,6 +30,7 @@ pub(super) fn iso(fields: &Captures) -> Option<String> {
     };
     let (year, month, day) =
         (part("year", 1970, 2099)?, part("month", 1, 12)?, part("day", 1, 31)?);
+    Date::from_calendar_date(year as i32, Month::try_from(month as u8).ok()?, day as u8).ok()?;
     let date = format!("{year}-{month:02}-{day:02}");
     if fields.name("hour").is_none() {
         return Some(date);

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::ReadOptions;
+use super::error::ParseError;
 use super::simulator::simulated::Simulated;
 
 /// Where a recording comes from.
@@ -11,9 +12,12 @@ use super::simulator::simulated::Simulated;
 pub enum Source {
     /// `part` counts from 0, in a file of several recordings.
     File {
+        /// Shared by its recordings.
         file: Arc<File>,
+        /// Absent in a file of one recording.
         part: Option<usize>,
     },
+    /// Drawn when it is read.
     Simulated(Simulated),
 }
 
@@ -27,13 +31,21 @@ pub struct File {
     pub(super) candidates: Vec<ReadOptions>,
     /// The harmless classes, if a `dataset.toml` names them.
     pub(super) harmless: Option<Vec<String>>,
+    /// Why its name does not fit the name pattern. That is reported in place of its recordings.
+    pub(super) misnamed: Option<ParseError>,
 }
 
 impl Source {
     /// A file of one recording, of which nothing is stated.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         let (stated, candidates) = (ReadOptions::default(), vec![ReadOptions::default()]);
-        let file = Arc::new(File { path: path.into(), stated, candidates, harmless: None });
+        let file = Arc::new(File {
+            path: path.into(),
+            stated,
+            candidates,
+            harmless: None,
+            misnamed: None,
+        });
         Self::File { file, part: None }
     }
 
@@ -56,6 +68,7 @@ impl Source {
         self.path().is_none_or(named)
     }
 
+    /// Absent for a simulated recording.
     pub fn path(&self) -> Option<&Path> {
         self.as_file().map(|file| file.path.as_path())
     }
@@ -70,6 +83,11 @@ impl Source {
         self.as_file()?.harmless.as_deref()
     }
 
+    /// Whether its name does not fit the name pattern, so that reading it fails.
+    pub fn is_misnamed(&self) -> bool {
+        self.as_file().is_some_and(|file| file.misnamed.is_some())
+    }
+
     pub(super) fn as_file(&self) -> Option<&Arc<File>> {
         match self {
             Self::File { file, .. } => Some(file),
@@ -81,7 +99,9 @@ impl Source {
 /// One recording of a data set.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
+    /// Where it is read from.
     pub source: Source,
+    /// The substation that holds it.
     pub site: String,
     /// `None` for an unlabelled recording.
     pub class: Option<String>,
@@ -97,6 +117,8 @@ pub(super) struct ListedFile {
     pub path: PathBuf,
     /// Only this one of its recordings.
     pub part: Option<usize>,
+    /// In a manifest.
+    pub line: Option<usize>,
     pub site: Option<String>,
     pub class: Option<String>,
     pub group: Option<String>,

@@ -3,16 +3,30 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// A result whose error is about data.
 pub type Result<T, E = DataError> = std::result::Result<T, E>;
 
+/// Why data cannot be listed or read.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum DataError {
     /// One file or folder is at fault.
     #[error("{}: {cause}\nhint: {hint}", path.display())]
-    Path { path: PathBuf, cause: String, hint: String },
+    Path {
+        /// The file or folder.
+        path: PathBuf,
+        /// What is wrong.
+        cause: String,
+        /// What to do.
+        hint: String,
+    },
     /// A setting is malformed, or the recordings cannot satisfy it.
     #[error("{cause}\nhint: {hint}")]
-    Setting { cause: String, hint: String },
+    Setting {
+        /// What is wrong.
+        cause: String,
+        /// What to do.
+        hint: String,
+    },
 }
 
 impl DataError {
@@ -30,7 +44,7 @@ impl DataError {
 }
 
 /// What is wrong inside a file. Whoever opened the file adds its name.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct ParseError {
     pub cause: String,
     pub hint: String,

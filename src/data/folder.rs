@@ -18,6 +18,20 @@ pub(super) fn list(folder: &Path) -> Result<Vec<ListedFile>> {
     for top in &listing.folders {
         listing.check_folder(top, several_sites)?;
     }
+    // Shown with stand-ins, several such names would look alike.
+    let above =
+        listing.files.iter().flat_map(|(path, depth)| path.ancestors().take(*depth).skip(1));
+    if let Some(path) =
+        above.into_iter().find(|path| path.file_name().is_some_and(|name| name.to_str().is_none()))
+    {
+        let cause =
+            format!("the folder's name {:?} is not UTF-8", path.file_name().unwrap_or_default());
+        return Err(DataError::at(
+            path,
+            cause,
+            "rename it, or unpack its archive again with the names' encoding stated",
+        ));
+    }
     let row = |(path, _): (PathBuf, usize)| {
         let above = |levels| name(path.ancestors().nth(levels).unwrap_or(folder));
         let (site, class) = (several_sites.then(|| above(2)), class_of(&above(1)));

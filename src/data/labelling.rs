@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::dataset::absolute;
 use super::manifest::{COLUMNS, guarded};
+use super::names::Spellings;
 use super::{Catalog, DataError, Entry, Result, Source};
 
 /// A manifest of the files among `wanted`, with no classes and with a remark on each.
@@ -32,17 +33,22 @@ fn identity(source: &Source) -> Option<(PathBuf, usize)> {
 impl Catalog {
     /// Gives `entries` the classes that `manifest` has for them, and adds its other labelled rows.
     pub fn relabel(&self, entries: &mut Vec<Entry>, manifest: &Path) -> Result<()> {
-        let mut labelled = self.scan(manifest)?;
+        let known = entries.iter().filter_map(|entry| entry.class.clone()).collect();
+        let mut labelled = self.scan_beside(manifest, Some(&known))?;
         labelled.retain(|entry| entry.class.is_some());
         if labelled.is_empty() {
             return Err(DataError::at(manifest, "no row has a class", "fill in the class column"));
         }
         let places: HashMap<_, _> = entries.iter().map(|e| identity(&e.source)).zip(0..).collect();
-        let sites: HashSet<_> = entries.iter().map(|entry| entry.site.clone()).collect();
-        for entry in labelled {
+        let (mut sites, mut groups) = (Spellings::default(), Spellings::default());
+        let known: HashSet<_> = entries.iter().map(|entry| sites.of(&entry.site)).collect();
+        entries.iter().flat_map(|entry| &entry.group).for_each(|group| drop(groups.of(group)));
+        for mut entry in labelled {
+            (entry.site, entry.group) =
+                (sites.of(&entry.site), entry.group.map(|group| groups.of(&group)));
             match places.get(&identity(&entry.source)) {
                 Some(&at) => entries[at].class = entry.class,
-                None if sites.contains(&entry.site) => entries.push(entry),
+                None if known.contains(&entry.site) => entries.push(entry),
                 None => {
                     let (name, site) = (entry.source.name(), entry.site);
                     let cause = format!("{name} is new, and the data has no site {site:?}");

@@ -8,8 +8,9 @@ use rayon::prelude::*;
 use super::entry::File;
 use super::error::{ParseError, ParseResult};
 use super::readers::{self, LazyReading};
-use super::{DataError, Reading, Recording, Result, Scale, Source};
+use super::{DataError, ReadOptions, Reading, Recording, Result, Scale, Source};
 
+/// Reads recordings on all cores.
 #[derive(Default)]
 pub struct Loader {
     /// The stack met last, whose next recordings may follow.
@@ -76,18 +77,20 @@ impl Source {
 }
 
 impl File {
+    fn open(&self, options: &ReadOptions) -> ParseResult<Vec<LazyReading>> {
+        self.misnamed.clone().map_or_else(|| readers::open(&self.path, options), Err)
+    }
+
     /// How many recordings it holds, by its headers. One if it is unreadable, to be reported then.
     pub(super) fn count(&self) -> usize {
-        let opened =
-            self.candidates.iter().find_map(|options| readers::open(&self.path, options).ok());
+        let opened = self.candidates.iter().find_map(|options| self.open(options).ok());
         opened.map_or(1, |parts| parts.len())
     }
 }
 
 impl Opened {
     fn new(file: &Arc<File>) -> Self {
-        let parts =
-            file.candidates.iter().map(|options| readers::open(&file.path, options)).collect();
+        let parts = file.candidates.iter().map(|options| file.open(options)).collect();
         Self { file: file.clone(), parts }
     }
 

@@ -8,7 +8,7 @@ use super::entry::ListedFile;
 use super::error::{ParseError, ParseResult};
 use super::names::class_of;
 use super::readers::Records;
-use super::text::{decode_text, read_text};
+use super::text::{TextEncoding, decode_start, read_text};
 use super::{Result, date};
 
 /// The manifest that stands for its folder.
@@ -40,15 +40,15 @@ fn below_header(text: &str) -> Option<(Header, usize, Records<'_>)> {
 pub(super) fn is_manifest(path: &Path) -> bool {
     let mut start = Vec::new();
     let mut peek = || std::fs::File::open(path)?.take(4096).read_to_end(&mut start);
-    path.is_file() && peek().is_ok() && below_header(&decode_text(&start)).is_some()
+    path.is_file() && peek().is_ok() && below_header(&decode_start(&start, None)).is_some()
 }
 
-pub(super) fn list(path: &Path) -> Result<Vec<ListedFile>> {
-    rows(path).map_err(|error| error.at(path))
+pub(super) fn list(path: &Path, encoding: Option<TextEncoding>) -> Result<Vec<ListedFile>> {
+    rows(path, encoding).map_err(|error| error.at(path))
 }
 
-fn rows(path: &Path) -> ParseResult<Vec<ListedFile>> {
-    let text = read_text(path)?;
+fn rows(path: &Path, encoding: Option<TextEncoding>) -> ParseResult<Vec<ListedFile>> {
+    let text = read_text(path, encoding)?;
     let (header, width, mut records) = below_header(&text).ok_or_else(|| {
         ParseError::new("neither a folder nor a manifest with its header", HEADER)
     })?;
@@ -70,27 +70,20 @@ fn rows(path: &Path) -> ParseResult<Vec<ListedFile>> {
             let cause = format!("{} is also on line {first}", row.path.display());
             return Err(at_line(ParseError::new(cause, "list each recording once")));
         }
-        listed.push((line, row));
+        listed.push(ListedFile { line: Some(line), ..row });
     }
-    let has_site = |(_, row): &(usize, ListedFile)| row.site.is_some();
-    match listed.iter().find(|row| !has_site(row)) {
-        Some((line, _)) if listed.iter().any(has_site) => {
+    match listed.iter().find(|row| row.site.is_none()).and_then(|row| row.line) {
+        Some(line) if listed.iter().any(|row| row.site.is_some()) => {
             Err(ParseError::new(format!("line {line}: the site is empty"), "name every row's site"))
         }
         _ if listed.is_empty() => Err(ParseError::new("the manifest lists no files", HEADER)),
-        _ => Ok(listed.into_iter().map(|(_, row)| row).collect()),
+        _ => Ok(listed),
     }
 }
 
 fn row(folder: &Path, header: Header, cells: &[String]) -> ParseResult<ListedFile> {
     let found =
         header.map(|column| column.map(|at| unguarded(&cells[at])).filter(|c| !c.is_empty()));
-    if let Some(cell) = found.iter().flatten().find(|cell| cell.contains('\u{fffd}')) {
-        return Err(ParseError::new(
-            format!("{cell:?} is not Unicode"),
-            "save the manifest as CSV UTF-8",
-        ));
-    }
     let [file, site, class, group, day] = found;
     let file =
         file.ok_or_else(|| ParseError::new("the file is empty", "name a file, or delete the row"))?;
@@ -99,6 +92,7 @@ fn row(folder: &Path, header: Header, cells: &[String]) -> ParseResult<ListedFil
     Ok(ListedFile {
         path,
         part,
+        line: None,
         site: site.map(str::to_owned),
         class: class.and_then(class_of),
         group: group.map(str::to_owned),

@@ -1,6 +1,7 @@
 //! Recordings: reading them, finding them in folders, splitting them and simulating them.
 
 mod catalog;
+mod classes;
 mod colour_map;
 mod dataset;
 mod date;
@@ -23,6 +24,8 @@ mod read_options;
 mod readers;
 mod recording;
 mod scale;
+mod screenshot;
+mod sequence;
 pub mod simulator;
 mod site_options;
 mod split;
@@ -31,9 +34,11 @@ mod text;
 mod walk;
 
 pub use catalog::{Catalog, scan};
+pub(crate) use classes::check_copies;
+pub use colour_map::ColourMap;
 pub use deal::deal;
 pub use encoding::Input;
-pub use entry::{Entry, Source, spread_over};
+pub use entry::{Entry, File, Source, spread_over};
 pub use error::{DataError, Result};
 pub use labelling::manifest_to_label;
 pub use loader::Loader;
@@ -42,11 +47,15 @@ pub use name_pattern::NamePattern;
 pub use names::{UNLABELED, class_of};
 pub use pattern::Pattern;
 pub use picture::Picture;
-pub use pulses::Pulses;
-pub use read_options::ReadOptions;
+pub use pulses::{Pulse, Pulses};
+pub use read_options::{
+    AmplitudeOrder, DecimalMark, Ink, Orientation, ReadOptions, StackAxis, TableKind,
+};
 pub use readers::write_npy;
-pub use recording::{Kind, Reading, Recording, Sequence};
+pub use recording::{Kind, Reading, Recording};
 pub use scale::{Scale, Unit};
+pub use sequence::Sequence;
 pub use site_options::SiteOptions;
 pub use split::{Held, Part, Plan, Split, split};
 pub use statistics::Statistics;
+pub use text::TextEncoding;

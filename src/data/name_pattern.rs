@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use regex::Regex;
 
+use super::error::{ParseError, ParseResult};
 use super::{DataError, Result, date};
 
 /// A template such as `{group}_{date}_{channel}`. Fields with other names match any text.
@@ -61,17 +62,22 @@ impl fmt::Display for NamePattern {
 }
 
 impl NamePattern {
-    pub(super) fn group_and_date(&self, path: &Path) -> Result<(Option<String>, Option<String>)> {
+    pub(super) fn group_and_date(
+        &self,
+        path: &Path,
+    ) -> ParseResult<(Option<String>, Option<String>)> {
         // The pattern may spell out the extension.
         let names = [path.file_stem(), path.file_name()];
         let names = names.map(|name| name.unwrap_or_default().to_string_lossy());
         let fields = names.iter().find_map(|name| self.regex.captures(name)).ok_or_else(|| {
             let hint = format!("rename the file or change the pattern; {}", date::FORMATS);
-            DataError::at(path, format!("the name does not match '{self}'"), hint)
+            ParseError::new(format!("the name does not match '{self}'"), hint)
         })?;
         let group = fields.name("group").map(|group| group.as_str().to_owned());
-        let impossible =
-            || DataError::at(path, "the date in its name is impossible", date::FORMATS);
+        if group.as_ref().is_some_and(|group| group.contains('\u{fffd}')) {
+            return Err(ParseError::new("the group in its name is not UTF-8", "rename the file"));
+        }
+        let impossible = || ParseError::new("the date in its name is impossible", date::FORMATS);
         let date =
             fields.name("year").map(|_| date::iso(&fields).ok_or_else(impossible)).transpose()?;
         Ok((group, date))
@@ -85,7 +91,8 @@ mod tests {
     const USUAL: &str = "{group}_{date}_{channel}";
 
     fn fields(pattern: &str, name: &str) -> Result<String> {
-        let (group, date) = pattern.parse::<NamePattern>()?.group_and_date(Path::new(name))?;
+        let found = pattern.parse::<NamePattern>()?.group_and_date(Path::new(name));
+        let (group, date) = found.map_err(|error| error.at(Path::new(name)))?;
         Ok(format!("{}|{}", group.unwrap_or_default(), date.unwrap_or_default()))
     }
 
@@ -109,6 +116,8 @@ mod tests {
             (USUAL, "a_2024-1-5_1.png", "year, month, day"),
             (USUAL, "a_20012024_1.png", "impossible"),
             (USUAL, "a_20240131-250000_1.png", "impossible"),
+            (USUAL, "a_20240231_1.png", "impossible"),
+            (USUAL, "a_20230229_1.png", "impossible"),
             ("{device}", "", "neither"),
             ("{group}_{group}", "", "repeats"),
             ("{group}{date}", "", "nothing between"),

@@ -2,9 +2,12 @@
 
 use crate::kernels::LEVELS;
 
+/// Pulse counts by amplitude and phase (PRPD).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pattern {
+    /// Amplitude bins.
     pub rows: usize,
+    /// Phase bins.
     pub phases: usize,
     /// Row by row, the lowest amplitude first.
     pub counts: Vec<f32>,

@@ -7,16 +7,27 @@ pub(super) const FAINTEST_INK: u8 = 8;
 
 /// A PRPD plot: phase from left to right, amplitude from bottom to top.
 ///
-/// Only the strength of the ink is kept: counts can be had only from a stated colour map.
+/// The ink rises with the count of pulses, on a scale that the picture does not tell.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Picture {
     width: usize,
     height: usize,
     ink: Vec<u8>,
+    /// What its fingerprint is taken of, if not of the ink. Stored runs know a picture by it.
+    contrast: Option<Vec<u8>>,
 }
 
 impl Picture {
-    /// `image` must not be empty.
+    /// `ink` has a value for each pixel, 0 for the background, bottom row first.
+    ///
+    /// # Panics
+    /// If it has not `width * height` values, or none.
+    pub fn from_ink(width: usize, height: usize, ink: Vec<u8>) -> Self {
+        assert!(ink.len() == width * height && !ink.is_empty(), "a value for each pixel");
+        Self { width, height, ink, contrast: None }
+    }
+
+    /// With each pixel's contrast as its ink. `image` must not be empty.
     pub(super) fn new(image: &RgbaImage) -> Self {
         Self::shaded(image, |_, ink| if ink < FAINTEST_INK { 0 } else { ink })
     }
@@ -27,22 +38,28 @@ impl Picture {
         let pixels = image.rows().rev().flatten().map(|pixel| pixel.0);
         let ink =
             pixels.map(|pixel @ [r, g, b, _]| shade([r, g, b], background.ink(pixel))).collect();
-        Self { width: image.width() as usize, height: image.height() as usize, ink }
+        Self::from_ink(image.width() as usize, image.height() as usize, ink)
     }
 
-    /// `ink` has a value for each pixel, bottom row first.
-    pub fn from_ink(width: usize, height: usize, ink: Vec<u8>) -> Self {
-        Self { width, height, ink }
+    /// With the fingerprint of `image`, which has its size, whichever way its ink was found.
+    pub(super) fn known_as(self, image: &RgbaImage) -> Self {
+        Self { contrast: Some(Self::new(image).ink), ..self }
     }
 
-    pub(super) fn ink_mut(&mut self) -> &mut [u8] {
-        &mut self.ink
+    pub(super) fn identity(&self) -> &[u8] {
+        self.contrast.as_ref().unwrap_or(&self.ink)
     }
 
+    pub(super) fn planes_mut(&mut self) -> impl Iterator<Item = &mut Vec<u8>> {
+        [&mut self.ink].into_iter().chain(&mut self.contrast)
+    }
+
+    /// Pixels along the phase.
     pub fn width(&self) -> usize {
         self.width
     }
 
+    /// Pixels along the amplitude.
     pub fn height(&self) -> usize {
         self.height
     }

@@ -4,17 +4,25 @@ use super::limits;
 use super::{Pattern, Sequence};
 use crate::kernels::LEVELS;
 
+/// One discharge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pulse {
+    /// Counted from 0.
     pub cycle: u32,
+    /// Its phase bin.
     pub phase: u16,
+    /// Its amplitude, from 0 to 255 over the range.
     pub level: u8,
 }
 
+/// A list of discharges.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pulses {
+    /// The recording's length.
     pub cycles: usize,
+    /// Phase bins.
     pub phases: usize,
+    /// In the file's order.
     pub list: Vec<Pulse>,
     /// Whether each pulse's cycle is known.
     pub timed: bool,

@@ -7,23 +7,64 @@ use serde::{Deserialize, Serialize};
 use super::colour_map::ColourMap;
 use super::error::{ParseError, ParseResult};
 use super::limits;
+use super::text::TextEncoding;
 use super::{Scale, Unit};
 
 macro_rules! choices {
-    ($($name:ident { $($choice:ident),+ })+) => {$(
+    ($(#[$about:meta] $name:ident { $(#[$meaning:meta] $choice:ident,)+ })+) => {$(
+        #[$about]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
         #[serde(rename_all = "kebab-case")]
-        pub enum $name { $($choice),+ }
+        pub enum $name { $(#[$meaning] $choice),+ }
     )+};
 }
 
 choices! {
-    TableKind { Sequence, Pattern, Pulses }
-    Orientation { PhaseColumns, PhaseRows }
-    AmplitudeOrder { LowestFirst, HighestFirst }
-    StackAxis { First, Last }
-    DecimalMark { Point, Comma }
+    /// What a table of numbers holds.
+    TableKind {
+        /// Peak amplitudes by cycle and phase.
+        Sequence,
+        /// Counts of pulses by amplitude and phase.
+        Pattern,
+        /// A row for each pulse.
+        Pulses,
+    }
+    /// Which way the phase runs in a table.
+    Orientation {
+        /// Each column is a phase.
+        PhaseColumns,
+        /// Each row is a phase.
+        PhaseRows,
+    }
+    /// Which amplitude comes first in a pattern's table.
+    AmplitudeOrder {
+        /// As in an array.
+        LowestFirst,
+        /// As in a picture.
+        HighestFirst,
+    }
+    /// The axis that counts the recordings of a 3-D array.
+    StackAxis {
+        /// As is usual in NumPy.
+        First,
+        /// As is usual in MATLAB.
+        Last,
+    }
+    /// What stands before the fraction of a number.
+    DecimalMark {
+        /// 1.5
+        Point,
+        /// 1,5
+        Comma,
+    }
+    /// What a picture's pixels become.
+    Ink {
+        /// Their place on the plot's colour map.
+        Count,
+        /// Their contrast with the background.
+        Contrast,
+    }
 }
 
 /// Each field is a key of `dataset.toml` and a flag. A format passes over those that it has no use
@@ -78,9 +119,9 @@ pub struct ReadOptions {
     /// The bytes before the levels of a Korean .dat file.
     #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub header_bytes: Option<usize>,
-    /// The plot's rectangle in a picture, in pixels.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "LEFT,TOP,WIDTH,HEIGHT", value_parser = list::<u32, 4>))]
-    pub plot: Option<[u32; 4]>,
+    /// The plot's rectangle in a picture, in pixels or in fractions of the picture.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LEFT,TOP,WIDTH,HEIGHT", value_parser = list::<f64, 4>))]
+    pub plot: Option<[f64; 4]>,
     /// Decodes a picture's colours to counts.
     #[cfg_attr(feature = "cli", arg(long, alias = "color-map"))]
     #[serde(alias = "color_map")]
@@ -91,6 +132,22 @@ pub struct ReadOptions {
     /// The amplitude bins in which a picture's pulses were counted.
     #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub amplitude_bins: Option<usize>,
+    /// Of text that is not UTF-8 or UTF-16: windows-1252, euc-kr, gbk, ...
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<TextEncoding>,
+    /// Takes a few amplitudes outside the range as its ends.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clip: Option<bool>,
+    /// Whether a picture has negative pulses below an axis across its middle.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bipolar: Option<bool>,
+    /// What a picture's pixels become.
+    #[cfg_attr(feature = "cli", arg(long))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ink: Option<Ink>,
 }
 
 #[cfg_attr(not(feature = "cli"), expect(dead_code))]
@@ -120,7 +177,7 @@ impl ReadOptions {
         either! {
             kind orientation amplitude_order unit range no_pulse phase_offset mains_hz cycles
             phase_bins columns variable stack_axis decimal_mark header_bytes plot colour_map
-            max_count amplitude_bins
+            max_count amplitude_bins encoding clip bipolar ink
         }
     }
 
@@ -143,6 +200,10 @@ impl ReadOptions {
             (
                 self.cycles.is_none_or(|cycles| (1..=limits::CYCLES).contains(&cycles)),
                 "cycles must be from 1 to 16,777,216",
+            ),
+            (
+                self.plot.iter().flatten().all(|number| (0.0..1e6).contains(number)),
+                "plot must be four numbers, none of them negative",
             ),
             (bins(self.phase_bins), "phase_bins must be from 2 to 2048"),
             (bins(self.amplitude_bins), "amplitude_bins must be from 2 to 2048"),

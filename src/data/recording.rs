@@ -6,32 +6,33 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Pattern, Picture, Pulses, Scale};
+use super::{Pattern, Picture, Pulses, Scale, Sequence};
 use crate::kernels::count_levels;
 
-/// The peak amplitude for each power cycle and phase bin (PRPS; the paper's X).
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Sequence {
-    pub cycles: usize,
-    pub phases: usize,
-    /// `cycles * phases` amplitudes, cycle by cycle. 0 means no pulse.
-    pub levels: Vec<u8>,
-}
-
+/// One measurement.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Recording {
+    /// PRPS.
     Sequence(Sequence),
+    /// PRPD counts.
     Pattern(Pattern),
+    /// Single discharges.
     Pulses(Pulses),
+    /// A PRPD plot.
     Picture(Picture),
 }
 
+/// The variants of [`Recording`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
+    /// PRPS.
     Sequence,
+    /// PRPD counts.
     Pattern,
+    /// Single discharges.
     Pulses,
+    /// A PRPD plot.
     Picture,
 }
 
@@ -49,7 +50,9 @@ impl fmt::Display for Kind {
 /// A recording, and how it was read.
 #[derive(Clone, Debug)]
 pub struct Reading {
+    /// What the file holds.
     pub recording: Recording,
+    /// The name of the file's format.
     pub format: &'static str,
     /// Absent where an amplitude axis is taken as the full range, whatever that is.
     pub scale: Option<Scale>,
@@ -57,15 +60,41 @@ pub struct Reading {
     pub notes: Vec<String>,
     /// A table that only the stated `kind` tells from a table of the other kind.
     pub ambiguous: bool,
+    /// The power cycles that it covers, if the file or the options give them. Absent where a
+    /// minute is only assumed.
+    pub cycles: Option<usize>,
+    /// The mains frequency, if the file or the options give it.
+    pub mains_hz: Option<f64>,
+    /// Whether its phase follows the voltage, if the file tells.
+    pub synchronised: Option<bool>,
+    /// When it was recorded, if the file tells: `YYYY-MM-DD` or `YYYY-MM-DDTHH:MM:SS`.
+    pub date: Option<String>,
 }
 
 impl Reading {
     pub(super) fn new(recording: Recording, scale: Option<Scale>, notes: Vec<String>) -> Self {
-        Self { recording, format: "", scale, notes, ambiguous: false }
+        let cycles = if let Recording::Sequence(sequence) = &recording {
+            Some(sequence.cycles)
+        } else {
+            None
+        };
+        let (mains_hz, synchronised, date) = (None, None, None);
+        Self {
+            recording,
+            format: "",
+            scale,
+            notes,
+            ambiguous: false,
+            cycles,
+            mains_hz,
+            synchronised,
+            date,
+        }
     }
 }
 
 impl Recording {
+    /// Which variant it is.
     pub fn kind(&self) -> Kind {
         match self {
             Self::Sequence(_) => Kind::Sequence,
@@ -97,6 +126,7 @@ impl Recording {
         }
     }
 
+    /// Absent unless each cycle is known.
     pub fn sequence(&self) -> Option<Cow<'_, Sequence>> {
         match self {
             Self::Sequence(sequence) => Some(Cow::Borrowed(sequence)),
@@ -151,7 +181,7 @@ impl Recording {
             }
             Self::Picture(picture) => {
                 let width = picture.width();
-                rotate(picture.ink_mut(), width, bins(width))
+                picture.planes_mut().for_each(|plane| rotate(plane, width, bins(width)))
             }
         }
     }
@@ -165,7 +195,7 @@ impl Recording {
         };
         let (kind, row, cells): (_, _, Cow<[u8]>) = match self {
             Self::Sequence(sequence) => ("sequence", sequence.phases, (&sequence.levels).into()),
-            Self::Picture(picture) => ("picture", picture.width(), picture.ink().into()),
+            Self::Picture(picture) => ("picture", picture.width(), picture.identity().into()),
             Self::Pattern(pattern) => of_counts(pattern.by_level()),
             Self::Pulses(pulses) => of_counts(pulses.by_level()),
         };

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+/// A unit of amplitude.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Unit(usize);
@@ -40,8 +41,10 @@ const UNITS: [(&str, Family, i32); 12] = [
 impl Unit {
     /// A converter's whole steps.
     pub const COUNTS: Self = Self(0);
+    /// Of the full scale.
     pub const PERCENT: Self = Self(1);
 
+    /// As `dataset.toml` spells it.
     pub fn name(self) -> &'static str {
         UNITS[self.0].0
     }
@@ -94,13 +97,20 @@ impl fmt::Display for Unit {
 /// The amplitudes at level 0 and level 255.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scale {
+    /// Absent if only the range is stated.
     pub unit: Option<Unit>,
+    /// Low and high.
     pub range: [f64; 2],
 }
 
 impl Scale {
     /// The paper's: values are levels as they stand.
     pub const LEVELS: Self = Self { unit: Some(Unit::COUNTS), range: [0.0, 255.0] };
+
+    /// The amplitude at `share` of the range, from 0 to 1.
+    pub fn at(self, share: f64) -> f64 {
+        self.range[0] + share * (self.range[1] - self.range[0])
+    }
 
     /// The range in another unit.
     pub(super) fn range_in(self, unit: Unit) -> Option<[f64; 2]> {

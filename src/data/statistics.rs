@@ -7,13 +7,16 @@ use super::Recording;
 /// Over a sequence's or a pulse list's levels, a pattern's counts or a picture's ink.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Statistics {
+    /// Over all cells, or all pulses.
     pub mean: f64,
+    /// The largest value.
     pub max: f64,
     /// The standard deviation.
     pub std: f64,
 }
 
 impl Statistics {
+    /// Those of one recording.
     pub fn of(recording: &Recording) -> Self {
         match recording {
             Recording::Sequence(sequence) => Self::of_bytes(&sequence.levels),

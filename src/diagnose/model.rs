@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::calibration::Calibration;
 use super::diagnosis::LearnedFrom;
 use crate::data::encoding::{Encoded, Encoding, either};
-use crate::data::{Input, Kind};
+use crate::data::{Catalog, Ink, Input, Kind, ReadOptions};
 use crate::error::{Error, Result};
 use crate::kernels::{Backbone, Weights};
 use crate::run::Settings;
@@ -116,6 +116,16 @@ impl Description {
             }
             place => Ok(place),
         }
+    }
+
+    /// Reads files as its training did.
+    pub fn catalog(&self) -> Catalog {
+        let mut defaults = ReadOptions::default();
+        // The first release took a pixel's contrast for its ink, and folded no picture.
+        if self.encoding.ink.is_none() && matches!(self.input, Input::Pattern { .. }) {
+            (defaults.ink, defaults.bipolar) = (Some(Ink::Contrast), Some(false));
+        }
+        Catalog { training: self.encoding.forms.clone(), defaults, ..Catalog::default() }
     }
 
     /// How a recording differs from the training recordings, or why it cannot be answered for.

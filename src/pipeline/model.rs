@@ -62,13 +62,8 @@ impl Model {
     }
 
     fn catalog(&self, name_pattern: Option<NamePattern>) -> Catalog {
-        let training = self.run.model.description.encoding.forms.clone();
-        Catalog {
-            flags: self.read_options.clone(),
-            training,
-            site: self.site.clone(),
-            name_pattern,
-        }
+        let (flags, site) = (self.read_options.clone(), self.site.clone());
+        Catalog { flags, site, name_pattern, ..self.run.model.description.catalog() }
     }
 
     /// The recordings in any files, folders or manifests, to diagnose.

@@ -42,6 +42,8 @@ impl TrainingData {
         let [all, separate] = read(dataset, input, settings.data.skip_unreadable, watcher)?;
         let (mut entries, encoded): (Vec<_>, Vec<_>) =
             all.into_iter().map(|one| (one.entry, one.encoded)).unzip();
+        let contents = entries.iter().zip(&encoded).filter(|(_, one)| !one.blank);
+        data::check_copies(contents.map(|(entry, one)| (entry, one.fingerprint)))?;
         let seed = settings.seed.into();
         if let Some(sites) = settings.data.deal_to {
             data::deal(&mut entries, sites, seed)?;

@@ -109,8 +109,8 @@ impl Args {
         let pattern =
             self.name_pattern.clone().or_else(|| from_names.then(|| model.name_pattern())?);
         let entries = model.list_files(&self.paths, pattern)?;
-        if let Some(entry) = entries.iter().find(|entry| self.by.is_some() && entry.group.is_none())
-        {
+        let has_no_group = |entry: &&Entry| entry.group.is_none() && !entry.source.is_misnamed();
+        if let Some(entry) = entries.iter().find(has_no_group).filter(|_| self.by.is_some()) {
             bail!(
                 "{} has no group\nhint: pass a --name-pattern such as '{{group}}_{{date}}', or a manifest with a group column",
                 entry.source.name()

@@ -13,7 +13,7 @@ use crate::cli::text::one_line;
 
 /// A probability for each class follows them, and then the last ones.
 const COLUMNS: &str = "file error class confidence defect_probability unfamiliar verdict";
-const LAST_COLUMNS: &str = "novelty sources learned_from";
+const LAST_COLUMNS: &str = "novelty sources learned_from warning";
 const SENSOR_COLUMNS: &str = "group verdict class defect_probability trend recordings defect review \
                               no_defect unfamiliar first_date last_date learned_from";
 

@@ -16,10 +16,14 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::cli::console::Console;
+use crate::cli::flags::with_flags;
 use crate::cli::json_list::JsonList;
 use crate::cli::text::one_line;
 use outputs::{InputsFile, Pictures};
 use summary::Summary;
+
+/// Ten seconds at 60 Hz.
+const SHORT: usize = 600;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +46,7 @@ pub struct Args {
     #[arg(long, value_name = "OUT", requires = "run")]
     npy: Option<PathBuf>,
     #[command(flatten)]
-    form: ReadOptions,
+    options: ReadOptions,
 }
 
 #[derive(Serialize)]
@@ -57,6 +61,8 @@ struct Row<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     class: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    group: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     duplicate_of: Option<String>,
 }
 
@@ -69,24 +75,61 @@ struct Found {
     format: &'static str,
     #[serde(flatten)]
     scale: Option<Scale>,
+    cycles: Option<usize>,
+    mains_hz: Option<f64>,
+    synchronised: Option<bool>,
+    date: Option<String>,
     notes: Vec<String>,
     fingerprint: String,
 }
 
 impl Found {
-    fn new(Reading { recording, format, scale, notes, .. }: Reading) -> Self {
+    fn new(reading: Reading) -> Self {
+        let Reading {
+            recording,
+            format,
+            scale,
+            cycles,
+            mains_hz,
+            synchronised,
+            date,
+            mut notes,
+            ..
+        } = reading;
+        notes.extend(date.iter().map(|date| format!("recorded {date}")));
+        notes.extend(
+            (synchronised == Some(false))
+                .then(|| "the phase is not synchronised with the voltage".into()),
+        );
+        notes.extend(
+            cycles
+                .filter(|&cycles| cycles < SHORT)
+                .map(|cycles| format!("short: {cycles} cycles can miss a weak or rare discharge")),
+        );
         let (kind, shape, statistics) =
             (recording.kind(), recording.shape(), Statistics::of(&recording));
         let fingerprint = format!("{:016x}", recording.fingerprint());
-        Self { kind, shape, statistics, format, scale, notes, fingerprint }
+        Self {
+            kind,
+            shape,
+            statistics,
+            format,
+            scale,
+            cycles,
+            mains_hz,
+            synchronised,
+            date,
+            notes,
+            fingerprint,
+        }
     }
 }
 
 pub fn run(args: Args) -> Result<()> {
     let model = args.run.map(|run| StoredRun::open(&run)).transpose()?;
     let model = model.map(|run| run.model.description);
-    let training = model.as_ref().map(|model| model.encoding.forms.clone()).unwrap_or_default();
-    let catalog = Catalog { flags: args.form, training, site: args.site, name_pattern: None };
+    let trained = model.as_ref().map(|model| model.catalog()).unwrap_or_default();
+    let catalog = Catalog { flags: args.options, site: args.site, ..trained };
     // Only a data folder or a manifest has sites and classes.
     let data = match &args.paths[..] {
         [path] if path.is_dir() || Catalog::is_manifest(path) => catalog.scan(path).ok(),
@@ -106,7 +149,9 @@ pub fn run(args: Args) -> Result<()> {
             let remark = model.compare(&encoded, &source.name())?;
             Ok::<_, Error>((encoded, remark))
         });
-        let panels = drawn.then(|| plot::panels(&reading.recording, source.path())).transpose()?;
+        let panels = drawn
+            .then(|| plot::panels(&source.name(), &reading.recording, reading.scale, source.path()))
+            .transpose()?;
         Ok::<_, Error>((Found::new(reading), encoded.transpose()?, panels))
     };
     let (mut out, mut list) = (BufWriter::new(stdout()), JsonList::default());
@@ -117,7 +162,9 @@ pub fn run(args: Args) -> Result<()> {
         for (entry, result) in chunk {
             let (file, site, class) =
                 (entry.source.name(), laid_out.then_some(&*entry.site), entry.class.as_deref());
-            let mut row = Row { file, found: None, error: None, site, class, duplicate_of: None };
+            let group = entry.group.as_deref();
+            let mut row =
+                Row { file, found: None, error: None, site, class, group, duplicate_of: None };
             match result {
                 Ok((found, encoded, panels)) => {
                     let original = *originals.entry(found.fingerprint.clone()).or_insert(entry);
@@ -134,7 +181,7 @@ pub fn run(args: Args) -> Result<()> {
                         inputs.as_mut().map(|inputs| inputs.add(encoded)).transpose()?;
                     }
                 }
-                Err(error) => row.error = Some(error.to_string()),
+                Err(error) => row.error = Some(with_flags(&error.to_string())),
             }
             if args.json { list.push(&mut out, &row) } else { print(&mut out, &row) }?;
             errors.extend(row.error);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Kind, Recording, Scale, SiteOptions};
+use crate::data::{Ink, Kind, Recording, Scale, SiteOptions};
 
 /// More than any fleet's instruments, unless each file has a range of its own.
 const MOST_ORIGINS: usize = 256;
@@ -33,6 +33,8 @@ pub struct Encoding {
     pub forms: SiteOptions,
     /// Each different one among the training recordings.
     origins: Vec<Origin>,
+    /// Of pictures, unless `forms` say otherwise. The first release stored none.
+    pub ink: Option<Ink>,
 }
 
 impl Encoding {
@@ -43,7 +45,7 @@ impl Encoding {
                 origins.push(origin.clone());
             }
         }
-        Self { forms, origins }
+        Self { forms, origins, ink: Some(Ink::Count) }
     }
 
     /// Of a model whose training files were read elsewhere, so that only their scales are known.

@@ -1,12 +1,14 @@
-//! The recordings among the named arrays of a NumPy or MATLAB file.
+//! The recordings among the named arrays of a NumPy, MATLAB or HDF5 file.
 
 use std::sync::{Arc, OnceLock};
 
-use super::file::LazyReading;
+use itertools::Itertools;
+
+use super::file::{LazyReading, already_read, only, states_channels};
 use super::labels::Labels;
 use super::layout;
 use super::number::Number;
-use super::pulse_list::{self, Columns};
+use super::pulse_list::{self, Cells, Columns};
 use super::table::Table;
 use crate::data::error::{ParseError, ParseResult};
 use crate::data::limits;
@@ -51,6 +53,11 @@ impl Array {
         Ok(Self { name, axes, number, size, load, bytes: OnceLock::new() })
     }
 
+    /// Without the struct or the group that holds it.
+    fn own_name(&self) -> &str {
+        self.name.rsplit(['.', '/']).next().unwrap_or_default()
+    }
+
     fn shape(&self) -> Vec<usize> {
         self.axes.iter().map(|axis| axis.0).collect()
     }
@@ -76,32 +83,51 @@ pub fn parts(
     options: &ReadOptions,
 ) -> ParseResult<Vec<LazyReading>> {
     limits::check_bytes("unpacks to", arrays.iter().map(|array| array.size).sum())?;
-    let listed = |arrays: &[Array]| {
-        let each = arrays.iter().take(8).map(|array| format!("{} {:?}", array.name, array.shape()));
-        each.collect::<Vec<_>>().join(", ")
+    let described = |array: &Array| format!("{} {:?}", array.name, array.shape());
+    let listed = |arrays: &[Array]| arrays.iter().take(8).map(described).join(", ");
+    let mut unread = Vec::new();
+    let mut keep = |arrays: &mut Vec<Array>, wanted: &dyn Fn(&Array) -> bool| {
+        unread.extend(arrays.extract_if(.., |array| !wanted(array)).map(|array| array.name));
     };
     if let Some(name) =
         options.variable.as_ref().filter(|_| arrays.iter().any(|array| !array.name.is_empty()))
     {
         let cause = format!("it has no numeric variable {name:?}, but {}", listed(&arrays));
-        arrays.retain(|array| array.name == *name);
+        let name = name.trim_start_matches('/');
+        let is_exact = arrays.iter().any(|array| array.name == name);
+        let is_inside = |array: &Array| {
+            array.name.strip_prefix(name).is_some_and(|rest| rest.starts_with(['.', '/', '(', '{']))
+        };
+        keep(&mut arrays, &|array| {
+            array.name == name || !is_exact && (array.own_name() == name || is_inside(array))
+        });
         if arrays.is_empty() {
-            return Err(ParseError::unstated(cause, "variable to one of these"));
+            return Err(ParseError::unstated(cause, "variable to the one with the recordings"));
         }
     }
-    // Scalars and vectors beside a recording are its settings, axes or labels.
-    arrays.retain(|array| !array.axes.is_empty());
-    if arrays.iter().any(|array| array.axes.len() > 1) {
-        arrays.retain(|array| array.axes.len() > 1);
-    } else if pulse_list::is_header(
-        &arrays.iter().map(|array| array.name.clone()).collect::<Vec<_>>(),
-    ) {
-        let options = options.clone();
-        return Ok(vec![Box::new(move || pulses(&arrays, &options))]);
+    // Scalars and vectors beside a recording are its settings, axes or labels; and so are structs.
+    keep(&mut arrays, &|array| !array.axes.is_empty());
+    let is_table = |array: &Array| array.axes.len() > 1;
+    let is_outermost =
+        |array: &Array| is_table(array) && array.own_name() == array.name && array.size >= 1024;
+    if arrays.iter().any(is_outermost) {
+        keep(&mut arrays, &|array| is_table(array) && array.own_name() == array.name);
+    } else if arrays.iter().any(is_table) {
+        keep(&mut arrays, &is_table);
+    }
+    let more = if unread.len() > 8 { " and others" } else { "" };
+    let note = (!unread.is_empty())
+        .then(|| format!("not read: {}{more}", unread.iter().take(8).join(", ")));
+    let noted = move |mut readings: Vec<Reading>| {
+        readings.iter_mut().for_each(|reading| reading.notes.extend(note.clone()));
+        readings
+    };
+    let names: Vec<_> = arrays.iter().map(Array::own_name).collect();
+    if !arrays.iter().any(is_table) && Columns::named(&names, 0).is_complete() {
+        return Ok(already_read(noted(pulses(&arrays, options)?)));
     }
     if arrays.is_empty() {
-        let hint =
-            "save each recording as a plain array of real numbers, not in a struct or a cell";
+        let hint = "save each recording as an array of real numbers";
         return Err(ParseError::new("it holds no array of numbers", hint));
     }
     if arrays.iter().any(|array| array.shape() != arrays[0].shape()) {
@@ -114,8 +140,12 @@ pub fn parts(
     let (options, mut parts) = (Arc::new(options.clone()), Vec::<LazyReading>::new());
     for array in arrays.into_iter().map(Arc::new) {
         for index in 0..count {
-            let (array, options) = (array.clone(), options.clone());
-            parts.push(Box::new(move || read(&array, stack, index, &options)));
+            let (array, options, noted) = (array.clone(), options.clone(), noted.clone());
+            if states_channels(&options) {
+                parts.extend(already_read(noted(read(&array, stack, index, &options)?)));
+            } else {
+                parts.push(Box::new(move || only(noted(read(&array, stack, index, &options)?))));
+            }
         }
     }
     Ok(parts)
@@ -161,7 +191,7 @@ fn read(
     stack: Option<usize>,
     index: usize,
     options: &ReadOptions,
-) -> ParseResult<Reading> {
+) -> ParseResult<Vec<Reading>> {
     let mut axes = array.axes.clone();
     let first = stack.map_or(0, |axis| index * axes.remove(axis).1);
     let axes = [axes[0], axes.get(1).copied().unwrap_or((1, 1))];
@@ -173,17 +203,19 @@ fn read(
 }
 
 /// A pulse list with a vector for each column.
-fn pulses(vectors: &[Array], options: &ReadOptions) -> ParseResult<Reading> {
-    let names: Vec<_> = vectors.iter().map(|vector| &vector.name).collect();
-    let length = OnceLock::new();
-    let values = |at: usize| {
+fn pulses(vectors: &[Array], options: &ReadOptions) -> ParseResult<Vec<Reading>> {
+    let names: Vec<_> = vectors.iter().map(Array::own_name).collect();
+    let columns = Columns::named(&names, 0);
+    let length = columns.amplitudes().map_or(0, |at| vectors[at].axes[0].0);
+    let cells = |at: usize| {
         let (vector, axis) = (&vectors[at], vectors[at].axes[0]);
         limits::check_count("pulses", axis.0, limits::ROWS)?;
-        if *length.get_or_init(|| axis.0) != axis.0 {
-            let cause = format!("{} is not as long as the phases", vector.name);
+        if axis.0 != length {
+            let cause =
+                format!("{} has {} values, but there are {length} amplitudes", vector.name, axis.0);
             return Err(ParseError::new(cause, "save one value for each pulse in each vector"));
         }
-        Ok(Some(vector.table(0, [axis, (1, 1)])?.column(0)))
+        Ok(Cells::Numbers(vector.table(0, [axis, (1, 1)])?.column(0)))
     };
-    Columns::named(&names)?.read(&values, &|row, at| format!("{}[{row}]", names[at]), options)
+    pulse_list::read(columns, &cells, &|row, at| format!("{}[{row}]", names[at]), options)
 }

@@ -9,6 +9,7 @@ use super::file::whole;
 use super::{grid, text};
 use crate::data::error::{ParseError, ParseResult};
 use crate::data::limits;
+use crate::data::read_options::TableKind;
 use crate::data::{ReadOptions, Reading, Recording, Scale, Sequence};
 
 const PHASES: usize = 128;
@@ -27,10 +28,16 @@ pub fn open(path: &Path, options: &ReadOptions) -> ParseResult<(&'static str, Ve
     Ok(if grid::claims(&start, length) || (!korean_size && grid::resembles(&start)) {
         ("Chinese grid", grid::open(path, options)?)
     } else if is_text && !korean_size {
-        ("text", whole(path, options, text::read))
+        ("text", text::open(path, options)?)
     } else {
         ("Korean UHF", whole(path, options, korean))
     })
+}
+
+/// Stated so, or as long as 256 x 256 counts of two or four bytes after a short header.
+fn may_be_pattern(length: usize, options: &ReadOptions) -> bool {
+    let fits = |size: &usize| length.checked_sub(size << 16).is_some_and(|header| header < 1024);
+    options.kind.map_or([2, 4].iter().any(fits), |kind| kind == TableKind::Pattern)
 }
 
 fn korean(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
@@ -39,6 +46,14 @@ fn korean(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
     let (header, cells) = match (options.header_bytes, extra) {
         // What a stated header leaves of the extra bytes is a trailer.
         (stated, Some(extra)) => (stated.unwrap_or(extra).min(extra), MINUTE),
+        _ if may_be_pattern(length, options) => {
+            return Err(ParseError::new(
+                format!(
+                    "its {length} bytes may be a pattern of counts, but only sequences can be read from a Korean .dat file"
+                ),
+                "export it as CSV",
+            ));
+        }
         (Some(header), None) if length > header && (length - header).is_multiple_of(PHASES) => {
             (header, length - header)
         }
@@ -47,7 +62,7 @@ fn korean(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
                 format!(
                     "it has {length} bytes and no Chinese grid header, and a Korean UHF file has 460800, 460967 or 461027"
                 ),
-                "it may be cut short; for another number of cycles, set header_bytes in dataset.toml",
+                "it may be cut short; only if it holds another number of cycles of 128 bytes, set header_bytes in dataset.toml",
             ));
         }
     };

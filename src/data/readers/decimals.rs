@@ -59,7 +59,11 @@ impl Decimals {
         {
             return Some(value);
         }
-        let cell = cell.replace('−', "-");
+        // East Asian keyboards type digits in full width.
+        let narrow = |c: char| {
+            if ('！'..='～').contains(&c) { char::from((u32::from(c) - 0xfee0) as u8) } else { c }
+        };
+        let cell: String = cell.replace('−', "-").chars().map(narrow).collect();
         let Some(last) = cell.rfind(MARKS) else { return cell.parse().ok() };
         let found = usize::from(cell[last..].starts_with(','));
         let repeated = cell.matches(MARKS[found]).count() > 1;
@@ -111,8 +115,8 @@ mod tests {
 
     #[test]
     fn either_mark_is_read_and_a_doubtful_one_is_not_guessed() {
-        let spelt = ["12", " 12.0 ", "+12", "1.2e1", "12,00", "1,2E+01", "'12", "12°"];
-        assert_eq!(read(None, &spelt).unwrap(), [12.0; 8]);
+        let spelt = ["12", " 12.0 ", "+12", "1.2e1", "12,00", "1,2E+01", "'12", "12°", "１２"];
+        assert_eq!(read(None, &spelt).unwrap(), [12.0; 9]);
         assert_eq!(read(None, &["−1,234.5", "1.234.567"]).unwrap(), [-1234.5, 1234567.0]);
         assert_eq!(read(None, &["1,234", "0,5"]).unwrap(), [1.234, 0.5]);
         assert_eq!(read(Some(DecimalMark::Point), &["1,234"]).unwrap(), [1234.0]);

@@ -130,20 +130,28 @@ fn read(chart: &[u8], hz: f64, options: &ReadOptions) -> ParseResult<Reading> {
 
     let amplitudes = Amplitudes::new(options, Some(unit), Some(ends))?;
     let mut notes = vec![format!("chart type {:#x}", chart[0]), format!("{hz} Hz")];
+    let (hz, length) = (
+        Some(hz).filter(|hz| (1.0..=1000.0).contains(hz)),
+        Some(cycles).filter(|&cycles| cycles > 0),
+    );
     let recording = if is_pattern {
         let counts = layout::counts(&Table::new(values, number, [rows, phases], [1, rows]))?;
-        let hz = Some(hz).filter(|hz| (1.0..=1000.0).contains(hz));
-        let cycles = if cycles > 0 { cycles } else { options.length(hz, &mut notes) };
+        let cycles = length.unwrap_or_else(|| options.length(hz, &mut notes));
         let [floor, top] = amplitudes.range;
         let span = ends.map(|end| (end - floor) / (top - floor));
         let pattern = Pattern { span, ..Pattern::new(counts, phases, cycles) };
         check_span(&pattern, &amplitudes)?;
         Recording::Pattern(pattern)
     } else {
-        let levels = amplitudes.levels(&Table::new(values, number, [rows, phases], [phases, 1]))?;
+        let levels = amplitudes
+            .levels(&Table::new(values, number, [rows, phases], [phases, 1]), &mut notes)?;
         Recording::Sequence(Sequence { cycles, phases, levels })
     };
-    Ok(Reading::new(recording, Some(amplitudes.scale), notes))
+    Ok(Reading {
+        cycles: length,
+        mains_hz: hz,
+        ..Reading::new(recording, Some(amplitudes.scale), notes)
+    })
 }
 
 /// A stated range may be narrower than the chart's, but must hold its pulses.

@@ -47,17 +47,15 @@ pub struct Labels {
     pub phase_rows: Option<bool>,
     /// The phase of the first bin, if it is not the start of the cycle.
     pub first_angle: f64,
-    /// A unit that the text above the numbers names.
+    /// The unit that a heading gives the values.
     pub unit: Option<Unit>,
+    /// One that any text above the numbers names, perhaps for something else.
+    pub mentioned_unit: Option<Unit>,
     pub notes: Vec<String>,
 }
 
 impl Labels {
-    pub fn new<'a>(
-        header: Option<Axis>,
-        index: Option<Axis>,
-        texts: impl Iterator<Item = &'a str>,
-    ) -> Self {
+    pub fn new(header: Option<Axis>, index: Option<Axis>) -> Self {
         let phase = [(false, header), (true, index)]
             .into_iter()
             .find_map(|(rows, axis)| Some((rows, axis.filter(|axis| axis.is_phase())?)));
@@ -68,20 +66,12 @@ impl Labels {
             }
             _ => 0.0,
         };
-        // Only as it is spelt, and longer than a letter: MV is a switchgear, and C a phase.
-        let mut words = texts.flat_map(|text| text.split(|c: char| !c.is_alphabetic()));
-        let unit = words.find_map(|word| {
-            let spelt =
-                |unit: &Unit| word.len() > 1 && unit.name() == word.replace(['µ', 'μ'], "u");
-            word.parse().ok().filter(spelt).filter(|&unit| unit != Unit::COUNTS)
-        });
         Self {
             header,
             index,
             phase_rows: phase.map(|(rows, _)| rows),
             first_angle,
-            unit,
-            notes: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -93,4 +83,14 @@ impl Labels {
             _ => self.index,
         }
     }
+}
+
+/// The first unit that `texts` name.
+pub fn unit_in<'a>(texts: impl Iterator<Item = &'a str>) -> Option<Unit> {
+    // Only as it is spelt, and longer than a letter: MV is a switchgear, and C a phase.
+    let mut words = texts.flat_map(|text| text.split(|c: char| !c.is_alphabetic()));
+    words.find_map(|word| {
+        let spelt = |unit: &Unit| word.len() > 1 && unit.name() == word.replace(['µ', 'μ'], "u");
+        word.parse().ok().filter(spelt).filter(|&unit| unit != Unit::COUNTS)
+    })
 }

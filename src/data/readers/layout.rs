@@ -3,8 +3,8 @@
 
 use super::amplitudes::Amplitudes;
 use super::labels::Labels;
-use super::pulse_list;
 use super::table::Table;
+use super::{pulse_list, waveform};
 use crate::data::error::{ParseError, ParseResult};
 use crate::data::limits;
 use crate::data::read_options::{AmplitudeOrder, Orientation, TableKind};
@@ -25,11 +25,14 @@ pub fn sure_sequence(rows: usize, columns: usize) -> Option<(bool, usize)> {
     (long && clear && (32..=1024).contains(&phases)).then_some((rows < columns, phases))
 }
 
-pub fn read(table: Table, labels: Labels, options: &ReadOptions) -> ParseResult<Reading> {
+pub fn read(table: Table, labels: Labels, options: &ReadOptions) -> ParseResult<Vec<Reading>> {
     let Table { rows, columns, .. } = table;
     limits::check_count("values", rows.saturating_mul(columns), limits::VALUES)?;
     if let Some(list) = pulse_list::of_table(table, options) {
         return list;
+    }
+    if rows.min(columns) == 1 {
+        check_vector(&if columns == 1 { table } else { table.transposed() }.column(0))?;
     }
     let sure = sure_sequence(rows, columns);
     let stated = options.orientation.map(|way| way == Orientation::PhaseRows).or(labels.phase_rows);
@@ -52,25 +55,39 @@ pub fn read(table: Table, labels: Labels, options: &ReadOptions) -> ParseResult<
         reading.recording.turn(labels.first_angle);
     }
     reading.notes.splice(..0, labels.notes);
-    Ok(reading)
+    Ok(vec![reading])
+}
+
+/// One row or column of numbers may run cycle after cycle, unless it is plainly something else.
+fn check_vector(values: &[f64]) -> ParseResult<()> {
+    if waveform::swings(values) {
+        return Err(waveform::refusal("it is one run of values that swing about zero"));
+    }
+    if values.len() > 2 && values.is_sorted_by(|a, b| a < b) {
+        let hint = "if these are the times of pulses, put them in one table with the phases and amplitudes";
+        return Err(ParseError::new("it is one run of values that only rise", hint));
+    }
+    Ok(())
 }
 
 fn unclear(rows: usize, columns: usize) -> ParseError {
     let table = format!("a table of {rows} x {columns}");
     match rows.min(columns) {
-        1 => ParseError::unstated(
-            format!("{table} has no phase bins"),
-            "kind = \"sequence\" and phase_bins, if it runs cycle after cycle",
+        1 => ParseError::new(
+            format!(
+                "{table} has no phase bins: it may be a waveform, or one column of a pulse list"
+            ),
+            "export a table with phases; only if each value is the peak of one phase bin, cycle after cycle, set kind = \"sequence\" and phase_bins in dataset.toml",
         ),
-        2..8 => ParseError::unstated(
+        width @ 2..8 => ParseError::unstated(
             format!("{table} could be a pulse list, but names no phase and amplitude columns"),
-            "columns = [\"time\", \"phase\", \"amplitude\"] in the file's order",
+            &pulse_list::naming_hint(width),
         ),
         _ => ParseError::unstated(
             format!(
                 "{table} could be a pattern (counts by amplitude and phase) or a sequence (amplitudes by cycle and phase)"
             ),
-            "kind = \"pattern\" or kind = \"sequence\", and orientation = \"phase-rows\" unless each column is a phase",
+            "kind = \"pattern\" if it holds counts or kind = \"sequence\" if it holds amplitudes, and orientation = \"phase-rows\" unless each column is a phase",
         ),
     }
 }
@@ -108,12 +125,11 @@ fn sequence(
     if phases < table.columns {
         notes.push(format!("each row holds {} cycles", table.columns / phases));
     }
-    let amplitudes = Amplitudes::new(
-        options,
-        labels.unit.filter(|_| options.range.is_none() && options.unit.is_none()),
-        None,
-    )?;
-    let sequence = Sequence { cycles: cells / phases, phases, levels: amplitudes.levels(&table)? };
+    let unstated = options.range.is_none() && options.unit.is_none();
+    let amplitudes =
+        Amplitudes::new(options, labels.unit.or(labels.mentioned_unit.filter(|_| unstated)), None)?;
+    let sequence =
+        Sequence { cycles: cells / phases, phases, levels: amplitudes.levels(&table, &mut notes)? };
     Ok(Reading::new(Recording::Sequence(sequence), Some(amplitudes.scale), notes))
 }
 
@@ -138,7 +154,7 @@ pub fn counts(table: &Table) -> ParseResult<Vec<f32>> {
     let Table { rows, columns, .. } = *table;
     if ![rows, columns].iter().all(|side| (2..=limits::BINS).contains(side)) {
         let cause = format!("a pattern has 2 to 2048 bins a side, not {rows} x {columns}");
-        return Err(ParseError::unstated(cause, "kind to what the table holds"));
+        return Err(ParseError::new(cause, "check that `kind` is what the table holds"));
     }
     let mut counts = Vec::with_capacity(rows * columns);
     table.runs(|row, first, run| {

@@ -3,14 +3,16 @@
 //! The `matfile` crate unpacks without a bound and prints, so the few tags needed are read here.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use flate2::read::ZlibDecoder;
+use itertools::Itertools;
 
 use super::arrays::{self, Array};
 use super::file::LazyReading;
-use super::matlab_hdf5;
+use super::hdf5;
 use super::number::{Class, Number};
 use crate::data::ReadOptions;
 use crate::data::error::{ParseError, ParseResult};
@@ -21,6 +23,10 @@ const MATRIX: u32 = 14;
 const COMPRESSED: u32 = 15;
 /// From double to uint64.
 const NUMERIC_CLASSES: std::ops::RangeInclusive<u32> = 6..=15;
+const CELL: u32 = 1;
+const STRUCT: u32 = 2;
+/// Of structs and cells within each other.
+const DEEPEST: usize = 8;
 const COMPLEX_OR_LOGICAL: u32 = 0x0a00;
 
 pub fn open(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyReading>> {
@@ -29,7 +35,7 @@ pub fn open(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyReading>>
     let arrays = match header[HEADER - 4..] {
         [0, 1, b'I', b'M'] => variables(path, false)?,
         [1, 0, b'M', b'I'] => variables(path, true)?,
-        [0, 2, b'I', b'M'] => matlab_hdf5::variables(path)?,
+        [0, 2, b'I', b'M'] => hdf5::variables(path, true)?,
         _ => {
             return Err(ParseError::new(
                 "not a MAT-file of version 5 or later",
@@ -44,6 +50,7 @@ pub fn open(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyReading>>
 fn variables(path: &Path, big_endian: bool) -> ParseResult<Vec<Array>> {
     let (length, mut arrays) = (path.metadata()?.len(), Vec::new());
     let mut variable = Variable { path: path.to_owned(), start: HEADER as u64, big_endian };
+    let mut unpacked = 0;
     for count in 1.. {
         if variable.start == length {
             break;
@@ -55,11 +62,17 @@ fn variables(path: &Path, big_endian: bool) -> ParseResult<Vec<Array>> {
                 "variable {count} ends at byte {end}, but the file has {length}"
             )));
         }
-        if let Some((name, shape, tag)) = stream.head()? {
-            let (number, again) = (number(tag.kind, big_endian)?, variable.clone());
-            let array = Array::new(name, &shape, true, number, Box::new(move || again.values()))?;
-            arrays::check_size(tag.size.into(), array.size)?;
-            arrays.push(array);
+        let head = stream.head()?;
+        // The array without a name is MATLAB's own store for objects.
+        if head.is_real() && !head.name.is_empty() {
+            let (tag, again) = (stream.tag()?, variable.clone());
+            arrays.push(head.array(tag, big_endian, move || again.values())?);
+        } else if head.has_members() {
+            stream.bytes = Box::new(stream.bytes.take(limits::BYTES - unpacked + 1));
+            unpacked += stream.members(&head, 0, &mut arrays)?;
+            limits::check_bytes("unpacks to", unpacked)?;
+            // Only the stream's end proves its checksum.
+            io::copy(&mut stream.bytes.take(8), &mut io::sink())?;
         }
         variable.start = end;
     }
@@ -112,8 +125,8 @@ impl Variable {
 
     fn values(&self) -> ParseResult<Vec<u8>> {
         let (_, mut stream) = self.open()?;
-        let (.., tag) =
-            stream.head()?.ok_or_else(|| ParseError::damaged("it changed while it was read"))?;
+        stream.head()?;
+        let tag = stream.tag()?;
         let values = stream.content(tag)?;
         // Only the stream's end proves its checksum.
         match io::copy(&mut stream.bytes.take(8), &mut io::sink())? {
@@ -175,15 +188,95 @@ impl Stream {
         Ok(self.short_element()?.as_chunks().0.iter().map(|&word| self.decode(word)).collect())
     }
 
-    /// The name, the shape and the values' tag of an array of real numbers.
-    fn head(&mut self) -> ParseResult<Option<(String, Vec<u64>, Tag)>> {
-        let flags = self.words()?.first().copied().unwrap_or_default();
-        if !NUMERIC_CLASSES.contains(&(flags & 0xff)) || flags & COMPLEX_OR_LOGICAL != 0 {
-            return Ok(None);
+    fn head(&mut self) -> ParseResult<Head> {
+        let mut head =
+            Head { flags: self.words()?.first().copied().unwrap_or_default(), ..Head::default() };
+        if head.is_real() || head.has_members() {
+            head.shape = self.words()?.into_iter().map(u64::from).collect();
+            head.name = String::from_utf8_lossy(&self.short_element()?).into_owned();
         }
-        let shape = self.words()?.into_iter().map(u64::from).collect();
-        let name = String::from_utf8_lossy(&self.short_element()?).into_owned();
-        // The array without a name is MATLAB's own store for objects.
-        Ok(Some((name, shape, self.tag()?)).filter(|(name, ..)| !name.is_empty()))
+        Ok(head)
+    }
+
+    /// Adds the arrays of a struct or a cell array, which are unpacked at once. Returns its bytes.
+    fn members(&mut self, outer: &Head, depth: usize, arrays: &mut Vec<Array>) -> ParseResult<u64> {
+        let mut fields = vec![String::new()];
+        if outer.class() == STRUCT {
+            let width = self.words()?.first().map_or(1, |&width| width.max(1) as usize);
+            let tag = self.tag()?;
+            limits::check_count("fields", tag.size as usize / width, limits::RECORDINGS)?;
+            let name =
+                |name: &[u8]| format!(".{}", String::from_utf8_lossy(name).trim_end_matches('\0'));
+            fields = self.content(tag)?.chunks(width).map(name).collect();
+        }
+        let (count, mut size) =
+            (outer.shape.iter().fold(1u64, |all, &side| all.saturating_mul(side)), 0);
+        limits::check_count(
+            "variables",
+            (count as usize).saturating_mul(fields.len().max(1)),
+            limits::RECORDINGS,
+        )?;
+        for (index, field) in (1..=count).cartesian_product(&fields) {
+            let tag = self.tag()?;
+            let content = self.content(tag)?;
+            arrays::check_size(content.len() as u64, tag.size.into())?;
+            size += u64::from(tag.size);
+            if content.is_empty() {
+                continue;
+            }
+            let mut member =
+                Self { bytes: Box::new(Cursor::new(content)), big_endian: self.big_endian };
+            let index = if count > 1 { format!("({index})") } else { String::new() };
+            let head = Head { name: format!("{}{index}{field}", outer.name), ..member.head()? };
+            if head.is_real() {
+                let tag = member.tag()?;
+                let values = Arc::new(member.content(tag)?);
+                arrays.push(head.array(tag, self.big_endian, move || Ok(values.to_vec()))?);
+                limits::check_count("variables", arrays.len(), limits::RECORDINGS)?;
+            } else if head.has_members() && depth < DEEPEST {
+                member.members(&head, depth + 1, arrays)?;
+            }
+        }
+        Ok(size)
+    }
+}
+
+/// What a matrix starts with.
+#[derive(Default)]
+struct Head {
+    flags: u32,
+    shape: Vec<u64>,
+    name: String,
+}
+
+impl Head {
+    fn class(&self) -> u32 {
+        self.flags & 0xff
+    }
+
+    fn is_real(&self) -> bool {
+        NUMERIC_CLASSES.contains(&self.class()) && self.flags & COMPLEX_OR_LOGICAL == 0
+    }
+
+    fn has_members(&self) -> bool {
+        [CELL, STRUCT].contains(&self.class())
+    }
+
+    /// `tag` is that of its values.
+    fn array(
+        self,
+        tag: Tag,
+        big_endian: bool,
+        load: impl Fn() -> ParseResult<Vec<u8>> + Send + Sync + 'static,
+    ) -> ParseResult<Array> {
+        let array = Array::new(
+            self.name,
+            &self.shape,
+            true,
+            number(tag.kind, big_endian)?,
+            Box::new(load),
+        )?;
+        arrays::check_size(tag.size.into(), array.size)?;
+        Ok(array)
     }
 }

@@ -8,17 +8,20 @@ use roxmltree::{Document, ParsingOptions};
 use crate::data::error::{ParseError, ParseResult};
 use crate::data::limits;
 use crate::data::text::read_text;
-use crate::data::{Pattern, ReadOptions, Reading, Recording, Scale, Unit};
+use crate::data::{Pattern, ReadOptions, Reading, Recording, Scale, Unit, date};
 use crate::kernels::LEVELS;
 
 /// The detector's own files are under 1 MiB.
 const MOST_BYTES: usize = 32 << 20;
-/// The width of the screen's columns in ms, at 60 Hz and at 50 Hz.
-const COLUMN_MS: [f64; 2] = [0.1, 0.08];
+/// The screen's columns are a 250th of the cycle wide, or else 0.1 ms.
+const COLUMNS: f64 = 250.0;
+const OTHER_COLUMN_MS: f64 = 0.1;
+/// Times are rounded to hundredths of a millisecond.
+const ROUNDING_MS: f64 = 0.0051;
 
 pub fn read(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
     limits::check_count("bytes", fs::metadata(path)?.len() as usize, MOST_BYTES)?;
-    let text = read_text(path)?;
+    let text = read_text(path, options.encoding)?;
     let foreign = |cause: String| {
         ParseError::new(
             format!("not an export of a Megger UHF PD Detector: {cause}"),
@@ -69,19 +72,48 @@ pub fn read(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
     }
 
     // Other bins than the screen's own would comb the pattern.
-    let fits =
-        |column: &f64| times.iter().map(|ms| ms / column).all(|at| (at - at.round()).abs() < 1e-6);
-    let columns =
-        COLUMN_MS.into_iter().find(fits).map(|column| (1000.0 / hz / column - 1e-6).ceil());
-    let phases = columns.map_or(options.phase_bins(), |columns| columns as usize);
+    let period = 1000.0 / hz;
+    let fits = |column: &f64| {
+        times.iter().all(|ms| (ms - (ms / column).round() * column).abs() <= ROUNDING_MS)
+    };
+    let column = [period / COLUMNS, OTHER_COLUMN_MS].into_iter().find(fits);
+    let phases =
+        column.map_or(options.phase_bins(), |column| (period / column - 1e-6).ceil() as usize);
     let mut counts = vec![0.0; LEVELS * phases];
-    for ((ms, pixel), quantity) in times.into_iter().zip(pixels).zip(quantities) {
-        let phase = (ms * hz / 1000.0 * phases as f64 + 0.05) as usize % phases;
+    for ((ms, pixel), quantity) in times.iter().zip(pixels).zip(quantities) {
+        let phase =
+            column.map_or(ms / period * phases as f64 + 0.05, |column| (ms / column).round());
+        let phase = phase as usize % phases;
         let level = usize::from((255.5 - pixel) as u8);
         counts[level * phases + phase] += quantity as f32;
     }
+    let setting = |name: &str| {
+        let element = document.root_element().children().find(|node| node.has_tag_name(name));
+        element?.text().map(str::trim).filter(|text| !text.is_empty() && text.len() < 64)
+    };
     let mut notes = vec![format!("{hz} Hz"), "amplitude is the height on the screen".into()];
-    let pattern = Pattern::new(counts, phases, options.length(Some(hz), &mut notes));
+    let when =
+        [setting("date"), setting("time")].into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let date = date::parse(&when).or_else(|| date::parse(setting("date")?));
+    // A date in another order than year, month, day is shown as it is written.
+    notes.extend((date.is_none() && !when.is_empty()).then(|| format!("recorded {when}")));
+    for (name, meaning) in
+        [("antenna", "antenna"), ("linear_amplifier", "gain"), ("sync", "phase reference")]
+    {
+        notes.extend(setting(name).map(|value| format!("{meaning} {value}")));
+    }
+    let synchronised =
+        setting("synchronized").map(|said| ["yes", "true", "1"].contains(&&*said.to_lowercase()));
+    let persistency = setting("persistency").and_then(|text| text.parse().ok());
+    let cycles =
+        options.cycles.or(persistency.filter(|cycles| (1..=limits::CYCLES).contains(cycles)));
+    notes.extend(cycles.map(|cycles| format!("{cycles} cycles")));
+    let pattern = Pattern::new(
+        counts,
+        phases,
+        cycles.unwrap_or_else(|| options.length(Some(hz), &mut notes)),
+    );
     let scale = Scale { unit: Some(Unit::PERCENT), range: [0.0, 100.0] };
-    Ok(Reading::new(Recording::Pattern(pattern), Some(scale), notes))
+    let reading = Reading::new(Recording::Pattern(pattern), Some(scale), notes);
+    Ok(Reading { cycles, mains_hz: Some(hz), synchronised, date, ..reading })
 }

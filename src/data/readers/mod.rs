@@ -11,10 +11,10 @@ mod decimals;
 mod excel;
 mod file;
 mod grid;
+mod hdf5;
 mod labels;
 mod layout;
 mod matlab;
-mod matlab_hdf5;
 mod megger;
 mod npy;
 mod number;
@@ -24,6 +24,7 @@ mod pulse_list;
 mod sheet;
 mod table;
 mod text;
+mod waveform;
 
 use std::fs;
 use std::path::Path;
@@ -37,17 +38,19 @@ pub(super) use omicron::is_companion;
 pub(super) use picture::read_image;
 pub(super) use text::Records;
 
-const PICTURES: [&str; 3] = ["png", "jpg", "jpeg"];
+const PICTURES: [&str; 6] = ["png", "jpg", "jpeg", "bmp", "tif", "tiff"];
 
-/// The recordings in a file, of which there is at least one. Only its headers are read.
+/// The recordings in a file, of which there is at least one. Only its headers are read, unless
+/// it may have channels.
 pub(super) fn open(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyReading>> {
     check_file(path)?;
     let whole = |read| whole(path, options, read);
     let (format, parts) = match extension(path).as_str() {
-        "csv" | "tsv" | "txt" | "tab" | "asc" => ("text", whole(text::read)),
+        "csv" | "tsv" | "txt" | "tab" | "asc" => ("text", text::open(path, options)?),
         "npy" => ("NumPy", npy::open(path, options)?),
         "npz" => ("NumPy", npy::open_archive(path, options)?),
         "mat" => ("MATLAB", matlab::open(path, options)?),
+        "h5" | "hdf5" | "hdf" => ("HDF5", hdf5::open(path, options)?),
         "xlsx" | "xlsm" => ("Excel", excel::open(path, options)?),
         "dat" => dat::open(path, options)?,
         "xml" => ("Megger XML", whole(megger::read)),
@@ -55,16 +58,18 @@ pub(super) fn open(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyRe
         _ if is_picture(path) => ("picture", whole(picture::read)),
         _ => {
             return Err(ParseError::new(
-                "only .csv, .tsv, .txt, .npy, .npz, .mat, .xlsx, .dat, .xml, .PD, .png and .jpg \
-                 files can be read",
+                "only .csv, .tsv, .txt, .npy, .npz, .mat, .h5, .xlsx, .dat, .xml, .PD, .png, .jpg, \
+                 .bmp and .tif files can be read",
                 "save it as one of these; if it is not a recording, move it out of the folder",
             ));
         }
     };
-    let offset = options.phase_offset;
+    let ReadOptions { phase_offset: offset, cycles, mains_hz, .. } = *options;
     let finish = |part: LazyReading| -> LazyReading {
         Box::new(move || {
             let mut reading = Reading { format, ..part()? };
+            (reading.cycles, reading.mains_hz) =
+                (reading.cycles.or(cycles), reading.mains_hz.or(mains_hz));
             if let Some(degrees) = offset {
                 reading.recording.turn(degrees);
                 reading.notes.push(format!("turned by {degrees}°"));

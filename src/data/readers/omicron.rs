@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::file::extension;
-use super::pulse_list::Columns;
+use super::file::{extension, only};
+use super::pulse_list::{self, Cells, Columns};
 use crate::data::error::{ParseError, ParseResult};
 use crate::data::limits;
 use crate::data::{ReadOptions, Reading};
@@ -20,9 +20,10 @@ fn beside(path: &Path, extensions: [&str; 2]) -> Option<PathBuf> {
         .find(|path| path.is_file())
 }
 
-/// A `.PH` file is read with its `.PD`.
+/// The `.PH` file is read with its `.PD`. The others hold the test voltage.
 pub fn is_companion(path: &Path) -> bool {
-    extension(path) == "ph" && beside(path, ["PD", "pd"]).is_some()
+    ["ph", "ac", "tm", "v"].contains(&extension(path).as_str())
+        && beside(path, ["PD", "pd"]).is_some()
 }
 
 pub fn read(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
@@ -42,7 +43,7 @@ pub fn read(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
     let (pulses, phases) = (fs::read(pulses)?, fs::read(phases)?);
     let records = || pulses.as_chunks::<RECORD>().0.iter();
     let values = |column| {
-        Ok(Some(match column {
+        Ok(Cells::Numbers(match column {
             0 => phases.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)).collect(),
             1 => records()
                 .map(|&[a, b, c, d, ..]| f64::from(f32::from_le_bytes([a, b, c, d])) * 1e12)
@@ -51,5 +52,6 @@ pub fn read(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
         }))
     };
     let place = |row, column: usize| format!("pulse {}, {}", row + 1, COLUMNS[column]);
-    Columns::named(&COLUMNS)?.read(&values, &place, options)
+    let options = ReadOptions { columns: None, ..options.clone() };
+    only(pulse_list::read(Columns::named(&COLUMNS, 0), &values, &place, &options)?)
 }

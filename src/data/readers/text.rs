@@ -1,16 +1,19 @@
 //! Tables as text: CSV, TSV, or columns with spaces between them.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 
 use csv::ByteRecord;
 
 use super::decimals::Decimals;
+use super::file::{LazyReading, already_read, only, states_channels, whole};
+use super::pulse_list::mentions_channels;
 use super::sheet::Sheet;
-use crate::data::error::ParseResult;
+use crate::data::error::{ParseError, ParseResult};
 use crate::data::limits;
 use crate::data::read_options::DecimalMark;
-use crate::data::text::decode_text;
+use crate::data::text::{decode, decode_start};
 use crate::data::{ReadOptions, Reading};
 
 /// A text's records, each with its line.
@@ -59,9 +62,37 @@ fn separator(text: &str) -> u8 {
     b" ,|;\t".iter().copied().max_by_key(numbers).expect("there are separators")
 }
 
-pub fn read(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
+pub fn open(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyReading>> {
+    let mut start = Vec::new();
+    File::open(path)?.take(1 << 14).read_to_end(&mut start)?;
+    if states_channels(options) || mentions_channels(&decode_start(&start, options.encoding)) {
+        return Ok(already_read(read(path, options)?));
+    }
+    Ok(whole(path, options, |path, options| only(read(path, options)?)))
+}
+
+/// Some instruments save each column of a pulse list in a file of its own.
+fn check_not_split(path: &Path) -> ParseResult<()> {
+    const COLUMNS: [&str; 7] = ["A", "P", "T", "Ti", "amplitude", "phase", "time"];
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let is_column = |at: &usize| COLUMNS.contains(&&stem[at + 1..]);
+    let Some(at) = stem.rfind(['-', '_']).filter(is_column) else { return Ok(()) };
+    let extension = path.extension().unwrap_or_default().to_string_lossy();
+    let names = COLUMNS.map(|column| format!("{}{column}.{extension}", &stem[..=at]));
+    let names: Vec<_> =
+        names.into_iter().filter(|name| path.with_file_name(name).is_file()).collect();
+    if names.len() < 2 {
+        return Ok(());
+    }
+    Err(ParseError::new(
+        format!("it is one column of a pulse list that is split over {}", names.join(", ")),
+        "join the files into one table, with a header such as: amplitude (V),phase (deg),time (s)",
+    ))
+}
+
+fn read(path: &Path, options: &ReadOptions) -> ParseResult<Vec<Reading>> {
     let bytes = fs::read(path)?;
-    let text = decode_text(&bytes);
+    let text = decode(&bytes, options.encoding)?;
     let separator = separator(&text);
     let spaced = separator == b' ';
     if text.len() > limits::VALUES {
@@ -89,7 +120,12 @@ pub fn read(path: &Path, options: &ReadOptions) -> ParseResult<Reading> {
     drop(records);
     drop(text);
     drop(bytes);
-    let mut reading = sheet.read(options)?;
-    reading.notes.insert(0, format!("separated by {:?}", char::from(separator)));
-    Ok(reading)
+    sheet.start_row(0)?;
+    if sheet.is_vector() {
+        check_not_split(path)?;
+    }
+    let mut readings = sheet.read(options)?;
+    let note = format!("separated by {:?}", char::from(separator));
+    readings.iter_mut().for_each(|reading| reading.notes.insert(0, note.clone()));
+    Ok(readings)
 }

@@ -224,7 +224,7 @@ mod tests {
             assert!(truth.sources.iter().map(|source| source.defect).eq(scene.defects()));
             let mut overlaid = scene.record(0..=0).levels;
             for source in &truth.sources {
-                assert!(source.pulses > 20 && source.mean <= source.peak.into());
+                assert!(source.pulses > 20 && source.mean <= f32::from(source.peak));
                 assert_eq!(source.alone.levels.iter().max(), Some(&source.peak));
                 overlaid.iter_mut().zip(&source.alone.levels).for_each(|(a, b)| *a = *b.max(a));
             }

@@ -10,6 +10,7 @@ use crate::data::{Entry, Result};
 /// With fewer labels, training cannot spare any, and a share of them would say too little.
 const FEWEST_TO_VALIDATE: usize = 200;
 
+/// How to divide recordings among training, validation and testing.
 pub struct Plan {
     /// Unset, the strictest that the entries allow.
     pub how: Option<Split>,
@@ -17,6 +18,7 @@ pub struct Plan {
     pub test: f32,
     /// The share of the rest to calibrate on.
     pub validation: f32,
+    /// Decides every random choice.
     pub seed: u64,
     /// By fingerprint, the parts in the run that this one goes on from.
     pub earlier: HashMap<u64, Part>,

@@ -134,5 +134,5 @@ fn a_manifest_lists_stacks_and_inspect_finds_the_copies() {
     assert_eq!(rows[2]["duplicate_of"], rows[0]["file"]);
     assert!(rows[1]["duplicate_of"].is_null());
     let (width, height) = image::image_dimensions(place.path("all.png")).unwrap();
-    assert_eq!((width / 512, height / 256), (2, 3));
+    assert_eq!((width / 660, height / 340), (2, 3));
 }

@@ -6,8 +6,17 @@ use itertools::Itertools;
 
 use super::*;
 
-pub const FIXTURES: [&str; 5] =
-    ["numpy.npz", "scipy.mat", "scipy-plain.mat", "version-7.3.mat", "openpyxl.xlsx"];
+pub const FIXTURES: [&str; 9] = [
+    "struct.mat",
+    "struct-7.3.mat",
+    "plain.h5",
+    "hidden.xlsx",
+    "numpy.npz",
+    "scipy.mat",
+    "scipy-plain.mat",
+    "version-7.3.mat",
+    "openpyxl.xlsx",
+];
 
 /// Corona over weak noise; `fixtures/generate.py` has the same formula.
 pub fn recording(cycles: usize, phases: usize) -> Sequence {
@@ -71,9 +80,15 @@ pub fn plain_npy(table: &Sequence) -> Vec<u8> {
 }
 
 pub fn zipped(name: &str, content: &[u8]) -> Vec<u8> {
+    zipped_all(&[(name, content)])
+}
+
+pub fn zipped_all(members: &[(&str, &[u8])]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-    zip.write_all(content).unwrap();
+    for (name, content) in members {
+        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(content).unwrap();
+    }
     zip.finish().unwrap().into_inner()
 }
 
@@ -145,4 +160,39 @@ pub fn png(sequence: &Sequence) -> Vec<u8> {
     let image = image::GrayImage::from_raw(sequence.phases as u32, 256, pixels).unwrap();
     image.write_to(&mut bytes, image::ImageFormat::Png).unwrap();
     bytes.into_inner()
+}
+
+/// One of two pulses a cycle at 50 Hz, near 90° and 270°.
+pub struct Pulse {
+    pub number: usize,
+    pub seconds: f64,
+    pub degrees: f64,
+    pub amplitude: usize,
+}
+
+/// A table of 200 such pulses.
+pub fn two_a_cycle(header: &str, row: impl Fn(&Pulse) -> String) -> String {
+    let pulse = |number: usize| {
+        let degrees = (80 + 180 * (number % 2) + number * 7 % 21) as f64;
+        let seconds = ((number / 2) as f64 + degrees / 360.0) / 50.0;
+        Pulse { number, seconds, degrees, amplitude: 40 + number * 13 % 21 }
+    };
+    format!("{header}\n{}\n", (0..200).map(|number| row(&pulse(number))).join("\n"))
+}
+
+/// Their phase bins of 128, and their levels if each amplitude is `gain` of them.
+pub fn two_a_cycle_read(gain: f64) -> Vec<(u16, u8)> {
+    let table = two_a_cycle("", |pulse| format!("{} {}", pulse.degrees, pulse.amplitude));
+    let numbers = table.split_whitespace().map(|number| number.parse::<f64>().unwrap());
+    numbers
+        .tuples()
+        .map(|(degrees, level)| {
+            ((degrees * 128.0 / 360.0 + 0.02) as u16, (level * gain).round() as u8)
+        })
+        .collect()
+}
+
+pub fn phases_and_levels(read: &Reading) -> Vec<(u16, u8)> {
+    let data::Recording::Pulses(pulses) = &read.recording else { panic!("{:?}", read.notes) };
+    pulses.list.iter().map(|pulse| (pulse.phase, pulse.level)).collect()
 }

@@ -1,6 +1,6 @@
 //! Cells as people save them.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::data::error::{ParseError, ParseResult};
@@ -9,12 +9,13 @@ use crate::data::readers::decimals::Decimals;
 
 // No measurement has these values, so a cell takes eight bytes whatever it holds.
 pub(super) const EMPTY: f64 = f64::MIN;
-const TEXT: f64 = f64::MAX;
-/// Text is kept for headers and messages, which need no more than this.
+/// Text is kept for headers, channels and messages, which need no more different ones than this.
 const KEPT_TEXTS: usize = 1 << 16;
+/// The first text. The others follow it, up to the largest number.
+const TEXT: f64 = f64::from_bits(f64::MAX.to_bits() - KEPT_TEXTS as u64);
 
 pub(super) fn is_number(value: f64) -> bool {
-    (value != EMPTY) & (value != TEXT)
+    (value != EMPTY) & !(TEXT..=f64::MAX).contains(&value)
 }
 
 pub(super) struct Row {
@@ -28,7 +29,8 @@ pub struct Sheet {
     pub(super) noun: &'static str,
     pub(super) decimals: Decimals,
     pub(super) cells: Vec<f64>,
-    pub(super) texts: BTreeMap<usize, String>,
+    texts: Vec<String>,
+    numbers_of_texts: HashMap<String, usize>,
     /// Those that hold anything, without the empty cells at their ends.
     pub(super) rows: Vec<Row>,
     line: usize,
@@ -39,8 +41,8 @@ pub struct Sheet {
 
 impl Sheet {
     pub fn new(noun: &'static str, decimals: Decimals) -> Self {
-        let (cells, texts, rows) = Default::default();
-        Self { noun, decimals, cells, texts, rows, line: 0, gap: 0, empties: 0 }
+        let (cells, texts, numbers_of_texts, rows) = Default::default();
+        Self { noun, decimals, cells, texts, numbers_of_texts, rows, line: 0, gap: 0, empties: 0 }
     }
 
     pub fn start_row(&mut self, line: usize) -> ParseResult<()> {
@@ -105,11 +107,24 @@ impl Sheet {
     }
 
     pub fn push_text(&mut self, text: &str) -> ParseResult<()> {
-        self.push_number(TEXT)?;
-        if self.texts.len() < KEPT_TEXTS {
-            self.texts.insert(self.cells.len() - 1, text.trim().chars().take(100).collect());
+        let text = text.trim();
+        let text = &text[..text.floor_char_boundary(200)];
+        let number = self.numbers_of_texts.get(text).copied().unwrap_or(self.texts.len());
+        if number == self.texts.len() && number < KEPT_TEXTS {
+            self.numbers_of_texts.insert(text.to_owned(), number);
+            self.texts.push(text.to_owned());
         }
-        Ok(())
+        self.push_number(f64::from_bits(TEXT.to_bits() + number as u64))
+    }
+
+    pub(super) fn text(&self, cell: f64) -> Option<&str> {
+        let number = cell.to_bits().checked_sub(TEXT.to_bits())?;
+        self.texts.get(usize::try_from(number).ok()?).map(String::as_str)
+    }
+
+    /// Empty where a cell holds no text.
+    pub(super) fn texts_of(&self, row: &Row) -> Vec<&str> {
+        self.cells(row).iter().map(|&cell| self.text(cell).unwrap_or("")).collect()
     }
 
     pub(super) fn cells(&self, row: &Row) -> &[f64] {
@@ -141,7 +156,7 @@ impl Sheet {
                 continue;
             }
             let at = needed.clone().find(|&at| !is_number(cells[at])).unwrap_or_default();
-            let found = match self.texts.get(&(row.cells.start + at)) {
+            let found = match self.text(cells[at]) {
                 _ if cells[at] == EMPTY => "empty".to_owned(),
                 Some(text) => format!("{text:?}, not a number"),
                 None => "not a number".to_owned(),

@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::cells::{Row, Sheet, is_number};
+use super::headings;
 use crate::data::error::{ParseError, ParseResult};
-use crate::data::readers::labels::{Axis, Labels};
-use crate::data::readers::layout;
+use crate::data::readers::labels::{Axis, Labels, unit_in};
 use crate::data::readers::table::Table;
+use crate::data::readers::{layout, pulse_list, waveform};
 use crate::data::{ReadOptions, Reading};
 
 /// Rows of numeric labels above a table, or columns of them beside it.
@@ -18,7 +21,7 @@ impl Sheet {
         body: Range<usize>,
         columns: Range<usize>,
         options: &ReadOptions,
-    ) -> ParseResult<Reading> {
+    ) -> ParseResult<Vec<Reading>> {
         // If row after row lines up, the measurements themselves do.
         fn labels<T>(found: impl Iterator<Item = Option<T>>) -> Vec<T> {
             let labels: Vec<_> = found.take(MOST_LABELS + 1).map_while(|label| label).collect();
@@ -40,9 +43,34 @@ impl Sheet {
             ));
         }
 
-        let above = self.texts.range(..rows[0].cells.start).map(|(_, text)| text.as_str());
+        if data.len() < 8
+            && indices
+                .last()
+                .is_some_and(|index| index.even && index.step.fract() != 0.0 && rows.len() > 512)
+        {
+            return Err(waveform::refusal(
+                "its first column steps evenly, as the times of samples do",
+            ));
+        }
+        let above: Vec<_> =
+            self.rows[..body.start].iter().rev().take(256).map(|row| self.texts_of(row)).collect();
+        // The names over the columns, perhaps with a row of units between.
+        let is_heading = |names: &&Vec<&str>| {
+            data.len() >= 8
+                && names.len() == rows[0].cells.len()
+                && !names[data.clone()].contains(&"")
+        };
+        let headings: Vec<_> =
+            above.iter().take(2).filter(is_heading).map(|names| &names[data.clone()]).collect();
+        headings.iter().try_for_each(|names| headings::check(names, data.start, options))?;
         let mut labels =
-            Labels::new(headers.last().map(|header| header.0), indices.last().copied(), above);
+            Labels::new(headers.last().map(|header| header.0), indices.last().copied());
+        let titles = || above.iter().rev().flatten().copied();
+        let of_amplitudes = titles().filter(|title| pulse_list::names_amplitudes(title));
+        labels.unit = unit_in(headings.iter().map(|names| names[0]).chain(of_amplitudes));
+        labels.mentioned_unit = unit_in(titles());
+        let texts = self.cells(&rows[0]).iter().positions(|&cell| self.text(cell).is_some());
+        labels.notes.extend(texts.map(|at| format!("the text in column {} is not read", at + 1)));
         let (noun, first, last) = (self.noun, rows[0].line, rows[rows.len() - 1].line);
         labels.notes.push(format!(
             "{noun}s {first} to {last}, columns {} to {}",

@@ -1,6 +1,7 @@
 //! The block of numbers among a sheet's titles, headers and indices.
 
 mod cells;
+mod headings;
 mod matrix;
 mod pulses;
 
@@ -14,7 +15,8 @@ pub use cells::Sheet;
 use cells::{Row, is_number};
 
 impl Sheet {
-    pub fn read(mut self, options: &ReadOptions) -> ParseResult<Reading> {
+    /// A recording, or one for each channel of a pulse list.
+    pub fn read(mut self, options: &ReadOptions) -> ParseResult<Vec<Reading>> {
         self.start_row(0)?;
         self.decimals.check()?;
         let columns = self.numeric_columns()?;
@@ -35,6 +37,12 @@ impl Sheet {
         self.matrix(body, columns, options)
     }
 
+    /// Whether all its numbers stand in one row or in one column.
+    pub fn is_vector(&self) -> bool {
+        let mut rows = self.rows.iter().filter(|row| row.numbers > 0);
+        rows.clone().count() == 1 || rows.all(|row| row.numbers == 1)
+    }
+
     /// The columns that hold numbers, in the kind of row that holds most of them.
     fn numeric_columns(&self) -> ParseResult<Range<usize>> {
         let mut tally = HashMap::<_, usize>::new();
@@ -42,8 +50,7 @@ impl Sheet {
         let usual = tally.into_iter().max_by_key(|&(numbers, all)| (all, numbers));
         let usual =
             usual.map(|(numbers, _)| numbers).filter(|&numbers| numbers > 0).ok_or_else(|| {
-                let hint =
-                    "save text as UTF-8; if it is not a recording, move it out of the folder";
+                let hint = "if it is not a recording, move it out of the folder";
                 ParseError::new("it holds no table of numbers", hint)
             })?;
         let alike: Vec<_> = self.rows.iter().filter(|row| row.numbers == usual).collect();

@@ -1,5 +1,7 @@
 //! A recording drawn as engineers know it. Phase runs from 0° to 360°, left to right.
 
+mod axes;
+
 use std::f64::consts::TAU;
 use std::path::Path;
 
@@ -7,34 +9,33 @@ use image::imageops::{self, FilterType};
 use image::{Rgba, RgbaImage};
 
 use super::colour_map::ColourMap;
-use super::{Pattern, Picture, Recording, Result, Sequence, readers};
+use super::{Pattern, Picture, Recording, Result, Scale, Sequence, Unit, readers};
+use axes::{Axis, HEIGHT, PANEL, WHITE, WIDTH, titled, with_axes};
 
-const WIDTH: u32 = 512;
-const HEIGHT: u32 = 256;
-const MARGIN: u32 = 8;
-const WHITE: Rgba<u8> = Rgba([255; 4]);
+const MARGIN: u32 = 2;
 const GRID: Rgba<u8> = Rgba([215, 215, 215, 255]);
 const WAVE: Rgba<u8> = Rgba([140, 140, 140, 255]);
+/// For amplitudes whose range is not known.
+const SHARE: Scale = Scale { unit: Some(Unit::PERCENT), range: [0.0, 100.0] };
 
 /// The PRPD plot, with the PRPS on its right if there is one, or a picture's original on its left.
-pub fn panels(recording: &Recording, original: Option<&Path>) -> Result<Vec<RgbaImage>> {
-    let mut panels = Vec::new();
+pub fn panels(
+    name: &str,
+    recording: &Recording,
+    scale: Option<Scale>,
+    original: Option<&Path>,
+) -> Result<Vec<RgbaImage>> {
+    let (scale, mut panels) = (scale.unwrap_or(SHARE), Vec::new());
     if let Some(path) = original.filter(|path| readers::is_picture(path)) {
         let image = readers::read_image(path).map_err(|error| error.at(path))?;
-        let mut panel = RgbaImage::from_pixel(WIDTH, HEIGHT, WHITE);
-        imageops::overlay(
-            &mut panel,
-            &imageops::resize(&image, WIDTH, HEIGHT, FilterType::Triangle),
-            0,
-            0,
-        );
-        panels.push(panel);
+        let image = imageops::resize(&image, WIDTH, HEIGHT, FilterType::Triangle);
+        panels.push(titled(&image, &format!("{name}: the picture")));
     }
     if let Recording::Picture(picture) = recording {
-        panels.push(ink(picture));
+        panels.push(ink(picture, name, scale));
     }
-    panels.extend(recording.by_level().as_ref().map(prpd));
-    panels.extend(recording.sequence().as_deref().map(prps));
+    panels.extend(recording.by_level().map(|pattern| prpd(&pattern, name, scale)));
+    panels.extend(recording.sequence().map(|sequence| prps(&sequence, name, scale)));
     Ok(panels)
 }
 
@@ -49,32 +50,54 @@ pub(crate) fn heat(shade: f64) -> Rgba<u8> {
 pub fn sheet(rows: &[Vec<RgbaImage>]) -> RgbaImage {
     let start = |index: usize, side: u32| MARGIN + index as u32 * (side + MARGIN);
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let mut sheet = RgbaImage::from_pixel(start(columns, WIDTH), start(rows.len(), HEIGHT), WAVE);
+    let mut sheet =
+        RgbaImage::from_pixel(start(columns, PANEL[0]), start(rows.len(), PANEL[1]), WAVE);
     for (row, panels) in rows.iter().enumerate() {
         for (column, panel) in panels.iter().enumerate() {
-            let (x, y) = (start(column, WIDTH), start(row, HEIGHT));
+            let (x, y) = (start(column, PANEL[0]), start(row, PANEL[1]));
             imageops::replace(&mut sheet, panel, x.into(), y.into());
         }
     }
     sheet
 }
 
-/// Amplitude upwards; the colour is the logarithm of the count, up to one pulse in every cycle.
-fn prpd(pattern: &Pattern) -> RgbaImage {
-    let full = (pattern.cycles as f64).ln_1p();
+fn amplitude_name(scale: Scale) -> String {
+    scale.unit.map_or("amplitude".into(), |unit| format!("amplitude ({unit})"))
+}
+
+/// Amplitude upwards; the colour is the logarithm of the count, up to the largest.
+fn prpd(pattern: &Pattern, name: &str, scale: Scale) -> RgbaImage {
+    let full = f64::from(pattern.counts.iter().copied().fold(1.0, f32::max)).ln_1p();
     let shade = |cell: usize| f64::from(pattern.counts[cell]).ln_1p() / full;
-    heat_map([pattern.rows, pattern.phases], shade, true)
+    let plot = heat_map([pattern.rows, pattern.phases], shade, true);
+    let panel = titled(&plot, &format!("{name}: PRPD of {} cycles", pattern.cycles));
+    let counts = Axis("pulses", &|shade| (shade * full).exp_m1());
+    with_axes(panel, Axis(&amplitude_name(scale), &|place| scale.at(place)), counts, heat)
 }
 
 /// Cycles upwards; the colour is the root of the level, so that weak pulses show.
-fn prps(sequence: &Sequence) -> RgbaImage {
+fn prps(sequence: &Sequence, name: &str, scale: Scale) -> RgbaImage {
     let shade = |cell: usize| (f64::from(sequence.levels[cell]) / 255.0).sqrt();
-    heat_map([sequence.cycles, sequence.phases], shade, false)
+    let panel = titled(
+        &heat_map([sequence.cycles, sequence.phases], shade, false),
+        &format!("{name}: PRPS"),
+    );
+    let cycles = Axis("cycle", &|place| place * sequence.cycles as f64);
+    with_axes(panel, cycles, Axis(&amplitude_name(scale), &|shade| scale.at(shade * shade)), heat)
 }
 
-fn ink(picture: &Picture) -> RgbaImage {
+fn ink(picture: &Picture, name: &str, scale: Scale) -> RgbaImage {
     let shade = |cell: usize| f64::from(picture.ink()[cell]) / 255.0;
-    heat_map([picture.height(), picture.width()], shade, true)
+    let panel = titled(
+        &heat_map([picture.height(), picture.width()], shade, true),
+        &format!("{name}: as it was read"),
+    );
+    with_axes(
+        panel,
+        Axis(&amplitude_name(scale), &|place| scale.at(place)),
+        Axis("ink (%)", &|shade| 100.0 * shade),
+        heat,
+    )
 }
 
 /// A pixel shows the strongest of its cells, so that no single pulse is lost.
