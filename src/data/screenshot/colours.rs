@@ -274,7 +274,7 @@ fn colour_map(
                 own.rising(palettes, background, (from - to).abs() > 255.0),
             ))
         }
-        None => (fits(&nearest) > 0.3).then(|| (name, nearest.rising(palettes, background, true))),
+        None => (fits(&nearest) > 0.15).then(|| (name, nearest.rising(palettes, background, true))),
     }
 }
 

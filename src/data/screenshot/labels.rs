@@ -8,7 +8,7 @@ pub fn erase(raster: &mut Raster, background: Colour, noise: u8) -> bool {
     let (contrast, all) = (raster.contrast(background), raster.bounds());
     let blobs = words::blobs(&contrast);
     let mut found = legends(raster, &contrast, noise);
-    let pulses = raster.usual_hue(background);
+    let pulses = Hue::of(raster.usual_ink(background), background);
     let is_floor = |rect: Rect| 2 * rect.width() > all.right;
     // Rows of dots can look like letters, but text is grey or has a colour of its own.
     let is_text = |blob: &&Blob| {
@@ -23,11 +23,27 @@ pub fn erase(raster: &mut Raster, background: Colour, noise: u8) -> bool {
     {
         found.push(line_of(word.rect, &blobs));
     }
+    let boxed =
+        blobs.iter().map(|blob| blob.rect).filter(|&rect| is_grey_text(raster, &contrast, rect));
+    if chroma(raster.usual_ink(background)) > 20 {
+        found.extend(boxed.take(8).map(|rect| line_of(rect, &blobs).grown(rect.height() / 3, all)));
+    }
     let margin = raster.line_reach() + 2;
     found.iter_mut().for_each(|rect| *rect = rect.grown(margin, all));
     found.extend(tick_marks(raster, &contrast));
     found.iter().for_each(|&rect| raster.fill(rect, background));
     !found.is_empty()
+}
+
+/// Wide, in strokes and mostly grey, as a legend's text is even where it touches the box.
+fn is_grey_text(raster: &Raster, contrast: &Plane<u8>, rect: Rect) -> bool {
+    let strokes = |y: &usize| runs(&contrast.row(*y)[rect.columns()], 96, 0).count() >= 5;
+    let pixels = rect.rows().flat_map(|y| rect.columns().map(move |x| (x, y)));
+    let strong = pixels.filter(|&(x, y)| contrast.at(x, y) > 96);
+    (6..raster.height / 5).contains(&rect.height())
+        && (3 * rect.height() / 2..raster.width / 2).contains(&rect.width())
+        && rect.rows().filter(strokes).count() >= 4
+        && share(strong.map(|(x, y)| chroma(raster.at(x, y)) < 32)) > 0.6
 }
 
 /// The word with the signs, the words and the legend's sample beside it.

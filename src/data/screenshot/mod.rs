@@ -105,6 +105,9 @@ impl Screenshot {
                 block.iter_mut().for_each(|value| *value *= u8::from(*value > threshold));
             }
         }
+        if self.noise > 0 && self.is_drawn_on {
+            drop_specks(&mut contrast, 2 * self.noise);
+        }
         colours::ink(
             &self.raster,
             contrast,
@@ -160,6 +163,21 @@ fn thresholds(raster: &Raster, background: Colour, is_jpeg: bool) -> Plane<u8> {
         (3 + strongest.unwrap_or(&0) / 6).max(uneven)
     };
     Plane { width, height, values: (0..width * height).map(threshold).collect() }
+}
+
+/// Clears ink up to `faint` that is thinner than two pixels: what JPEG leaves of a line.
+fn drop_specks(contrast: &mut Plane<u8>, faint: u8) {
+    let before = contrast.clone();
+    for y in 0..before.height {
+        for x in runs(before.row(y), 0, 0).flatten().filter(|&x| before.at(x, y) <= faint) {
+            let around =
+                Rect { left: x, top: y, right: x + 1, bottom: y + 1 }.grown(1, before.bounds());
+            let pixels = around.rows().flat_map(|y| &before.row(y)[around.columns()]);
+            if pixels.filter(|&&value| value > 0).count() <= 4 {
+                contrast.set(x, y, 0);
+            }
+        }
+    }
 }
 
 /// Refuses a photograph, a curve, and a chart of every cycle.

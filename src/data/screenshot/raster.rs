@@ -193,11 +193,11 @@ impl Raster {
         commonest(rows.flat_map(|y| self.row(y)[rect.columns()].iter().copied()))
     }
 
-    /// That of most of the ink.
-    pub fn usual_hue(&self, background: Colour) -> Hue {
+    /// The colour of most of the ink.
+    pub fn usual_ink(&self, background: Colour) -> Colour {
         let ink =
             self.values.iter().step_by(13).filter(|&&colour| distance(colour, background) > 20);
-        Hue::of(commonest(ink.copied()), background)
+        commonest(ink.copied())
     }
 
     pub fn contrast(&self, background: Colour) -> Plane<u8> {

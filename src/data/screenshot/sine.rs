@@ -75,7 +75,7 @@ impl Sine {
 pub fn erase(raster: &mut Raster, background: Colour, noise: u8) -> bool {
     let reach = raster.line_reach() as f32 + 1.5;
     let columns = (0..COLUMNS).map(|at| (2 * at + 1) * raster.width / (2 * COLUMNS));
-    let pulses = raster.usual_hue(background);
+    let pulses = Hue::of(raster.usual_ink(background), background);
     let columns = columns.map(|x| sloping_lines(raster, x, background, pulses, reach));
     let columns: Vec<_> = columns.filter(|points| !points.is_empty()).collect();
     let Some((sine, hue)) = fit(&columns, raster, pulses) else { return false };
