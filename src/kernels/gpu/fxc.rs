@@ -81,15 +81,14 @@ fn translate(
         &Default::default(),
     )
     .ok()?;
-    let mut buffers: Vec<_> = module
-        .global_variables
-        .iter()
-        .filter_map(|(_, it)| Some((it.binding?, it.space)))
-        .collect();
+    let used =
+        module.global_variables.iter().filter(|it| !info.get_entry_point(0)[it.0].is_empty());
+    let mut buffers: Vec<_> = used.filter_map(|(_, it)| Some((it.binding?, it.space))).collect();
     buffers.sort_by_key(|it| it.0);
     let mut options = hlsl::Options {
         shader_model: hlsl::ShaderModel::V5_1,
         zero_initialize_workgroup_memory: false,
+        fake_missing_bindings: false,
         restrict_indexing: false,
         force_loop_bounding: false,
         ..Default::default()

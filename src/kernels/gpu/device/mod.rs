@@ -96,6 +96,8 @@ impl Gpu {
         let target = Target { precision, matrices, ..Target::of(device, options.family) };
         let pipelines = Arc::new(Pipelines::new(device, options.cache.clone()));
         let ticks = storage_buffer(device, "ticks", 4)?;
+        // Wine does not clear the memory of a second device, which wgpu relies on.
+        queue.write_buffer(&ticks, 0, &[0; 4]);
         let mut tick = Dispatch::new("tick.wgsl");
         tick.constant("WORKGROUP", 1);
         let identity = (
