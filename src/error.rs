@@ -1,7 +1,10 @@
 //! What can stop the pipeline.
 
+use std::cmp::Reverse;
 use std::fmt::Display;
 use std::path::Path;
+
+use itertools::Itertools;
 
 use crate::data::DataError;
 use crate::kernels::{DeviceError, MissingTensor};
@@ -39,8 +42,8 @@ pub enum Error {
         /// What went wrong.
         cause: String,
     },
-    /// The message of each recording that cannot be used.
-    #[error("{} of the recordings cannot be used\n{}", .0.len(), .0.join("\n"))]
+    /// The message of each recording that cannot be used. Many are shown as a summary.
+    #[error("{} of the recordings cannot be used\n{}", .0.len(), summary(.0))]
     Unreadable(Vec<String>),
     /// The loss or the tensor of this name became NaN or infinite.
     #[error(
@@ -51,6 +54,30 @@ pub enum Error {
     /// The job's watcher asked it to stop.
     #[error("stopped on request")]
     Stopped,
+}
+
+/// Every message, or where they are many, the first few of each fix.
+fn summary(messages: &[String]) -> String {
+    const ALL_UP_TO: usize = 30;
+    const FIXES: usize = 10;
+    const EXAMPLES: usize = 3;
+    if messages.len() <= ALL_UP_TO {
+        return messages.join("\n");
+    }
+    let groups = messages.iter().into_group_map_by(|text| text.split("\nhint: ").nth(1));
+    let groups = groups.into_iter().sorted_by_key(|(fix, all)| (Reverse(all.len()), *fix));
+    let (mut lines, mut counted) = (Vec::new(), 0);
+    for (_, alike) in groups.take(FIXES) {
+        lines.extend(alike.iter().take(EXAMPLES).map(ToString::to_string));
+        if alike.len() > EXAMPLES {
+            lines.push(format!("and {} more like these", alike.len() - EXAMPLES));
+        }
+        counted += alike.len();
+    }
+    if counted < messages.len() {
+        lines.push(format!("and {} others", messages.len() - counted));
+    }
+    lines.join("\n") + "\n`ssafl inspect` with the same paths names every file that cannot be read"
 }
 
 impl From<MissingTensor> for Error {

@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use crate::error::{Error, Result};
 
+/// How the name of a file begins while it is being written.
+const TEMPORARY: &str = ".ssafl-tmp-";
+
 /// Writes beside `path` and renames, so that a crash leaves the old file or the new one.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     replace_with_mode(path, bytes, 0o666)
@@ -23,7 +26,9 @@ pub fn replace_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let write = || {
         let folder = path.parent().unwrap_or(Path::new("."));
         std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new().make_in(folder, |path| options.open(path))?;
+        let mut file = tempfile::Builder::new()
+            .prefix(TEMPORARY)
+            .make_in(folder, |path| options.open(path))?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
         // Not tempfile's `persist`: on Windows that fails while any reader has `path` open.
@@ -35,6 +40,15 @@ pub fn replace_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         Ok(())
     };
     write().map_err(cannot_write(path))
+}
+
+/// Removes what killed processes were writing in `folder`. Only its lock's holder may do so.
+pub fn remove_temporaries(folder: &Path) {
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(TEMPORARY) {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
 }
 
 /// Replaces `to`, even while it is being read.

@@ -50,6 +50,8 @@ mod files;
 #[cfg(feature = "pipeline")]
 mod json;
 #[cfg(feature = "pipeline")]
+mod lock;
+#[cfg(feature = "pipeline")]
 mod report;
 #[cfg(feature = "pipeline")]
 mod run;

@@ -100,7 +100,7 @@ pub fn main() -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
-    eprintln!("error: {}", text::printable(&flags::with_flags(&format!("{error:#}"))));
+    log!("error: {}", text::printable(&flags::with_flags(&format!("{error:#}"))));
     ExitCode::from(if let Some(Error::Stopped) = error.downcast_ref() { 130 } else { 1 })
 }
 

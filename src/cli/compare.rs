@@ -78,7 +78,7 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()
         .run()
     })?;
     if let Err(Error::Stopped | Error::Device(_)) = result {
-        eprintln!("the same command, without --force, continues from {}", out.display());
+        log!("the same command, without --force, continues from {}", out.display());
     }
     let comparison = result?;
     crate::report::of_comparison(&comparison, &out.join("report.html"))?;

@@ -19,12 +19,22 @@ pub fn shown<T>(work: impl FnOnce(Watcher) -> T) -> T {
 /// For work that also stops in good order on Ctrl-C or SIGTERM. Once in a process.
 pub fn watched<T>(work: impl FnOnce(Watcher) -> T) -> anyhow::Result<T> {
     static STOP: AtomicBool = AtomicBool::new(false);
+    // `nohup` has hang-ups ignored, and the handler below would stop on them.
+    // SAFETY: ignoring a signal runs no code.
+    #[cfg(unix)]
+    let ignore_hang_ups = || unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
+    #[cfg(unix)]
+    let under_nohup = ignore_hang_ups() == libc::SIG_IGN;
     ctrlc::set_handler(|| {
         if STOP.swap(true, Ordering::Relaxed) {
             std::process::exit(130);
         }
-        eprintln!("\nstopping after this step; Ctrl-C again stops at once");
+        log!("\nstopping after this step; Ctrl-C again stops at once");
     })?;
+    #[cfg(unix)]
+    if under_nohup {
+        ignore_hang_ups();
+    }
     Ok(shown(|watcher| work(Watcher { should_stop: &|| STOP.load(Ordering::Relaxed), ..watcher })))
 }
 
@@ -40,7 +50,7 @@ impl Console {
                 let bar = stage(name, done, total);
                 // A log file gets no bars, so it gets a line for each stage.
                 if bar.is_hidden() {
-                    eprintln!("{name}");
+                    log!("{name}");
                 }
                 *current = Some(bar);
             }
@@ -68,7 +78,7 @@ impl Console {
 fn say(bar: &Option<ProgressBar>, text: &str) {
     bar.clone()
         .unwrap_or_else(ProgressBar::hidden)
-        .suspend(|| eprintln!("{}", printable(&with_flags(text))));
+        .suspend(|| log!("{}", printable(&with_flags(text))));
 }
 
 fn stage(name: &'static str, done: usize, total: usize) -> ProgressBar {

@@ -33,16 +33,16 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()
     let mut settings = args.training.settings(&out, UNEQUAL_SITES)?;
     // A checkpoint has its weights in it.
     if needs_imagenet(&settings)
-        && !args.training.resume
+        && !args.training.resumes(&out)
         && let Err(Error::Download { url, cause }) = pretrained_file(settings.backbone)
     {
-        eprintln!("warning: cannot download {url}: {cause}");
-        eprintln!("going on from random weights, which is less accurate");
+        log!("warning: cannot download {url}: {cause}");
+        log!("going on from random weights, which is less accurate");
         settings.weights = "none".into();
     }
     let seed = settings.seed.into();
     let (entries, test) = (simulator::fleet(seed, 0.5), simulator::balanced(seed, TESTS));
-    eprintln!("data: {} simulated recordings at four sites, half of them labelled", entries.len());
+    log!("data: {} simulated recordings at four sites, half of them labelled", entries.len());
     args.training.run(
         device,
         &settings,

@@ -38,7 +38,7 @@ impl Device {
 
     fn options(&self) -> GpuOptions {
         let Self { precision, kernel_family: family, tuning, .. } = *self;
-        let announce = || eprintln!("measuring kernel variants, once for this device and network");
+        let announce = || log!("measuring kernel variants, once for this device and network");
         GpuOptions {
             precision,
             family,
@@ -59,7 +59,7 @@ impl Device {
 
 fn announce(adapter: &Adapter) {
     let software = if adapter.is_software() { ", a software driver" } else { "" };
-    eprintln!("device: {} on {}{software}", adapter.name(), adapter.backend());
+    log!("device: {} on {}{software}", adapter.name(), adapter.backend());
 }
 
 /// Opens the chosen device and says which it is.
@@ -72,11 +72,11 @@ pub fn open(device: &Device) -> Result<pipeline::Device> {
             other => other.into(),
         })?;
     if let Some(error) = opened.passed_over() {
-        eprintln!("warning: going on with the CPU, because {error}");
+        log!("warning: going on with the CPU, because {error}");
     }
     match opened.adapter() {
         Some(adapter) => announce(adapter),
-        None => eprintln!("device: {}", opened.name()),
+        None => log!("device: {}", opened.name()),
     }
     Ok(opened)
 }

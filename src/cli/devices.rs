@@ -13,7 +13,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     if adapters().is_empty() {
-        eprintln!("no graphics adapter; a GPU needs its Vulkan, Metal or DX12 driver");
+        log!("no graphics adapter; a GPU needs its Vulkan, Metal or DX12 driver");
     }
     if args.json {
         let describe = |adapter: &Adapter| {

@@ -41,7 +41,7 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()
     let evaluation = shown(|watcher| model.evaluate(&device, &entries, watcher))?;
     if let Some(out) = &args.report {
         model.report_evaluation(&evaluation, out)?;
-        eprintln!("the report is {}", out.display());
+        log!("the report is {}", out.display());
     }
     Ok(if args.json {
         writeln!(stdout(), "{:#}", serde_json::json!(evaluation))

@@ -1,5 +1,18 @@
 //! The `ssafl` command: each subcommand parses, calls the library and prints.
 
+#![warn(
+    clippy::print_stderr,
+    reason = "`eprintln!` panics if the log is full or closed; use `log!`"
+)]
+
+/// A line on standard error. A log that cannot be written must not end the work.
+macro_rules! log {
+    ($($text:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(std::io::stderr(), $($text)*);
+    }};
+}
+
 mod bench;
 mod command;
 mod compare;

@@ -16,6 +16,10 @@ pub fn print(evaluation: &Evaluation) -> std::io::Result<()> {
     for (narrow, broad) in &evaluation.counted_as {
         writeln!(out, "no label is {narrow}, so it is counted as {broad}")?;
     }
+    if !evaluation.untested.is_empty() {
+        let untested = one_line(&evaluation.untested.join(", "));
+        writeln!(out, "not tested, as no recording has the class: {untested}")?;
+    }
     writeln!(out, "accuracy           {:.3}", overall.accuracy)?;
     writeln!(out, "balanced accuracy  {:.3}", overall.balanced_accuracy)?;
     writeln!(out, "macro F1           {:.3}", overall.macro_f1)?;

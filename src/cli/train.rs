@@ -31,7 +31,7 @@ pub struct Args {
 
 pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
     let Args { out, training, .. } = args;
-    let mut settings = match args.from.filter(|_| !training.resume) {
+    let mut settings = match args.from.filter(|_| !training.resumes(&out)) {
         Some(earlier) => {
             ensure!(
                 !out.canonicalize().is_ok_and(|out| folder_of(&earlier)

@@ -34,19 +34,24 @@ pub struct Training {
     /// The largest share of defects that may end as no_defect [default: 0.05]
     #[arg(long, value_name = "SHARE")]
     max_miss: Option<f64>,
-    /// Continues from RUN's checkpoint, with RUN's settings.
+    /// Continues the run in RUN with its settings, or begins one if there is none.
     #[arg(long, conflicts_with = "force")]
-    pub resume: bool,
+    resume: bool,
     /// Replaces the run in RUN.
     #[arg(long)]
     force: bool,
 }
 
 impl Training {
+    /// Whether `out` has a run whose settings it takes. A service resumes from its first start on.
+    pub fn resumes(&self, out: &Path) -> bool {
+        self.resume && RunFolder::new(out).has_begun()
+    }
+
     /// The preset with `own` TOML over it, or a resumed run's settings; then the file and the flags.
     pub fn settings(&self, out: &Path, own: &str) -> Result<Settings> {
         self.over(match self.preset {
-            None if self.resume => RunFolder::new(out).settings()?,
+            None if self.resumes(out) => RunFolder::new(out).settings()?,
             preset => Settings::preset(preset.unwrap_or(Preset::Default)).with(own)?,
         })
     }
@@ -103,7 +108,7 @@ impl Training {
             && matches!(result, Err(Error::Stopped | Error::Device(_)))
             && folder.checkpoint().exists()
         {
-            eprintln!("{place} has a checkpoint; the same command with --resume continues from it");
+            log!("{place} has a checkpoint; the same command with --resume continues from it");
         }
         print_scores(result)?;
         if kept {

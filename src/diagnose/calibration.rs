@@ -2,12 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::histogram::Histogram;
 use crate::kernels::log_softmax;
 use crate::run::VerdictSettings;
 
 /// The deviation of the temperature's logarithm that is believed before any recording is seen.
 /// Without it, a few recordings that are all named rightly would drive the temperature to 0.
 const PRIOR_SPREAD: f32 = 0.5;
+
+/// The logarithms of the temperatures that are tried, from about 0.1 to 10.
+fn log_temperatures() -> impl Iterator<Item = f32> {
+    (-115..=115).map(|step| step as f32 / 50.0)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Calibration {
@@ -25,6 +31,64 @@ pub struct Calibration {
 /// A validation recording's logits, and its true class.
 pub type Trial<'a> = (&'a [f32], usize);
 
+/// All that a calibration needs of one site's validation recordings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TrialSums {
+    recordings: usize,
+    defects: usize,
+    /// For each temperature, the sum of the cross-entropies.
+    losses: Vec<f32>,
+    /// For each temperature, those of the defects' defect probabilities that could pass as harmless.
+    near_misses: Vec<Histogram>,
+}
+
+impl TrialSums {
+    /// `is_defect` has a value for each class, and `pairs` one for each further logit.
+    pub fn new(trials: &[Trial], is_defect: &[bool], pairs: &[[usize; 2]], sure: f32) -> Self {
+        let at = |log: f32| {
+            let (mut loss, mut found) = (0.0, Vec::new());
+            for &(logits, class) in trials {
+                let logs = log_probabilities(logits, pairs, log.exp());
+                loss -= logs[class];
+                if is_defect[class] {
+                    let probabilities: Vec<_> = logs.into_iter().map(f32::exp).collect();
+                    found.push(defect_probability(&probabilities, is_defect));
+                }
+            }
+            (loss, Histogram::of(found.into_iter().filter(|&found| found < 1.0 - sure)))
+        };
+        let (losses, near_misses) = log_temperatures().map(at).unzip();
+        let defects = trials.iter().filter(|&&(_, class)| is_defect[class]).count();
+        Self { recordings: trials.len(), defects, losses, near_misses }
+    }
+
+    /// Without any sum over fewer than `least` recordings, and with near misses counted only in
+    /// bins of a factor of 2. Each is rounded down, which makes `no_defect` harder to reach.
+    pub fn over_at_least(mut self, least: usize) -> Self {
+        if self.recordings < least {
+            self.recordings = 0;
+            self.losses.fill(0.0);
+        }
+        if self.defects < least {
+            self.defects = 0;
+            self.near_misses.fill(Histogram::default());
+        }
+        for found in &mut self.near_misses {
+            *found = found.binned(|probability| probability.log2().floor().exp2());
+        }
+        self
+    }
+
+    pub fn is_sound(&self) -> bool {
+        let count = log_temperatures().count();
+        self.defects <= self.recordings
+            && u32::try_from(self.recordings).is_ok()
+            && (self.losses.len(), self.near_misses.len()) == (count, count)
+            && self.losses.iter().all(|loss| loss.is_finite())
+            && self.near_misses.iter().all(|one| one.is_sound() && one.count() <= self.defects)
+    }
+}
+
 impl Calibration {
     /// The network's own probabilities, of which a verdict needs `sure`.
     pub fn unfitted(sure: f32) -> Self {
@@ -32,26 +96,27 @@ impl Calibration {
         Self { temperature: 1.0, no_defect_below, defect_from, recordings: 0, defects: 0 }
     }
 
-    /// `is_defect` has a value for each class, and `pairs` one for each further logit.
-    pub fn fit(
-        trials: &[Trial],
-        is_defect: &[bool],
-        pairs: &[[usize; 2]],
-        settings: VerdictSettings,
-    ) -> Self {
-        let mut fitted =
-            Self { temperature: temperature(trials, pairs), ..Self::unfitted(settings.sure) };
-        let of_defects = trials.iter().filter(|&&(_, class)| is_defect[class]);
-        let mut found: Vec<_> = of_defects
-            .map(|(logits, _)| defect_probability(&fitted.probabilities(logits, pairs), is_defect))
-            .collect();
-        found.sort_by(f32::total_cmp);
+    /// The likeliest temperature for all these sites' recordings, and the threshold at it.
+    pub fn fit(sites: &[TrialSums], settings: VerdictSettings) -> Self {
+        let cost = |(at, log): (usize, f32)| {
+            let loss: f32 = sites.iter().map(|site| site.losses[at]).sum();
+            (0.5 * (log / PRIOR_SPREAD).powi(2) + loss, at, log.exp())
+        };
+        let least = log_temperatures().enumerate().map(cost).min_by(|a, b| a.0.total_cmp(&b.0));
+        let (_, at, temperature) = least.expect("there are temperatures");
+        let mut fitted = Self {
+            temperature,
+            recordings: sites.iter().map(|site| site.recordings).sum(),
+            defects: sites.iter().map(|site| site.defects).sum(),
+            ..Self::unfitted(settings.sure)
+        };
         // A new defect falls below the kth lowest of n with a chance of k / (n + 1).
-        let rank = (settings.max_miss * (found.len() + 1) as f64) as usize;
-        if let Some(&bound) = found.get(rank.saturating_sub(1)) {
+        let rank = (settings.max_miss * (fitted.defects + 1) as f64) as usize;
+        let near_misses = Histogram::merge(sites.iter().map(|site| &site.near_misses[at]));
+        if let Some(bound) = near_misses.nth(rank.saturating_sub(1)) {
             fitted.no_defect_below = fitted.no_defect_below.min(bound);
         }
-        Self { recordings: trials.len(), defects: found.len(), ..fitted }
+        fitted
     }
 
     /// The least share of missed defects that so many validation defects can confirm.
@@ -85,28 +150,41 @@ fn log_probabilities(logits: &[f32], pairs: &[[usize; 2]], temperature: f32) -> 
     logs
 }
 
-/// The likeliest, from about 0.1 to 10.
-fn temperature(trials: &[Trial], pairs: &[[usize; 2]]) -> f32 {
-    let cost = |log: f32| {
-        let fit = |&(logits, class): &Trial| log_probabilities(logits, pairs, log.exp())[class];
-        0.5 * (log / PRIOR_SPREAD).powi(2) - trials.iter().map(fit).sum::<f32>()
-    };
-    let costs = (-115..=115).map(|step| step as f32 / 50.0).map(|log| (cost(log), log));
-    costs.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(1.0, |(_, log)| log.exp())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn fit(trials: &[([f32; 2], usize)], max_miss: f64) -> Calibration {
+    fn sums(trials: &[([f32; 2], usize)]) -> TrialSums {
         let trials: Vec<_> = trials.iter().map(|(logits, class)| (&logits[..], *class)).collect();
-        Calibration::fit(
-            &trials,
-            &[true, false],
-            &[],
-            VerdictSettings { max_miss, ..crate::run::Settings::default().verdict },
-        )
+        TrialSums::new(&trials, &[true, false], &[], 0.9)
+    }
+
+    fn settings(max_miss: f64) -> VerdictSettings {
+        VerdictSettings { max_miss, ..crate::run::Settings::default().verdict }
+    }
+
+    fn fit(trials: &[([f32; 2], usize)], max_miss: f64) -> Calibration {
+        Calibration::fit(&[sums(trials)], settings(max_miss))
+    }
+
+    #[test]
+    fn sites_sums_give_the_pooled_temperature_and_no_looser_threshold() {
+        let defects = (0..99).map(|n| ([if n < 10 { n as f32 * 0.1 - 9.0 } else { 9.0 }, 0.0], 0));
+        let trials: Vec<_> = defects.chain([([-12.0, 0.0], 1); 400]).collect();
+        let sites: Vec<_> = trials.chunks(60).map(|own| sums(own).over_at_least(8)).collect();
+        assert!(sites.iter().all(TrialSums::is_sound));
+        let (merged, pooled) = (Calibration::fit(&sites, settings(0.05)), fit(&trials, 0.05));
+        assert_eq!(Calibration { no_defect_below: pooled.no_defect_below, ..merged }, pooled);
+        assert!((0.5..=1.0).contains(&(merged.no_defect_below / pooled.no_defect_below)));
+    }
+
+    #[test]
+    fn seven_recordings_leave_no_trace_in_the_sums() {
+        let missed = [([-3.0, 0.0], 0); 7];
+        assert_eq!(sums(&missed).over_at_least(8), sums(&[]));
+        let among_others = sums(&[&missed[..], &[([-3.0, 0.0], 1); 9]].concat()).over_at_least(8);
+        assert_eq!((among_others.recordings, among_others.defects), (16, 0));
+        assert_eq!(among_others.near_misses, sums(&[]).near_misses);
     }
 
     #[test]

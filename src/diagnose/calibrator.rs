@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 
-use super::calibration::Calibration;
+use super::calibration::TrialSums;
 use super::diagnoser::Examiner;
 use super::diagnosis::Case;
 use super::model::TrainedModel;
-use super::novelty::Familiarity;
+use super::novelty::MemberSums;
+use super::sums::Sums;
 use crate::data::encoding::Sample;
 use crate::data::spread_over;
 use crate::error::Result;
@@ -30,29 +31,41 @@ pub struct Calibrator<'a> {
 }
 
 impl Calibrator<'_> {
-    /// Adds a calibration and what is familiar to each of the model's networks. A calibration that
-    /// it has from an earlier run stays only if nothing is left to validate on.
+    /// Adds a calibration and what is familiar to each of the model's networks. In one process no
+    /// sum leaves a site, so the sites that share a network give their sums as one.
     pub fn finish(&self, mut model: TrainedModel) -> Result<TrainedModel> {
         let sites = model.description.sites.clone();
         let mut calibrations = Vec::new();
         for network in 0..sites.len().max(1) {
-            let site = sites.get(network);
-            let own = |one: &&Sample| site.is_none_or(|site| *site == one.entry.site);
-            calibrations.push(self.calibration(&model, self.validation.iter().filter(own))?);
-            if !self.settings.novelty {
-                continue;
-            }
-            let members = self.members(&model, self.training.iter().filter(own))?;
-            let members: Vec<_> = (members.iter())
-                .map(|(case, class)| (&case.diagnosis.evidence.features[..], *class))
-                .collect();
-            if let Some(familiarity) = Familiarity::fit(&members) {
-                let prefix = site.map(|_| TrainedModel::site_prefix(network)).unwrap_or_default();
-                model.weights.insert_all(&prefix, familiarity.tensors());
-            }
+            let sums = vec![self.sums(&model, sites.get(network))?];
+            calibrations.push(Sums::merge(
+                sums,
+                (&mut model, network),
+                self.settings,
+                self.watcher,
+            ));
         }
         model.description.calibrations = calibrations;
         Ok(model)
+    }
+
+    /// Over the recordings of `site`, or over all.
+    pub fn sums(&self, model: &TrainedModel, site: Option<&String>) -> Result<Sums> {
+        let own = |one: &&Sample| site.is_none_or(|site| *site == one.entry.site);
+        let cases =
+            self.classed(model, self.validation.iter().filter(own), "calibrating")?.collect_vec();
+        let trials = (cases.iter())
+            .map(|(case, class)| (&case.diagnosis.evidence.logits[..], *class))
+            .collect_vec();
+        let (is_defect, pairs) = (model.description.defects(), &model.description.pairs);
+        let trials = TrialSums::new(&trials, &is_defect, pairs, self.settings.sure);
+
+        let surveyed = self.training.iter().filter(own).filter(|_| self.settings.novelty);
+        let cases = self.members(model, surveyed)?;
+        let members = (cases.iter())
+            .map(|(case, class)| (&case.diagnosis.evidence.features[..], *class))
+            .collect_vec();
+        Ok(Sums { trials, members: MemberSums::new(&members) })
     }
 
     /// Each recording that is not blank, with its label or else its diagnosis, if the model has that class.
@@ -68,40 +81,6 @@ impl Calibrator<'_> {
             let class = case.entry.class.as_ref().unwrap_or(&case.diagnosis.class);
             model.description.classes.binary_search(class).ok().map(|class| (case, class))
         }))
-    }
-
-    fn calibration<'e>(
-        &self,
-        model: &TrainedModel,
-        validation: impl Iterator<Item = &'e Sample>,
-    ) -> Result<Calibration> {
-        let cases: Vec<_> = self.classed(model, validation, "calibrating")?.collect();
-        let trials: Vec<_> = cases
-            .iter()
-            .map(|(case, class)| (&case.diagnosis.evidence.logits[..], *class))
-            .collect();
-        let (is_defect, pairs) = (model.description.defects(), &model.description.pairs);
-        let fitted = Calibration::fit(&trials, &is_defect, pairs, self.settings);
-        let earlier = model.description.calibrations.first().copied();
-        if let Some(earlier) = earlier.filter(|earlier| trials.is_empty() && earlier.recordings > 0)
-        {
-            let text = "nothing is held out for validation, so the earlier run's calibration stays";
-            self.watcher.note(text);
-            return Ok(earlier);
-        }
-        let (defects, max_miss) = (fitted.defects, self.settings.max_miss);
-        if trials.is_empty() && self.settings.validation > 0.0 {
-            self.watcher.note(
-                "nothing is held out for validation, so confidence is not calibrated, and \
-                 verdict.max_miss has no effect",
-            );
-        } else if !trials.is_empty() && fitted.least_miss() > max_miss {
-            self.watcher.warn(format!(
-                "{defects} validation defects are too few to confirm that a share of at most {max_miss} is missed\n\
-                 hint: label more defects, or raise `verdict.validation`"
-            ));
-        }
-        Ok(fitted)
     }
 
     /// The recordings that stand for the classes, each once. Labels come first, so that a new kind

@@ -21,6 +21,8 @@ pub struct Evaluation {
     pub overall: Scores,
     /// By class.
     pub classes: BTreeMap<String, ClassScores>,
+    /// The model's classes that no recording has, of which the scores say nothing.
+    pub untested: Vec<String>,
     /// By site.
     pub sites: BTreeMap<String, Scores>,
     /// Rows are true classes and columns diagnosed ones, both in the order of `classes`.
@@ -111,6 +113,11 @@ pub fn score(
         classes: (0..)
             .zip(&classes)
             .map(|(at, &name)| (name.clone(), confusion.class(at)))
+            .collect(),
+        untested: classes
+            .iter()
+            .filter(|class| !labels.contains(**class))
+            .map(ToString::to_string)
             .collect(),
         sites: cases.chunk_by(|a, b| a.entry.site == b.entry.site).map(by_site).collect(),
         confusion: confusion.0,

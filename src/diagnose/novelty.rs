@@ -2,18 +2,24 @@
 //!
 //! A class is its mean and the few directions in which it varies most. What is left of a recording
 //! beside them is its distance. Each is a sum over many recordings, so the model holds no single
-//! recording's features.
+//! recording's features. In a fleet, each site describes the classes as it sees them, and a
+//! recording is familiar if it would be at any site.
 
 use std::collections::BTreeMap;
 
+use super::histogram::Histogram;
 use super::vectors::{add, dot, minus};
 use crate::kernels::{Values, Weights};
 
 const PREFIX: &str = "familiar.";
 const LIMIT: &str = "limit";
 /// Recordings for a class's mean, and for each of its directions.
-const SUPPORT: usize = 8;
+pub const SUPPORT: usize = 8;
 const MOST_DIRECTIONS: usize = 12;
+/// Means and directions in a model. With more sites than this allows, each keeps fewer directions.
+const MOST_ROWS: usize = 4096;
+/// The bins in which a site counts distances, to a factor of 2.
+const BINS: f32 = 32.0;
 /// Fewer recordings cannot say where the familiar ends.
 const FEWEST: usize = 50;
 /// The share of the training recordings that lie within the limit.
@@ -27,7 +33,7 @@ const FLOOR: f32 = 0.1;
 pub type Member<'a> = (&'a [f32], usize);
 
 pub struct Familiarity {
-    /// For each class, its mean and then its directions.
+    /// For each class at each site, its mean and then its directions.
     classes: BTreeMap<usize, Vec<Vec<f32>>>,
     limit: f32,
 }
@@ -52,22 +58,60 @@ fn directions(offsets: &[Vec<f32>]) -> Vec<(Vec<f32>, f32)> {
     found
 }
 
-impl Familiarity {
-    /// Nothing, if the recordings are too few or all alike.
-    pub fn fit(members: &[Member]) -> Option<Self> {
+/// All that [`Familiarity`] needs of one site's training recordings.
+pub struct MemberSums {
+    /// For each class that has enough recordings, its mean and then its directions.
+    pub classes: Vec<Vec<Vec<f32>>>,
+    /// From each recording to the classes without it.
+    pub distances: Histogram,
+}
+
+impl MemberSums {
+    pub fn new(members: &[Member]) -> Self {
         // A class lies too near to its own members, so each is measured against the others.
         let mut distances = Vec::new();
         for fold in 0..FOLDS {
             let others = members.iter().enumerate().filter(|(at, _)| at % FOLDS != fold);
-            let without = Self::unlimited(others.map(|(_, member)| member));
+            let without = Familiarity::unlimited(others.map(|(_, member)| member));
             let own = members.iter().skip(fold).step_by(FOLDS);
             let known = own.filter(|(_, class)| without.classes.contains_key(class));
             distances.extend(known.map(|(features, _)| without.novelty(features)));
         }
-        distances.sort_by(f32::total_cmp);
-        let limit = *distances.get((WITHIN * distances.len() as f32) as usize)?;
-        (distances.len() >= FEWEST && limit.is_normal())
-            .then(|| Self { limit, ..Self::unlimited(members.iter()) })
+        let classes = Familiarity::unlimited(members.iter()).classes.into_values().collect();
+        Self { classes, distances: Histogram::of(distances) }
+    }
+
+    /// With distances counted only in bins, and only if there are `least` of them.
+    pub fn over_at_least(self, least: usize) -> Self {
+        let bin = |distance: f32| ((distance.log2() * BINS).round() / BINS).exp2();
+        let enough = Some(self.distances.binned(bin)).filter(|all| all.count() >= least);
+        Self { distances: enough.unwrap_or_default(), ..self }
+    }
+
+    pub fn is_sound(&self, classes: usize, features: usize) -> bool {
+        let fits = |row: &Vec<f32>| row.len() == features && row.iter().all(|x| x.is_finite());
+        let whole = |rows: &Vec<Vec<f32>>| {
+            (1..=1 + MOST_DIRECTIONS).contains(&rows.len()) && rows.iter().all(fits)
+        };
+        self.classes.len() <= classes && self.classes.iter().all(whole) && self.distances.is_sound()
+    }
+}
+
+impl Familiarity {
+    /// Nothing, if these sites' recordings are too few or all alike.
+    pub fn fit(sites: Vec<MemberSums>) -> Option<Self> {
+        let distances = Histogram::merge(sites.iter().map(|site| &site.distances));
+        let limit = distances.nth((WITHIN * distances.count() as f32) as usize)?;
+        let mut classes: Vec<_> = sites.into_iter().flat_map(|site| site.classes).collect();
+        let rows = MOST_ROWS.checked_div(classes.len())?.max(1);
+        classes.iter_mut().for_each(|class| class.truncate(rows));
+        (distances.count() >= FEWEST && limit.is_normal())
+            .then(|| Self { limit, classes: classes.into_iter().enumerate().collect() })
+    }
+
+    /// Whether a model's tensor of this name is one of [`Self::tensors`].
+    pub fn owns(name: &str) -> bool {
+        name.starts_with(PREFIX)
     }
 
     fn unlimited<'a>(members: impl Iterator<Item = &'a Member<'a>>) -> Self {
@@ -134,10 +178,25 @@ mod tests {
         (0..40).map(|at| random.normal() * spread(at) + 3.0 * class as f32).collect()
     }
 
-    fn fitted(counts: [usize; 2], random: &mut Random) -> Option<Familiarity> {
+    fn sums(counts: [usize; 2], random: &mut Random) -> MemberSums {
         let classes = [vec![0; counts[0]], vec![1; counts[1]]].concat();
         let all: Vec<_> = classes.iter().map(|&class| draw(class, random)).collect();
-        Familiarity::fit(&all.iter().map(Vec::as_slice).zip(classes).collect::<Vec<_>>())
+        MemberSums::new(&all.iter().map(Vec::as_slice).zip(classes).collect::<Vec<_>>())
+    }
+
+    fn fitted(counts: [usize; 2], random: &mut Random) -> Option<Familiarity> {
+        Familiarity::fit(vec![sums(counts, random)])
+    }
+
+    #[test]
+    fn a_class_that_one_site_has_is_familiar_to_all() {
+        let random = &mut Random::new(1);
+        let sites = [[200, 0], [200, 7], [0, 200]].map(|own| sums(own, random).over_at_least(8));
+        assert!(sites.iter().all(|site| site.classes.len() == 1 && site.is_sound(2, 40)));
+        let known = Familiarity::fit(sites.into()).unwrap();
+        let flagged = (0..1000).filter(|n| known.novelty(&draw(n % 2, random)) > 1.0).count();
+        assert!((1..50).contains(&flagged), "{flagged}");
+        assert!(known.novelty(&draw(2, random)) > 1.0);
     }
 
     #[test]

@@ -89,6 +89,11 @@ impl Connection {
                     .into(),
                 "get a new bundle with `ssafl fleet add`; reload a server that `serve` did not start",
             )
+        } else if text.contains("not valid yet") {
+            refused(
+                format!("this machine's clock is earlier than the fleet's certificates ({text})"),
+                "set the clock; a fleet that this release makes works at any time",
+            )
         } else if text.contains("invalid peer certificate") {
             refused(
                 format!("the server's certificate belongs to another fleet ({text})"),

@@ -11,12 +11,15 @@ use serde::{Deserialize, Serialize};
 
 pub use super::id::Id;
 use crate::data::{Input, Kind, Scale};
+use crate::diagnose::usual_harmless;
 use crate::error::Error;
 use crate::federation::{Phase, Update};
 use crate::run::TrainingData;
 
 /// Raised whenever a message changes its meaning.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
+/// Releases may train differently, so all of a fleet must run the same.
+pub(super) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// Bytes of a model or an update in one message: two seconds at 1 Mbit/s.
 pub const CHUNK: usize = 256 << 10;
 /// Of any file that travels; the large backbone takes 70.
@@ -47,9 +50,35 @@ impl Service {
     }
 }
 
+/// What every release can read of any other's request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Release {
+    pub protocol: u32,
+    /// Version 1 of the protocol did not state it.
+    #[serde(rename = "release", default = "first_release")]
+    pub name: String,
+}
+
+fn first_release() -> String {
+    "0.1.0".into()
+}
+
+impl Release {
+    pub fn own() -> Self {
+        Self { protocol: PROTOCOL, name: RELEASE.into() }
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "ssafl {:.32} (protocol {})", self.name, self.protocol)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Request {
-    pub protocol: u32,
+    #[serde(flatten)]
+    pub release: Release,
     /// Absent until the site knows it.
     pub run: Option<Id>,
     pub ask: Ask,
@@ -85,6 +114,12 @@ pub struct Offer {
     pub classes: Vec<String>,
     /// The amplitude range that all its recordings share, if they do.
     pub scales: Vec<Scale>,
+    /// The classes that it knows to be no defects.
+    #[serde(default)]
+    pub harmless: Vec<String>,
+    /// Those that it knows to be defects. Of any other class, it takes the other sites' word.
+    #[serde(default)]
+    pub defects: Vec<String>,
 }
 
 impl Offer {
@@ -92,7 +127,14 @@ impl Offer {
         // Where scales differ, each may be that of a single recording.
         let scales = Some(data.encoding.scales()).filter(|scales| scales.len() == 1);
         let (kinds, classes) = (data.kinds(), data.classes.clone());
-        Self { input: data.input, kinds, classes, scales: scales.unwrap_or_default() }
+        let (harmless, defects): (Vec<_>, _) =
+            classes.iter().cloned().partition(|class| data.harmless.contains(class));
+        let (harmless, defects) = match data.harmless == usual_harmless() {
+            true => (harmless, Vec::new()),
+            false => (data.harmless.clone(), defects),
+        };
+        let scales = scales.unwrap_or_default();
+        Self { input: data.input, kinds, classes, scales, harmless, defects }
     }
 }
 
@@ -131,6 +173,7 @@ pub(crate) enum Stage {
     Gathering,
     Pretrain,
     Downstream,
+    Calibrating,
     Finished,
 }
 
@@ -157,6 +200,11 @@ pub(super) enum Turn {
     #[serde(rename = "settled")]
     Closed(Receipt),
     Train {
+        ticket: Ticket,
+        classes: Vec<String>,
+    },
+    /// The network is trained. The site uploads its sums under this ticket's id.
+    Sum {
         ticket: Ticket,
         classes: Vec<String>,
     },
@@ -189,7 +237,9 @@ impl Ticket {
 pub enum Receipt {
     /// It is in a version that is safe on the coordinator's disk.
     Included(Update),
-    /// Its phase had all its rounds before it arrived.
+    /// It was a site's sums, and they are safe on the coordinator's disk.
+    Summed,
+    /// Its phase had no round left for it.
     Late,
     /// For this cause.
     Refused(String),
@@ -203,6 +253,8 @@ pub enum Published {
     Start(Phase),
     /// What trains, after this many of the phase's updates.
     Version(Phase, usize),
+    /// The whole trained model, before it is calibrated.
+    Trained,
     /// The finished model.
     Final,
 }
@@ -212,6 +264,7 @@ impl Published {
         match self {
             Self::Start(phase) => format!("{}-start.safetensors", phase.name()),
             Self::Version(phase, version) => format!("{}-{version}.safetensors", phase.name()),
+            Self::Trained => "trained.safetensors".into(),
             Self::Final => "final.safetensors".into(),
         }
     }

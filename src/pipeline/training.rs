@@ -40,9 +40,15 @@ pub struct Training<'a> {
 }
 
 impl Training<'_> {
-    /// Returns the scores on the test recordings, if there are any.
+    /// Returns the scores on the test recordings, if there are any and the run had not finished before.
     pub fn run(self, device: &Device) -> Result<Option<Evaluation>> {
         let folder = RunFolder::new(self.out);
+        let _lock = folder.lock()?;
+        if self.start == Start::Resume && Prepared::has_finished(self.settings, self.data, &folder)?
+        {
+            self.watcher.note("this run has finished, so there is nothing left to train");
+            return Ok(None);
+        }
         let prepared = Prepared::new(self.settings, self.data, &folder, self.start, self.watcher)?;
         let outcome =
             device.run(self.watcher, |executor, watcher| prepared.train(executor, true, watcher));

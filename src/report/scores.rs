@@ -11,6 +11,10 @@ pub fn sections(evaluation: &Evaluation) -> [Section; 2] {
             " The model was trained on {seen_in_training} of them, so the scores are too high."
         );
     }
+    if !evaluation.untested.is_empty() {
+        let untested = evaluation.untested.join(", ");
+        note += &format!(" Not tested, as no recording has the class: {untested}.");
+    }
     let accuracy = Tile {
         name: "balanced accuracy",
         value: percent(overall.balanced_accuracy),

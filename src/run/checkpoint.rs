@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{RunFolder, Settings};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::federation::{Phase, Progress, Simulation, Update};
 use crate::kernels::Weights;
 use crate::weights;
@@ -38,13 +38,6 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// Refuses one that was made with other `settings`.
     pub fn load(folder: &RunFolder, settings: &Settings) -> Result<Self> {
-        if !folder.checkpoint().exists() {
-            let cause =
-                if folder.is_finished() { "this run has finished" } else { "has no checkpoint" };
-            let hint =
-                "to train again from the start, use `Start::Overwrite` instead of `Start::Resume`";
-            return Err(Error::at(folder.path(), cause, hint));
-        }
         let (tensors, stored) = weights::load::<Self>(&folder.checkpoint())?;
         folder.check_same_settings(&stored.settings, settings)?;
         Ok(Self { start: tensors.under(START), tensors, ..stored })

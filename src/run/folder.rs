@@ -11,6 +11,7 @@ use super::settings::Settings;
 use crate::data::Part;
 use crate::diagnose::{Evaluation, TrainedModel};
 use crate::error::{Error, Result};
+use crate::lock::Lock;
 use crate::{files, json};
 
 const MODEL: &str = "model.safetensors";
@@ -22,6 +23,8 @@ const EVALUATION: &str = "evaluation.json";
 const FLEET: &str = "fleet-state";
 const EXAMPLES: &str = "examples.safetensors";
 const REPORT: &str = "report.html";
+/// Holds a new run's settings and recordings while the earlier run's model is still in use.
+const NEXT: &str = "next-run";
 const ALL: [&str; 9] =
     [MODEL, CHECKPOINT, SETTINGS, RECORDINGS, METRICS, EVALUATION, FLEET, EXAMPLES, REPORT];
 
@@ -53,13 +56,33 @@ impl RunFolder {
         self.0.file_name().unwrap_or(self.0.as_os_str()).display().to_string()
     }
 
+    /// Takes the folder for this process, and removes what a killed one was writing.
+    pub fn lock(&self) -> Result<Lock> {
+        let lock = Lock::take(&self.0, "run")?;
+        [&self.0, &self.fleet_state(), &self.0.join(NEXT)]
+            .into_iter()
+            .for_each(|folder| files::remove_temporaries(folder));
+        Ok(lock)
+    }
+
+    /// Whether a run has begun here, so that it has settings.
+    pub fn has_begun(&self) -> bool {
+        self.latest(SETTINGS).exists()
+    }
+
+    /// The file of the run that began last.
+    fn latest(&self, name: &str) -> PathBuf {
+        let next = self.0.join(NEXT).join(name);
+        if next.exists() { next } else { self.0.join(name) }
+    }
+
     pub fn holds_a_run(&self) -> bool {
         ALL.iter().any(|name| self.0.join(name).exists())
     }
 
     /// More than the first files of a run that was killed as it began.
     pub fn holds_training(&self) -> bool {
-        [MODEL, CHECKPOINT, METRICS].iter().any(|name| self.0.join(name).exists())
+        self.is_finished() || [CHECKPOINT, METRICS].iter().any(|name| self.0.join(name).exists())
     }
 
     pub fn refuse_overwriting(&self) -> Error {
@@ -83,18 +106,8 @@ impl RunFolder {
         Err(Error::at(&self.0, cause, "resume without changing settings, or start a new run"))
     }
 
-    /// Refuses to resume on data with another fingerprint than `then`.
-    pub fn check_same_data(&self, then: u64, now: u64) -> Result<()> {
-        let hint = "resume with the same training and test recordings, or start a new run";
-        if then == now {
-            Ok(())
-        } else {
-            Err(Error::at(&self.0, "the run began with other data", hint))
-        }
-    }
-
     pub fn is_finished(&self) -> bool {
-        self.model_file().exists() && !self.checkpoint().exists()
+        self.model_file().exists() && !self.checkpoint().exists() && !self.0.join(NEXT).exists()
     }
 
     pub fn checkpoint(&self) -> PathBuf {
@@ -123,20 +136,59 @@ impl RunFolder {
         self.0.join(FLEET)
     }
 
-    /// Removes an earlier run's files, and nothing else, and describes the new run.
+    /// Ends an earlier run and describes the new one. An earlier model stays, with all that
+    /// describes it, until [`Self::write_model`].
     pub fn begin(&self, settings: &Settings, recordings: &[Listed]) -> Result<()> {
+        let mut home = self.0.clone();
+        if self.model_file().exists() {
+            home.push(NEXT);
+            std::fs::create_dir_all(&home).map_err(files::cannot_write(&home))?;
+        } else {
+            self.remove(&[EVALUATION, EXAMPLES, REPORT])?;
+            files::remove_folder(&self.0.join(NEXT))?;
+        }
         files::remove_folder(&self.fleet_state())?;
-        ALL.iter().try_for_each(|name| files::remove(&self.0.join(name)))?;
-        files::replace(&self.0.join(SETTINGS), settings.to_toml().as_bytes())?;
-        self.write_lines(RECORDINGS, recordings)
+        self.remove(&[CHECKPOINT, METRICS])?;
+        files::replace(&home.join(SETTINGS), settings.to_toml().as_bytes())?;
+        write_lines(&home.join(RECORDINGS), recordings)
+    }
+
+    fn remove(&self, names: &[&str]) -> Result<()> {
+        names.iter().try_for_each(|name| files::remove(&self.0.join(name)))
+    }
+
+    /// The recordings of the run that began last.
+    pub fn listing(&self) -> Vec<Listed> {
+        read_lines(&self.latest(RECORDINGS))
+    }
+
+    pub fn write_listing(&self, recordings: &[Listed]) -> Result<()> {
+        write_lines(&self.latest(RECORDINGS), recordings)
     }
 
     pub fn write_metrics(&self, lines: &[impl Serialize]) -> Result<()> {
-        self.write_lines(METRICS, lines)
+        write_lines(&self.metrics_file(), lines)
     }
 
     pub fn write_model(&self, model: &TrainedModel) -> Result<()> {
-        model.save(&self.model_file())
+        model.save(&self.model_file()).and_then(|()| self.take_over())
+    }
+
+    /// For a coordinator whose sites each train a model of their own.
+    pub fn end_without_model(&self) -> Result<()> {
+        self.remove(&[MODEL]).and_then(|()| self.take_over())
+    }
+
+    /// Replaces what described the earlier model.
+    fn take_over(&self) -> Result<()> {
+        self.remove(&[EVALUATION, EXAMPLES, REPORT])?;
+        for name in [SETTINGS, RECORDINGS] {
+            let (from, to) = (self.latest(name), self.0.join(name));
+            if from != to {
+                files::rename(&from, &to).map_err(files::cannot_write(&to))?;
+            }
+        }
+        files::remove_folder(&self.0.join(NEXT))
     }
 
     /// The checkpoint goes last, so that a run cut short here can still be resumed.
@@ -147,8 +199,9 @@ impl RunFolder {
         files::remove(&self.checkpoint())
     }
 
+    /// Of the run that began last.
     pub fn settings(&self) -> Result<Settings> {
-        let path = self.0.join(SETTINGS);
+        let path = self.latest(SETTINGS);
         let hint = "use the folder of a run that has begun";
         Settings::from_toml(
             &std::fs::read_to_string(&path).map_err(|error| Error::at(&path, error, hint))?,
@@ -166,11 +219,7 @@ impl RunFolder {
 
     /// Each recording's part, by its fingerprint; none if the model was copied without its list.
     pub fn parts(&self) -> HashMap<u64, Part> {
-        let part = |Listed { fingerprint, part, .. }| {
-            Some((u64::from_str_radix(&fingerprint, 16).ok()?, part))
-        };
-        // A copy of a held-out recording is unused, and must not stand for it.
-        self.lines(RECORDINGS).into_iter().filter_map(part).into_grouping_map().min()
+        parts_of(&read_lines(&self.0.join(RECORDINGS)))
     }
 
     /// The fingerprints of the training recordings.
@@ -180,16 +229,23 @@ impl RunFolder {
     }
 
     pub fn metrics<T: DeserializeOwned>(&self) -> Vec<T> {
-        self.lines(METRICS)
+        read_lines(&self.metrics_file())
     }
+}
 
-    fn lines<T: DeserializeOwned>(&self, name: &str) -> Vec<T> {
-        let text = std::fs::read_to_string(self.0.join(name)).unwrap_or_default();
-        text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
-    }
+/// Each recording's part, by its fingerprint.
+pub fn parts_of(listing: &[Listed]) -> HashMap<u64, Part> {
+    let part = |one: &Listed| Some((u64::from_str_radix(&one.fingerprint, 16).ok()?, one.part));
+    // A copy of a held-out recording is unused, and must not stand for it.
+    listing.iter().filter_map(part).into_grouping_map().min()
+}
 
-    fn write_lines(&self, name: &str, lines: &[impl Serialize]) -> Result<()> {
-        let line = |line| serde_json::to_string(line).expect("lines are plain values") + "\n";
-        files::replace(&self.0.join(name), lines.iter().map(line).collect::<String>().as_bytes())
-    }
+fn read_lines<T: DeserializeOwned>(path: &Path) -> Vec<T> {
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+}
+
+fn write_lines(path: &Path, lines: &[impl Serialize]) -> Result<()> {
+    let line = |line| serde_json::to_string(line).expect("lines are plain values") + "\n";
+    files::replace(path, lines.iter().map(line).collect::<String>().as_bytes())
 }

@@ -113,10 +113,16 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// How every run ends where there are recordings: it calibrates, stores and scores the model.
+    pub fn calibrator(self) -> Calibrator<'a> {
+        let Self { executor, data, watcher, .. } = self;
+        let (training, validation) = (&data.training, &data.validation);
+        let settings = VerdictSettings::of(self.settings);
+        Calibrator { executor, settings, training, validation, watcher }
+    }
+
+    /// Ends a run whose recordings are all here: it calibrates, stores and scores the model.
     pub fn conclude(self, mut model: TrainedModel, with_report: bool) -> Result<Outcome> {
-        let Self { executor, data, folder, watcher, .. } = self;
-        // In a fleet, only the site knows these.
+        let Self { data, watcher, .. } = self;
         (model.description.encoding, model.description.harmless) =
             (data.encoding.clone(), data.harmless.clone());
         let unknown =
@@ -125,15 +131,16 @@ impl<'a> Job<'a> {
             watcher
                 .warn(format!("dataset.toml calls {class:?} harmless, but there is no such class"));
         }
-        let (settings, training, validation) =
-            (VerdictSettings::of(self.settings), &data.training, &data.validation);
-        let model =
-            Calibrator { executor, settings, training, validation, watcher }.finish(model)?;
+        self.store_and_score(self.calibrator().finish(model)?, with_report)
+    }
+
+    pub fn store_and_score(self, model: TrainedModel, with_report: bool) -> Result<Outcome> {
+        let Self { executor, data, folder, watcher, .. } = self;
         folder.write_model(&model)?;
         let examiner = Examiner { executor, model: &model, site: None, watcher };
         let evaluation = self.evaluate(examiner)?;
         if with_report {
-            of_run(examiner, folder, training, evaluation.as_ref())?;
+            of_run(examiner, folder, &data.training, evaluation.as_ref())?;
         }
         folder.finish(evaluation.as_ref())?;
         Ok(Outcome { model, evaluation })

@@ -1,5 +1,6 @@
 //! A run: its settings, its data, its folder and checkpoints, and the whole job.
 
+mod changed_data;
 mod checkpoint;
 mod dataset;
 mod folder;
@@ -10,6 +11,7 @@ mod starting_weights;
 mod stored;
 mod training_data;
 
+pub use changed_data::reload;
 pub use checkpoint::{CHECKPOINT_EVERY, Checkpoint};
 pub use dataset::Dataset;
 pub use folder::RunFolder;

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
+use super::changed_data::{check_same_sites_and_classes, reload};
 use super::starting_weights::{earlier_run, starting_backbone, starting_heads};
 use super::{Checkpoint, Dataset, Job, Outcome, RunFolder, Settings, TrainingData};
 use crate::error::{Error, Result};
 use crate::federation::Phase;
-use crate::kernels::{Executor, Weights};
+use crate::kernels::{Executor, Weights, afford_on_host};
 use crate::watcher::Watcher;
 
 /// What to do about a run that is already in the folder.
@@ -18,7 +19,8 @@ pub enum Start {
     New,
     /// Replace it.
     Overwrite,
-    /// Continue it from its checkpoint. The settings and the data must be the same.
+    /// Continue it from its checkpoint, begin it if there is none, and leave a finished one as it
+    /// is. The settings, the sites and the classes must be the same; recordings may come and go.
     Resume,
 }
 
@@ -31,7 +33,30 @@ pub struct Prepared<'a> {
     network: Option<Weights>,
 }
 
+fn settings_for(settings: &Settings, dataset: &Dataset) -> Settings {
+    let named = dataset.entries.iter().map(|entry| &entry.site).unique().count();
+    settings.for_sites(settings.data.deal_to.unwrap_or(named))
+}
+
 impl<'a> Prepared<'a> {
+    /// Whether resuming has nothing left to do. Refuses a finished run of other settings.
+    pub fn has_finished(
+        settings: &Settings,
+        dataset: &Dataset,
+        folder: &RunFolder,
+    ) -> Result<bool> {
+        if folder.fleet_state().exists() {
+            let hint =
+                "go on with the `ssafl fleet` command that began it, or choose another folder";
+            return Err(Error::at(folder.path(), "holds a fleet's run", hint));
+        }
+        if folder.is_finished() && folder.has_begun() {
+            let then = folder.settings()?.to_toml();
+            folder.check_same_settings(&then, &settings_for(settings, dataset))?;
+        }
+        Ok(folder.is_finished())
+    }
+
     pub fn new(
         settings: &Settings,
         dataset: &Dataset,
@@ -39,17 +64,21 @@ impl<'a> Prepared<'a> {
         start: Start,
         watcher: Watcher,
     ) -> Result<Self> {
-        let named = dataset.entries.iter().map(|entry| &entry.site).unique().count();
-        let settings = settings.for_sites(settings.data.deal_to.unwrap_or(named));
+        let settings = settings_for(settings, dataset);
         settings.check()?;
         // What can fail quickly comes before the reading.
         let (mut network, fingerprint) = match start {
             Start::New if folder.holds_a_run() => return Err(folder.refuse_overwriting()),
-            Start::Resume => (None, Some(Checkpoint::load(folder, &settings)?.data)),
+            Start::Resume if folder.checkpoint().exists() => {
+                (None, Some(Checkpoint::load(folder, &settings)?.data))
+            }
             _ => (Some(starting_backbone(&settings)?), None),
         };
         let parts = earlier_run(&settings).map_or_else(HashMap::new, |run| run.parts());
-        let data = TrainingData::load(&settings, dataset, parts, watcher)?;
+        let data = match fingerprint {
+            Some(then) => reload(&settings, dataset, (folder, then), parts, watcher)?,
+            None => TrainingData::load(&settings, dataset, parts, watcher)?,
+        };
         if data.classes.len() < 2 {
             let cause = format!(
                 "training needs labelled recordings of two classes or more, and found {:?}",
@@ -61,7 +90,11 @@ impl<'a> Prepared<'a> {
             ));
         }
         data.check_sites(&settings)?;
-        fingerprint.map(|then| folder.check_same_data(then, data.fingerprint())).transpose()?;
+        check_memory(&settings, &data)?;
+        if fingerprint.is_some() {
+            check_same_sites_and_classes(folder, &data)?;
+            folder.write_listing(&data.listing)?;
+        }
         if let Some(network) = &mut network {
             network.insert_all("", starting_heads(&settings, &data.classes)?);
         }
@@ -91,4 +124,26 @@ impl<'a> Prepared<'a> {
         }
         job.conclude(model, with_report)
     }
+}
+
+/// Refuses more sites than this machine can simulate.
+fn check_memory(settings: &Settings, data: &TrainingData) -> Result<()> {
+    // The device's, and two while a checkpoint is written.
+    const COPIES: usize = 3;
+    let of_a_site = |phase: Phase| {
+        let (schedule, task) = (phase.schedule(settings), phase.task(settings, data.classes.len()));
+        // The weights and Adam's two moments, and in pretraining the target network.
+        let arrays = if phase == Phase::Pretrain { 4 } else { 3 };
+        COPIES * arrays * size_of::<f32>() * task.layout(settings.backbone, schedule.frozen).len
+    };
+    let (sites, each) =
+        (data.sites().len(), of_a_site(Phase::first(settings)).max(of_a_site(Phase::Downstream)));
+    afford_on_host(sites * each, None).map_err(|_| {
+        let cause = format!(
+            "{sites} sites in one process need {} MiB of memory, {} MiB each, and less is free",
+            (sites * each) >> 20,
+            each >> 20
+        );
+        Error::invalid(cause, "put the recordings into fewer sites' folders, or use a fleet")
+    })
 }

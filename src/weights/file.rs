@@ -6,6 +6,7 @@ use std::path::Path;
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
+use itertools::Itertools;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::Serialize;
@@ -18,20 +19,54 @@ use crate::kernels::{Values, Weights};
 /// Raised whenever a stored model or checkpoint changes its meaning.
 const FORMAT: u32 = 1;
 const METADATA_KEY: &str = "ssafl";
+/// How the metadata begins, before eight hexadecimal digits. The first release wrote no checksum.
+const CHECKSUM: &str = r#"{"checksum":""#;
+
+/// The CRC-32 of `text`, and of each tensor's name, type, shape and bytes, by name.
+fn checksum<'a>(text: &str, tensors: impl Iterator<Item = (&'a str, TensorView<'a>)>) -> String {
+    let mut sum = crc32fast::Hasher::new();
+    sum.update(text.as_bytes());
+    for (name, view) in tensors.sorted_by_key(|&(name, _)| name) {
+        sum.update(format!("{name} {} {}", view.dtype(), view.shape().iter().join(",")).as_bytes());
+        sum.update(view.data());
+    }
+    format!("{:08x}", sum.finalize())
+}
 
 /// The f32 and f16 tensors of any safetensors file.
 pub fn read(path: &Path) -> Result<Weights> {
     Ok(parse(&files::read(path)?, path)?.0)
 }
 
-/// The tensors and the metadata of a file, which errors call `path`.
-fn parse(bytes: &[u8], path: &Path) -> Result<(Weights, Option<String>)> {
+/// Whether the file can be read, and matches its checksum if it has one.
+pub(crate) fn is_whole(path: &Path) -> bool {
+    std::fs::read(path).is_ok_and(|bytes| open(&bytes, path).is_ok())
+}
+
+/// The tensors of a file, which errors call `path`, and its metadata without the checksum.
+fn open<'a>(bytes: &'a [u8], path: &Path) -> Result<(SafeTensors<'a>, Option<String>)> {
     let damaged = |error| {
         let cause = format!("is not a safetensors file ({error})");
         Error::at(path, cause, "it may be cut short; copy it again")
     };
     let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
     let file = SafeTensors::deserialize(bytes).map_err(damaged)?;
+    let metadata = header.metadata().as_ref().and_then(|map| map.get(METADATA_KEY));
+    let Some(checked) = metadata.and_then(|text| text.strip_prefix(CHECKSUM)) else {
+        return Ok((file, metadata.cloned()));
+    };
+    let (stated, rest) = checked.split_once("\",").unwrap_or_default();
+    let text = format!("{{{rest}");
+    if stated != checksum(&text, file.iter()) {
+        let hint =
+            "copy it again or restore it from a backup; else train again with `Start::Overwrite`";
+        return Err(Error::at(path, "is damaged: its content does not match its checksum", hint));
+    }
+    Ok((file, Some(text)))
+}
+
+fn parse(bytes: &[u8], path: &Path) -> Result<(Weights, Option<String>)> {
+    let (file, metadata) = open(bytes, path)?;
     let floats = file.iter().filter_map(|(name, view)| {
         let (singles, halves) = (view.data().as_chunks().0, view.data().as_chunks().0);
         let values = match view.dtype() {
@@ -47,7 +82,6 @@ fn parse(bytes: &[u8], path: &Path) -> Result<(Weights, Option<String>)> {
         };
         Some((name.to_owned(), Values { shape: view.shape().to_vec(), values }))
     });
-    let metadata = header.metadata().as_ref().and_then(|map| map.get(METADATA_KEY)).cloned();
     Ok((Weights(floats.collect()), metadata))
 }
 
@@ -73,9 +107,15 @@ pub(crate) fn from_bytes<T: DeserializeOwned>(bytes: &[u8], path: &Path) -> Resu
     Ok((weights, serde_json::from_value(metadata).map_err(foreign)?))
 }
 
-/// Stores the tensors with the format version and the fields of `description`, which may be `()`.
+/// Stores the tensors with a checksum, the format version and the fields of `description`, which
+/// may be `()`.
 pub fn save(path: &Path, weights: &Weights, description: &impl Serialize) -> Result<()> {
-    files::replace(path, &file(weights, description, Dtype::F32))
+    files::replace(path, &to_bytes(weights, description))
+}
+
+/// What [`save`] would write.
+pub(crate) fn to_bytes(weights: &Weights, description: &impl Serialize) -> Vec<u8> {
+    file(weights, description, Dtype::F32)
 }
 
 /// What [`save`] would write, in 16-bit floats.
@@ -99,8 +139,11 @@ fn file(weights: &Weights, description: &impl Serialize, kind: Dtype) -> Vec<u8>
     });
     let bytes: Vec<_> = bytes.collect();
     let views = weights.0.iter().zip(&bytes).map(|((name, tensor), bytes)| {
-        (name, TensorView::new(kind, tensor.shape.clone(), bytes).expect("values fill their shape"))
+        let view = TensorView::new(kind, tensor.shape.clone(), bytes);
+        (name.as_str(), view.expect("values fill their shape"))
     });
-    let metadata = HashMap::from([(METADATA_KEY.to_owned(), metadata.to_string())]);
+    let text = metadata.to_string();
+    let text = format!("{CHECKSUM}{}\",{}", checksum(&text, views.clone()), &text[1..]);
+    let metadata = HashMap::from([(METADATA_KEY.to_owned(), text)]);
     safetensors::serialize(views, Some(metadata)).expect("the tensors and the metadata are plain")
 }

@@ -1,27 +1,25 @@
 //! timm's ImageNet weights: fetched once, checked, and adapted to one input channel.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use sha2::{Digest, Sha256};
-use ureq::tls::{RootCerts, TlsConfig};
 
+use super::download::download;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::kernels::{Backbone, Layout, Weights};
 
-/// Twice the larger file.
-const DOWNLOAD_LIMIT: u64 = 48 << 20;
-
-/// The repository and the SHA-256 of its `model.safetensors`.
-fn published(backbone: Backbone) -> (&'static str, &'static str) {
+/// The repository, a commit of it, and the SHA-256 of its `model.safetensors` there.
+fn published(backbone: Backbone) -> (&'static str, &'static str, &'static str) {
     match backbone {
         Backbone::Small => (
             "mobilenetv3_small_100.lamb_in1k",
+            "76b303ec28c466e9df37f4745dfb7aef20ab87ae",
             "46d2c063b18125884c48937afa4c49e18128869e52e8db96df48bf0a4d7ff697",
         ),
         Backbone::Large => (
             "mobilenetv3_large_100.ra_in1k",
+            "96f46a1c52932f27492dff66c72378eb99b443a7",
             "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85",
         ),
     }
@@ -38,7 +36,7 @@ pub fn pretrained(backbone: Backbone) -> Result<Weights> {
 
 /// The checked copy in the cache, downloaded first if it is missing or damaged.
 pub fn pretrained_file(backbone: Backbone) -> Result<PathBuf> {
-    let (name, expected) = published(backbone);
+    let (name, commit, expected) = published(backbone);
     let cache = crate::cache::folder().ok_or_else(|| {
         Error::invalid(
             "this user has no cache folder",
@@ -50,29 +48,14 @@ pub fn pretrained_file(backbone: Backbone) -> Result<PathBuf> {
         return Ok(path);
     }
     let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
-    let url = format!("{}/timm/{name}/resolve/main/model.safetensors", hub.trim_end_matches('/'));
+    let url =
+        format!("{}/timm/{name}/resolve/{commit}/model.safetensors", hub.trim_end_matches('/'));
     let failed = |cause| Error::Download { url: url.clone(), cause };
     let bytes = download(&url).map_err(|error| failed(error.to_string()))?;
     if sha256(&bytes) != expected {
         return Err(failed(format!("its SHA-256 is {}, not {expected}", sha256(&bytes))));
     }
     files::replace(&path, &bytes).map(|()| path)
-}
-
-fn download(url: &str) -> Result<Vec<u8>, ureq::Error> {
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, and these files are public"
-    )]
-    let ring = rustls::crypto::ring::default_provider();
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
-    let agent = ureq::Agent::config_builder()
-        .tls_config(tls.unversioned_rustls_crypto_provider(ring.into()).build())
-        .timeout_connect(Some(Duration::from_secs(20)))
-        .timeout_global(Some(Duration::from_secs(900)))
-        .build()
-        .new_agent();
-    agent.get(url).call()?.body_mut().with_config().limit(DOWNLOAD_LIMIT).read_to_vec()
 }
 
 /// The backbone's tensors from a file with timm's names. A stem for colour pictures is summed

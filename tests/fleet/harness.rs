@@ -209,11 +209,19 @@ impl Harness {
             records.len()
         );
         assert!(self.run("fleet replay hub").starts_with(&format!("{} updates", records.len())));
-        let model = |run: &str| {
-            let (weights, description) = self.model(run);
-            (description["classes"].clone(), weights)
-        };
-        assert!((1..=sites).all(|number| model(&format!("site-{number}")) == model("hub")));
+        (1..=sites).for_each(|number| self.check_has_the_hubs_model(&format!("site-{number}")));
+    }
+
+    /// All of it, but for how the site's own files are read.
+    pub fn check_has_the_hubs_model(&self, site: &str) {
+        let [(own, own_description), (hubs, hubs_description)] = [site, "hub"].map(|run| {
+            let path = self.path(run).join("model.safetensors");
+            let (weights, mut description) = ssafl::weights::load::<Value>(&path).unwrap();
+            description["encoding"].take();
+            (weights, description)
+        });
+        assert_eq!(own_description, hubs_description);
+        assert!(own == hubs, "{site} has other tensors");
     }
 }
 
@@ -246,6 +254,14 @@ fn free_ports() -> impl Iterator<Item = (u16, UdpSocket)> {
 pub fn files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
     entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path())
+}
+
+/// In the last of the tensors' values, where it leaves a finite number.
+pub fn flip_a_bit(path: &Path) {
+    let mut bytes = std::fs::read(path).unwrap();
+    let at = bytes.len() - 4;
+    bytes[at] ^= 1;
+    std::fs::write(path, bytes).unwrap();
 }
 
 pub fn signal(name: &str, pid: impl std::fmt::Display) -> bool {

@@ -6,9 +6,10 @@
 #![cfg(unix)]
 
 mod crashes;
-
+mod damage;
 mod harness;
 mod load;
+mod one_model;
 mod own_data;
 mod refusals;
 mod runs;

@@ -61,10 +61,12 @@ fn a_site_reads_as_train_does_and_sends_only_what_the_manual_lists() {
         serde_json::from_slice::<Value>(&message.payload).ok()?.pointer("/ask/turn/offer").cloned()
     });
     let listed = json!({
-        "input": { "kind": "pattern", "height": 32, "width": 32 },
+        "input": { "kind": "ranks", "height": 32, "width": 32 },
         "kinds": ["sequence"],
         "classes": harness.model("alone").1["classes"],
         "scales": [{ "unit": "mV", "range": [0.0, 510.0] }],
+        "harmless": ["noise"],
+        "defects": [],
     });
     assert_eq!(offer, Some(listed));
     let scale = |run| harness.model(run).1["encoding"]["origins"][0]["scale"].take();

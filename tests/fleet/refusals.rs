@@ -181,6 +181,28 @@ fn a_site_reaches_nothing_of_another_site_or_of_the_server() {
 }
 
 #[test]
+fn another_release_and_a_bundle_in_two_processes_are_named_at_both_ends() {
+    let harness = Harness::new(1, 1);
+    let (hub, own) = (harness.serve([0, 9], ""), bundle(&harness, 1));
+    let (mut first, mut second) = (Synthetic::new(&own), Synthetic::new(&own));
+    for (stated, named) in [
+        (r#""protocol": 1"#.to_owned(), "another release, ssafl 0.1.0 (protocol 1)"),
+        (format!(r#""protocol": {PROTOCOL}, "release": "9.9.9""#), "another release, ssafl 9.9.9"),
+    ] {
+        let request = format!(r#"{{{stated}, "run": null, "ask": "settings"}}"#);
+        let answer = first.uplink.request(Service::Ask, HeaderMap::new(), request.as_bytes());
+        assert!(String::from_utf8_lossy(&answer.unwrap().payload).contains(named));
+        assert!(hub.log().contains(named));
+    }
+
+    assert!(first.next().is_some() && second.next().is_some() && first.next().is_some());
+    let named = "the bundle of site \"site-1\" is in use by two processes";
+    assert!(second.uplink.next_ticket(&second.offer).unwrap_err().to_string().contains(named));
+    assert!(hub.log().contains(named));
+    check_unchanged(&harness, &mut first);
+}
+
+#[test]
 fn an_unfit_update_is_refused_with_its_cause() {
     let harness = Harness::new(1, 1);
     let (hub, own) = (harness.serve([0, 9], ""), bundle(&harness, 1));

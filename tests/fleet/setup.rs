@@ -61,3 +61,25 @@ fn a_server_that_cannot_start_is_explained() {
     let _squatter = TcpListener::bind(("127.0.0.1", harness.ports[0])).unwrap();
     harness.refused("fleet serve fleet --out hub --weights none", "address already in use");
 }
+
+#[test]
+fn a_site_whose_clock_says_1970_trusts_its_server() {
+    use rustls::client::WebPkiServerVerifier;
+    use rustls::client::danger::ServerCertVerifier;
+    use rustls::pki_types::pem::PemObject;
+    use rustls::pki_types::{CertificateDer, UnixTime};
+
+    let harness = Harness::new(1, 1);
+    let read = |name: &str| CertificateDer::from_pem_file(harness.path(name)).unwrap();
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(read("fleet/sites/site-1/authority.pem")).unwrap();
+    #[expect(deprecated, reason = "it is the provider that a fleet uses")]
+    let ring = rustls::crypto::ring::default_provider();
+    let verifier =
+        WebPkiServerVerifier::builder_with_provider(roots.into(), ring.into()).build().unwrap();
+    let (server, name) = (read("fleet/server-1/certificate.pem"), "server.ssafl.invalid");
+    let after_booting = UnixTime::since_unix_epoch(std::time::Duration::from_secs(30));
+    verifier
+        .verify_server_cert(&server, &[], &name.try_into().unwrap(), &[], after_booting)
+        .unwrap();
+}

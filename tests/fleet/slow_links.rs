@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use crate::harness::Harness;
 use crate::sized;
+use crate::synthetic::{Synthetic, bundle};
 
 /// Past an update's first chunk, and short of its end.
 const CUT_AT: usize = 400_000;
@@ -76,4 +77,30 @@ fn a_slow_site_and_a_cut_link_delay_nobody_and_still_count() {
     let pause = times.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
     println!("{slow:?}\n{remote:?}\n{} bytes went up", link.uploaded.load(SeqCst));
     println!("the fast site sent {} updates, at most {pause:.1} s apart", times.len());
+}
+
+#[test]
+fn a_phase_waits_for_a_slow_site_that_is_alive() {
+    let harness = Harness::new(1, 2);
+    let hub =
+        harness.serve([0, 8], "--classes corona,noise --wait 0 --set downstream.cosine=false");
+    let bundles = [1, 2].map(|number| bundle(&harness, number));
+    let mut slow = Synthetic::new(&bundles[1]);
+    let (update, file) = slow.plausible();
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut fast = Synthetic::new(&bundles[0]);
+            for _ in 0..7 {
+                let (update, file) = fast.plausible();
+                fast.deliver(&update, &file);
+            }
+        });
+        harness.until("the coordinator to wait", || {
+            assert!(slow.next().is_some(), "the phase ended without it");
+            hub.log().contains("waiting for a first update from site-2").then_some(())
+        });
+        slow.deliver(&update, &file);
+    });
+    let senders: Vec<_> = harness.records().into_iter().map(|record| record.update.site).collect();
+    assert_eq!((senders.len(), &*senders[6]), (8, "site-2"));
 }

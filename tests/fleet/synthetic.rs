@@ -36,6 +36,8 @@ impl<'a> Synthetic<'a> {
             kinds: vec![Kind::Sequence],
             classes: vec!["corona".into(), "noise".into()],
             scales: Vec::new(),
+            harmless: vec!["noise".into()],
+            defects: Vec::new(),
         };
         Self { uplink, offer }
     }

@@ -9,7 +9,7 @@ fn trains_evaluates_and_diagnoses() {
     let place = Place::with_sites(&["a", "b"]);
     let run = |line: &str| place.ssafl(line).assert();
     run("train data --out run --config small.toml --set downstream.rounds=150").success();
-    says(run("train data --out run --resume").failure(), "has finished");
+    says(run("train data --out run --resume").success(), "has finished");
 
     let scores = json(says(run("evaluate run data --json").success(), "trained on 24 of these 32"));
     assert_eq!(scores["confusion"], serde_json::json!([[16, 0], [0, 16]]));

@@ -102,8 +102,8 @@ fn a_refused_run_leaves_the_earlier_checkpoint_untouched() {
     let poor = open(GpuOptions { memory: Some(2 << 20), ..GpuOptions::default() });
     refused(&poor, &settings, Start::Overwrite, &["out of memory", "batch size"]);
 
-    write_recording(&place.path("data/a/noise/0.npy"), "noise", &mut Random::new(9));
-    refused(&GPU, &settings, Start::Resume, &["other data"]);
+    place.record("data/a/floating/#.npy", "floating", 4);
+    refused(&GPU, &settings, Start::Resume, &["other data", "class \"floating\""]);
     std::fs::write(place.path("data/a/noise/0.npy"), "cut").unwrap();
     std::fs::write(place.path("data/b/unlabeled/scan.png"), "cut").unwrap();
     refused(&GPU, &settings, Start::Overwrite, &["0.npy", "scan.png"]);

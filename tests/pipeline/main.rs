@@ -9,6 +9,7 @@ mod federation;
 mod files;
 mod gpu_family;
 mod instruments;
+mod nothing_lost;
 #[cfg(unix)]
 mod reports;
 mod stored_models;

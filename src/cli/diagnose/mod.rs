@@ -97,7 +97,7 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
     rows.finish()?;
     if let Some(out) = &args.report {
         model.report_diagnoses(&cases, &errors, out)?;
-        eprintln!("the report is {}", out.display());
+        log!("the report is {}", out.display());
     }
     if errors.is_empty() { Ok(()) } else { Err(crate::error::Error::Unreadable(errors).into()) }
 }

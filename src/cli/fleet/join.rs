@@ -67,7 +67,7 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> anyhow::Result<()
         Participant { bundle, data, adjust, out, overwrite, watcher }.join(&device)
     })?;
     if let Err(Error::Stopped | Error::Device(_)) = result {
-        eprintln!("the same command, without --force, goes on from here");
+        log!("the same command, without --force, goes on from here");
     }
     crate::cli::training::print_scores(result)?;
     Ok(writeln!(stdout(), "\nthe model is in {}", args.out.display())?)

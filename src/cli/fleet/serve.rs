@@ -37,10 +37,8 @@ pub struct Args {
     training: Training,
 }
 
-pub fn run(mut args: Args) -> anyhow::Result<()> {
+pub fn run(args: Args) -> anyhow::Result<()> {
     let (folder, start) = (&RunFolder::new(&args.out), args.training.start());
-    // A service manager passes --resume from the first start on.
-    args.training.resume &= Coordinator::began_in(folder);
     let settings = &args.training.settings(&args.out, "")?;
     let result = watched(|watcher| {
         let coordinator = Coordinator {
@@ -60,7 +58,7 @@ pub fn run(mut args: Args) -> anyhow::Result<()> {
         coordinator.serve()
     })?;
     if let Err(Error::Stopped) = result {
-        eprintln!("the same command with --resume goes on from here");
+        log!("the same command with --resume goes on from here");
     }
     result?;
     crate::report::of_coordinator(folder)?;

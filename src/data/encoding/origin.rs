@@ -55,6 +55,14 @@ impl Encoding {
         Self::new(SiteOptions::default(), origins.iter())
     }
 
+    /// With the scales of `other` too, whose files were read elsewhere.
+    pub fn with_scales_of(mut self, other: &Self) -> Self {
+        let own = self.scales();
+        let new = other.scales().into_iter().filter(|&new| !own.iter().any(|own| own.matches(new)));
+        self.origins.extend(Self::of_scales(new).origins);
+        self
+    }
+
     /// The amplitude ranges, without repeats.
     pub fn scales(&self) -> Vec<Scale> {
         let mut scales = Vec::<Scale>::new();

@@ -1,4 +1,4 @@
-//! The nats-server that the coordinator starts, and starts again if it dies.
+//! The nats-server that the coordinator starts, and starts again if it dies or freezes.
 
 use std::fs::File;
 use std::io::ErrorKind;
@@ -17,17 +17,28 @@ const PROGRAMS: [&str; 2] = ["nats-server", "/usr/sbin/nats-server"];
 /// A server that gives up this soon, this often in a row, will never run.
 const HOPELESS: (Duration, usize) = (Duration::from_secs(30), 3);
 
+/// A server that is out of reach this long after the first failure is frozen. It doubles with each
+/// restart for this cause, in case the server needs long to start.
+const FROZEN_AFTER: Duration = Duration::from_secs(10);
+
 pub struct LocalServer {
     folder: PathBuf,
     child: Child,
     started: Instant,
     failures: usize,
+    patience: Duration,
 }
 
 impl LocalServer {
     pub fn start(fleet: &Fleet) -> Result<Self> {
         let folder = fleet.server_folders().remove(0);
-        Ok(Self { child: spawn(&folder)?, folder, started: Instant::now(), failures: 0 })
+        Ok(Self {
+            child: spawn(&folder)?,
+            folder,
+            started: Instant::now(),
+            failures: 0,
+            patience: FROZEN_AFTER,
+        })
     }
 
     pub fn restart(&mut self) -> Result<()> {
@@ -36,8 +47,20 @@ impl LocalServer {
         Ok(())
     }
 
-    pub fn keep_alive(&mut self, watcher: Watcher) -> Result<()> {
-        let Ok(Some(status)) = self.child.try_wait() else { return Ok(()) };
+    /// `unreachable` is since when the server has not answered.
+    pub fn keep_alive(&mut self, unreachable: Option<Instant>, watcher: Watcher) -> Result<()> {
+        let Ok(Some(status)) = self.child.try_wait() else {
+            let Some(since) = unreachable else {
+                self.patience = FROZEN_AFTER;
+                return Ok(());
+            };
+            if since.max(self.started).elapsed() < self.patience {
+                return Ok(());
+            }
+            watcher.warn("nats-server does not answer; starting it again");
+            self.patience *= 2;
+            return self.restart();
+        };
         let gave_up = status.code().is_some() && self.started.elapsed() < HOPELESS.0;
         self.failures = if gave_up { self.failures + 1 } else { 0 };
         let log = std::fs::read_to_string(self.folder.join(LOG)).unwrap_or_default();

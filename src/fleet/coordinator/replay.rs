@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::state::{CoordinatorState, Record};
 use super::store::Store;
+use crate::diagnose::Familiarity;
 use crate::error::{Error, Result};
 use crate::federation::{Phase, Server, Step};
 use crate::fleet::difference::Difference;
@@ -43,7 +44,8 @@ pub fn replay(folder: &RunFolder) -> Result<usize> {
         true => folder.model()?.weights,
         false => store.load(Published::Start(Phase::Downstream))?,
     };
-    match stored.0.iter().find(|(name, tensor)| network.0.get(*name) != Some(tensor)) {
+    let mut trained = stored.0.iter().filter(|(name, _)| !Familiarity::owns(name));
+    match trained.find(|(name, tensor)| network.0.get(*name) != Some(tensor)) {
         Some((name, _)) => Err(differs(folder, format!("{name} differs"))),
         None => Ok(records.len()),
     }

@@ -8,10 +8,10 @@ use super::options::Coordinator;
 use super::run::Run;
 use super::{queue, store};
 use crate::error::{Error, Result};
-use crate::fleet::disk;
 use crate::fleet::protocol::Stage;
 use crate::fleet::setup::Fleet;
 use crate::fleet::waiting::{PAUSE_BEFORE_RETRY, Reminder};
+use crate::lock::Lock;
 use crate::run::RunFolder;
 
 const UPKEEP_EVERY: Duration = Duration::from_secs(1);
@@ -24,7 +24,7 @@ impl Coordinator<'_> {
 
     pub fn serve(self) -> Result<()> {
         let fleet = Fleet::open(self.fleet)?;
-        let _locks = [disk::lock(self.fleet, "serve")?, disk::lock(self.folder.path(), "run")?];
+        let _locks = [Lock::take(self.fleet, "serve")?, self.folder.lock()?];
         // Mixing takes less time than handing it to other threads does on a busy machine.
         let _only_this_thread =
             rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build();
@@ -67,13 +67,20 @@ impl Coordinator<'_> {
     ) -> Result<()> {
         let (mut upkeep, mut ended, mut unwritten) = (Instant::now(), None, Reminder::new());
         let (mut outage, mut idle, mut progress) = (None, Reminder::new(), run.progress());
+        let mut unreachable: Option<Instant> = None;
         run.status().save(self.fleet)?;
         loop {
             let finished = run.state.stage == Stage::Finished;
             if (self.watcher.should_stop)() {
                 return if finished { Ok(()) } else { Err(Error::Stopped) };
             }
-            match endpoint.next() {
+            let incoming = endpoint.next();
+            match &incoming {
+                Some(Incoming::Outage(_)) => unreachable = unreachable.or(Some(Instant::now())),
+                Some(_) if unreachable.take().is_some() => run.presence.listen_anew(),
+                _ => {}
+            }
+            match incoming {
                 Some(Incoming::Request { site, payload, reply }) => {
                     // It may have been added a moment ago.
                     if !run.fleet.sites.contains_key(&site) {
@@ -102,8 +109,14 @@ impl Coordinator<'_> {
             }
             upkeep = Instant::now();
             self.follow_roster(run, endpoint, server)?;
-            server.as_mut().map(|server| server.keep_alive(self.watcher)).transpose()?;
+            server
+                .as_mut()
+                .map(|server| server.keep_alive(unreachable, self.watcher))
+                .transpose()?;
             run.begin_if_gathered()?;
+            if unreachable.is_none() {
+                run.finish_if_summed()?;
+            }
             // A viewer that locks the file must not end the run.
             if let Err(error) = run.status().save(self.fleet)
                 && unwritten.is_due()

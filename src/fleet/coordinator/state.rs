@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Input;
 use crate::data::encoding::Encoding;
-use crate::diagnose::Description;
+use crate::diagnose::{Description, usual_harmless};
 use crate::federation::{Aggregator, Phase, Update};
 use crate::fleet::protocol::{Id, MOST_CLASSES, Offer, Receipt, Refusal, Stage, Ticket};
 use crate::run::{InputKind, Settings};
@@ -59,6 +59,9 @@ pub struct Member {
     pub staleness: Option<usize>,
     pub refused: usize,
     pub last_refusal: Option<String>,
+    /// Its sums are in the store.
+    #[serde(default)]
+    pub has_summed: bool,
     pub has_model: bool,
 }
 
@@ -107,8 +110,12 @@ impl CoordinatorState {
 
     /// Of the final model.
     pub fn describe(&self, settings: &Settings) -> Description {
-        let Offer { input, kinds, classes, scales } = self.model.clone().expect("a site is ready");
-        Description::new(settings, input, kinds, Encoding::of_scales(scales), classes)
+        let Offer { input, kinds, classes, scales, mut harmless, defects } =
+            self.model.clone().expect("a site is ready");
+        unite(&mut harmless, usual_harmless());
+        harmless.retain(|class| !defects.contains(class));
+        let encoding = Encoding::of_scales(scales);
+        Description { harmless, ..Description::new(settings, input, kinds, encoding, classes) }
     }
 
     /// Adds what a site has to what the model must take, or says why it does not fit.
@@ -130,7 +137,8 @@ impl CoordinatorState {
                 "raw input needs one shape at all sites; serve a run with `input` set to pattern";
             return Err(Refusal::new(cause, hint));
         }
-        if offer.classes.iter().any(|class| class.len() > LONGEST_CLASS) {
+        let mut names = offer.classes.iter().chain(&offer.harmless).chain(&offer.defects);
+        if names.any(|class| class.len() > LONGEST_CLASS) {
             let cause = format!("a class's name is longer than {LONGEST_CLASS} bytes");
             return Err(Refusal::new(cause, "rename it"));
         }
@@ -146,6 +154,18 @@ impl CoordinatorState {
                 "rename the class or move its recordings to the folder unlabeled, or serve a new run that has it among its `classes`",
             ));
         }
+        unite(&mut model.harmless, offer.harmless.clone());
+        unite(&mut model.defects, offer.defects);
+        if let Some(class) = model.harmless.iter().find(|class| model.defects.contains(class)) {
+            let [here, there] = match offer.harmless.contains(class) {
+                true => ["harmless", "a defect"],
+                false => ["a defect", "harmless"],
+            };
+            return Err(Refusal::new(
+                format!("the class {class:?} is {here} at this site, and {there} at another"),
+                "make `harmless` agree in the sites' dataset.toml; if the other site is wrong, serve a new run",
+            ));
+        }
         unite(&mut model.classes, offer.classes);
         unite(&mut model.kinds, offer.kinds);
         for scale in offer.scales {
@@ -153,7 +173,7 @@ impl CoordinatorState {
                 model.scales.push(scale);
             }
         }
-        if model.classes.len() > MOST_CLASSES {
+        if model.classes.len().max(model.harmless.len()).max(model.defects.len()) > MOST_CLASSES {
             let cause = format!("the sites have more than {MOST_CLASSES} classes");
             return Err(Refusal::new(cause, "give the same class the same name at every site"));
         }

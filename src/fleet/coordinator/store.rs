@@ -45,6 +45,10 @@ impl Store {
         self.0.join("inbox")
     }
 
+    pub fn sums(&self, site: &Id) -> PathBuf {
+        self.0.join("sums").join(format!("{site}.safetensors"))
+    }
+
     pub fn kept_update(&self, id: &Id) -> PathBuf {
         self.0.join("updates").join(format!("{id}.safetensors"))
     }

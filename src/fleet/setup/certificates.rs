@@ -36,8 +36,14 @@ fn failed(error: rcgen::Error) -> Error {
     Error::invalid(format!("cannot make a certificate: {error}"), "check the fleet's authority.key")
 }
 
+/// A clock whose battery is flat starts in 1970.
+fn valid_at_any_time(mut params: CertificateParams) -> CertificateParams {
+    params.not_before = rcgen::date_time_ymd(1970, 1, 1);
+    params
+}
+
 fn describe_authority(id: &Id) -> CertificateParams {
-    let mut params = CertificateParams::default();
+    let mut params = valid_at_any_time(CertificateParams::default());
     params.distinguished_name.push(DnType::CommonName, format!("ssafl authority {id}"));
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
@@ -68,7 +74,7 @@ impl Authority {
             Role::Route(host) => (vec![host.name.clone()], vec![ServerAuth, ClientAuth]),
             Role::Client(id) => (vec![user(id)], vec![ClientAuth]),
         };
-        let mut params = CertificateParams::new(names.clone()).map_err(failed)?;
+        let mut params = valid_at_any_time(CertificateParams::new(names.clone()).map_err(failed)?);
         params.distinguished_name.push(DnType::CommonName, &names[0]);
         params.extended_key_usages = uses;
         let pair = KeyPair::generate().map_err(failed)?;

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::files::{self, cannot_write};
 use crate::fleet::disk;
 use crate::fleet::protocol::Id;
+use crate::lock::Lock;
 
 const ROSTER: &str = "fleet.json";
 const AUTHORITY_KEY: &str = "authority.key";
@@ -121,7 +122,7 @@ impl Fleet {
 
     fn change<T>(folder: &Path, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         Self::open(folder)?;
-        let _lock = disk::lock(folder, "roster")?;
+        let _lock = Lock::take(folder, "roster")?;
         let mut fleet = Self::open(folder)?;
         let result = change(&mut fleet)?;
         fleet.save().map(|()| result)

@@ -10,11 +10,10 @@ use super::state::SiteState;
 use super::uplink::Uplink;
 use crate::diagnose::Evaluation;
 use crate::error::{Error, Result};
-use crate::fleet::disk;
 use crate::fleet::protocol::{Ask, Id, Offer};
 use crate::fleet::setup::Bundle;
 use crate::pipeline::Device;
-use crate::run::{Dataset, Job, RunFolder, Settings, TrainingData};
+use crate::run::{Dataset, Job, RunFolder, Settings, TrainingData, reload};
 use crate::watcher::Watcher;
 
 /// The coordinator may have ended already, so a site tries no longer than this to sign off.
@@ -51,7 +50,7 @@ impl Participant<'_> {
         for entry in dataset.entries.iter_mut().chain(dataset.test.iter_mut().flatten()) {
             entry.site.clone_from(&bundle.name);
         }
-        let _lock = disk::lock(folder.path(), "run")?;
+        let _lock = folder.lock()?;
         let state = if self.overwrite { None } else { SiteState::open(folder)? };
         if state.is_none() && !self.overwrite && folder.holds_training() {
             let cause = "holds a run that was not trained by a site of a fleet";
@@ -67,6 +66,15 @@ impl Participant<'_> {
             Uplink::new(bundle, state.as_ref().map(|state| state.record.run.clone()), watcher);
         let (run, mut settings) = uplink.settings()?;
         (self.adjust)(&mut settings);
+        // The wait for the coordinator may have been long.
+        let listed = dataset.entries.len();
+        dataset.entries.retain(|entry| entry.source.path().is_none_or(Path::exists));
+        if dataset.entries.is_empty() {
+            let hint = "check that the data's folder is there, and join again";
+            return Err(Error::invalid(format!("all {listed} recordings are gone"), hint));
+        } else if dataset.entries.len() < listed {
+            watcher.note(format!("{} recordings are gone", listed - dataset.entries.len()));
+        }
         if dataset.entries.iter().all(|entry| entry.class.is_none()) {
             settings.data.holdout = 0.0;
         }
@@ -74,12 +82,19 @@ impl Participant<'_> {
         let settings = &settings;
 
         let outcome = heartbeat::while_beating(bundle, &run, |stage| {
-            let mut data = TrainingData::load(settings, &dataset, HashMap::new(), watcher)?;
+            let mut data = match &state {
+                Some(state) => reload(
+                    settings,
+                    &dataset,
+                    (folder, state.record.data),
+                    HashMap::new(),
+                    watcher,
+                )?,
+                None => TrainingData::load(settings, &dataset, HashMap::new(), watcher)?,
+            };
             data.check_sites(settings)?;
             let state = match state {
-                Some(state) => {
-                    folder.check_same_data(state.record.data, data.fingerprint()).map(|()| state)?
-                }
+                Some(state) => folder.write_listing(&data.listing).map(|()| state)?,
                 None => {
                     folder.begin(settings, &data.listing)?;
                     SiteState::begin(folder, run.clone(), data.fingerprint())?

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::state::SiteState;
-use super::uplink::Uplink;
+use super::uplink::{Task, Uplink};
 use crate::diagnose::TrainedModel;
 use crate::error::{Error, Result};
 use crate::federation::{Phase, Sites};
@@ -13,6 +13,7 @@ use crate::fleet::protocol::{Id, Offer, Published, Receipt, Stage, Ticket};
 use crate::kernels::Weights;
 use crate::run::{CHECKPOINT_EVERY, Checkpoint, Job, Outcome};
 use crate::watcher::{Event, Watcher};
+use crate::weights::is_whole;
 
 /// In a row, before the site gives up.
 const MOST_REFUSALS: usize = 3;
@@ -41,36 +42,66 @@ impl<'a> Rounds<'a> {
     /// Delivers any update that an earlier process left. Returns the run's classes.
     pub fn wait_for_the_run(&mut self) -> Result<Vec<String>> {
         self.watcher.begin("waiting", 0);
-        if let Some((update, file)) = self.state.held()? {
+        if let Some((update, file)) = self.state.held(self.watcher) {
             self.await_receipt(&update, &file, false)?;
         }
         Ok(self.uplink.next_ticket(&self.offer)?.1)
     }
 
     pub fn until_the_end(&mut self, job: Job) -> Result<Outcome> {
-        while let (Some(ticket), _) = self.uplink.next_ticket(&self.offer)? {
-            self.phase(job, ticket)?;
+        loop {
+            match self.uplink.next_task(&self.offer)?.0 {
+                Task::Train(ticket) => self.phase(job, ticket)?,
+                Task::Sum(id) => self.give_sums(job, id)?,
+                Task::FetchTheModel => break,
+            }
         }
-        let model = self.final_model(job)?.ok_or_else(|| self.gone())?;
-        let outcome = job.conclude(model, true)?;
+        let mut model = self.final_model(job)?.ok_or_else(|| self.gone())?;
+        // Its own model has no calibration yet; nor has that of a run which 0.1.0 finished.
+        let outcome = if model.description.calibrations.is_empty() {
+            job.conclude(model, true)?
+        } else {
+            know_own_files(&mut model, job);
+            job.store_and_score(model, true)?
+        };
         self.state.close().map(|()| outcome)
+    }
+
+    /// They are not kept on disk: after a crash, the site sums again.
+    fn give_sums(&mut self, job: Job, id: Id) -> Result<()> {
+        let Some(mut model) = self.model(Published::Trained)? else {
+            let asked_again = self.uplink.next_task(&self.offer)?.0 == Task::Sum(id);
+            return if asked_again { Err(self.gone()) } else { Ok(()) };
+        };
+        know_own_files(&mut model, job);
+        let file = job.calibrator().sums(&model, None)?.into_file();
+        job.watcher.begin("waiting", 0);
+        self.uplink.upload(&id, &file, &[])?;
+        self.await_receipt(&id, &file, true)
     }
 
     /// Why the coordinator withholds a model that it should have.
     fn gone(&mut self) -> Error {
         let hint = "check the coordinator's run folder, and join again";
-        let lost = Error::invalid("the coordinator has lost a model that this site needs", hint);
+        let lost = Error::invalid(
+            "a model that this site needs is lost or damaged at the coordinator",
+            hint,
+        );
         self.uplink.next_ticket(&self.offer).err().unwrap_or(lost)
     }
 
-    /// Whether the model is now on disk.
+    /// Whether the model is now on disk, and whole.
     fn download(&mut self, model: Published) -> Result<bool> {
         let path = self.state.download(model);
-        if matches!(model, Published::Start(_)) && path.exists() {
+        if matches!(model, Published::Start(_)) && is_whole(&path) {
             return Ok(true);
         }
         let file = self.uplink.fetch(model)?;
-        Ok(file.map(|file| files::replace(&path, &file)).transpose()?.is_some())
+        Ok(file.map(|file| files::replace(&path, &file)).transpose()?.is_some() && is_whole(&path))
+    }
+
+    fn model(&mut self, model: Published) -> Result<Option<TrainedModel>> {
+        self.download(model)?.then(|| TrainedModel::load(&self.state.download(model))).transpose()
     }
 
     fn weights(&mut self, model: Published) -> Result<Option<Weights>> {
@@ -78,7 +109,7 @@ impl<'a> Rounds<'a> {
         read.transpose()
     }
 
-    /// The model that a ticket names, or nothing if its phase has ended since.
+    /// The model that a ticket names, or nothing if the ticket has been closed since.
     fn base(&mut self, ticket: &Ticket) -> Result<Option<Weights>> {
         let base = self.weights(ticket.model())?;
         if base.is_none() && self.uplink.next_ticket(&self.offer)?.0.as_ref() == Some(ticket) {
@@ -97,7 +128,7 @@ impl<'a> Rounds<'a> {
         let Some(base) = self.base(&ticket)? else { return Ok(()) };
         start.insert_all("", base.clone());
         let mut site = job.sites(phase, &start)?;
-        self.state.restore_optimiser(&mut site)?;
+        self.state.restore_optimiser(&mut site, job.watcher)?;
         (job.watcher.tell)(Event::Stage {
             name: phase.name(),
             done: ticket.base,
@@ -161,10 +192,8 @@ impl<'a> Rounds<'a> {
         let receipt = self.uplink.await_receipt(&self.offer, update, file, uploaded)?;
         self.state.release(&receipt)?;
         match receipt {
-            Receipt::Included(_) => self.refusals = 0,
-            Receipt::Late => {
-                self.watcher.note("the phase ended before this site's last update arrived")
-            }
+            Receipt::Included(_) | Receipt::Summed => self.refusals = 0,
+            Receipt::Late => self.watcher.note("this site's last update came too late to count"),
             Receipt::Refused(cause) => {
                 let cause = format!("the coordinator refused an update: {cause}");
                 self.refusals += 1;
@@ -184,8 +213,7 @@ impl<'a> Rounds<'a> {
     fn final_model(&mut self, job: Job) -> Result<Option<TrainedModel>> {
         job.watcher.begin("fetching", 0);
         if job.settings.downstream.federated {
-            let path = self.state.download(Published::Final);
-            return self.download(Published::Final)?.then(|| TrainedModel::load(&path)).transpose();
+            return self.model(Published::Final);
         }
         let Some(start) = self.weights(Published::Start(Phase::Downstream))? else {
             return Ok(None);
@@ -199,4 +227,10 @@ impl<'a> Rounds<'a> {
         };
         job.simulate(checkpoint, false).map(Some)
     }
+}
+
+/// How its files are read is all that a site adds to the fleet's model.
+fn know_own_files(model: &mut TrainedModel, job: Job) {
+    let encoding = &mut model.description.encoding;
+    *encoding = job.data.encoding.clone().with_scales_of(encoding);
 }

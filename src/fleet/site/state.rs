@@ -10,6 +10,7 @@ use crate::files;
 use crate::fleet::disk;
 use crate::fleet::protocol::{Id, Published, Receipt};
 use crate::run::RunFolder;
+use crate::watcher::Watcher;
 
 const RECORD: &str = "site.json";
 const HELD: &str = "update.safetensors";
@@ -23,10 +24,12 @@ pub struct SiteState<'a> {
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     pub run: Id,
-    /// The data's fingerprint.
+    /// The fingerprint of the data that it began with.
     pub data: u64,
     /// The update that stays on disk until the coordinator says what became of it.
     pub held: Option<Id>,
+    /// Of that update's file. The first release kept none.
+    pub held_digest: Option<Id>,
     /// Rounds trained in each phase, whether they counted or not.
     pub rounds: [usize; 2],
     pub included: Vec<Update>,
@@ -46,8 +49,15 @@ impl<'a> SiteState<'a> {
     }
 
     pub fn begin(folder: &'a RunFolder, run: Id, data: u64) -> Result<Self> {
-        let record =
-            Record { run, data, held: None, rounds: [0; 2], included: Vec::new(), finished: false };
+        let record = Record {
+            run,
+            data,
+            held: None,
+            held_digest: None,
+            rounds: [0; 2],
+            included: Vec::new(),
+            finished: false,
+        };
         let state = Self { folder, record };
         state.save()?;
         folder.write_metrics(&state.record.included).map(|()| state)
@@ -63,13 +73,20 @@ impl<'a> SiteState<'a> {
 
     pub fn hold(&mut self, phase: Phase, update: &Id, file: &[u8]) -> Result<()> {
         files::replace(&self.path(HELD), file)?;
-        self.record.held = Some(update.clone());
+        (self.record.held, self.record.held_digest) =
+            (Some(update.clone()), Some(Id::of_content(file)));
         self.record.rounds[phase as usize] += 1;
         self.save()
     }
 
-    pub fn held(&self) -> Result<Option<(Id, Vec<u8>)>> {
-        self.record.held.clone().map(|id| Ok((id, files::read(&self.path(HELD))?))).transpose()
+    pub fn held(&self, watcher: Watcher) -> Option<(Id, Vec<u8>)> {
+        let (id, digest) = (self.record.held.clone()?, self.record.held_digest.as_ref());
+        let is_whole = |file: &Vec<u8>| digest.is_none_or(|digest| *digest == Id::of_content(file));
+        let file = std::fs::read(self.path(HELD)).ok().filter(is_whole);
+        if file.is_none() {
+            watcher.note("the update that this site kept is damaged, so it trains another");
+        }
+        Some((id, file?))
     }
 
     pub fn release(&mut self, receipt: &Receipt) -> Result<()> {
@@ -100,12 +117,18 @@ impl<'a> SiteState<'a> {
         )
     }
 
-    pub fn restore_optimiser(&self, site: &mut Sites) -> Result<()> {
+    /// A damaged state is dropped: Adam finds its moments again in a few steps.
+    pub fn restore_optimiser(&self, site: &mut Sites, watcher: Watcher) -> Result<()> {
         let path = self.path(OPTIMISER);
-        let saved =
-            path.exists().then(|| crate::weights::load::<OptimiserRecord>(&path)).transpose()?;
-        if let Some((tensors, record)) = saved.filter(|(_, record)| record.phase == site.phase) {
-            site.restore(&tensors, record.progress)?;
+        match path.exists().then(|| crate::weights::load::<OptimiserRecord>(&path)) {
+            Some(Ok((tensors, record))) if record.phase == site.phase => {
+                site.restore(&tensors, record.progress)?
+            }
+            Some(Err(_)) => {
+                watcher.note(format!("{} is damaged; going on without it", path.display()));
+                files::remove(&path)?;
+            }
+            _ => {}
         }
         // The moments may be some rounds old, but no round's batches should come twice.
         site.all[0].progress.rounds = self.record.rounds[site.phase as usize];

@@ -35,6 +35,15 @@ pub struct Uplink<'a> {
     deadlines: [Duration; 3],
 }
 
+/// What the coordinator wants of a site next.
+#[derive(PartialEq)]
+pub(super) enum Task {
+    Train(Ticket),
+    /// Its sums, under this id.
+    Sum(Id),
+    FetchTheModel,
+}
+
 fn unexpected() -> Error {
     Error::invalid(
         "the coordinator's answer cannot be understood",
@@ -50,7 +59,8 @@ impl<'a> Uplink<'a> {
     }
 
     pub(super) fn ask(&mut self, ask: Ask) -> Result<Reply> {
-        let request = serde_json::json!(Request { protocol: PROTOCOL, run: self.run.clone(), ask });
+        let request =
+            serde_json::json!(Request { release: Release::own(), run: self.run.clone(), ask });
         let answer =
             self.request(Service::Ask, HeaderMap::new(), request.to_string().as_bytes())?;
         Ok(serde_json::from_slice::<Answer>(&answer.payload).map_err(|_| unexpected())??)
@@ -72,13 +82,21 @@ impl<'a> Uplink<'a> {
         }
     }
 
-    /// Waits for a ticket, or for the end. Returns the run's classes with it.
+    /// Waits for a ticket, or for the end of training. Returns the run's classes with it.
     pub fn next_ticket(&mut self, offer: &Offer) -> Result<(Option<Ticket>, Vec<String>)> {
+        Ok(match self.next_task(offer)? {
+            (Task::Train(ticket), classes) => (Some(ticket), classes),
+            (_, classes) => (None, classes),
+        })
+    }
+
+    pub(super) fn next_task(&mut self, offer: &Offer) -> Result<(Task, Vec<String>)> {
         let mut wait = Wait::new();
         loop {
             match self.turn(offer, None)? {
-                Turn::Train { ticket, classes } => return Ok((Some(ticket), classes)),
-                Turn::Finished { classes } => return Ok((None, classes)),
+                Turn::Train { ticket, classes } => return Ok((Task::Train(ticket), classes)),
+                Turn::Sum { ticket, classes } => return Ok((Task::Sum(ticket.id), classes)),
+                Turn::Finished { classes } => return Ok((Task::FetchTheModel, classes)),
                 Turn::Wait(reason) => wait.pause_for(&reason, self.watcher)?,
                 _ => return Err(unexpected()),
             }

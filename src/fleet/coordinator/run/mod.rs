@@ -1,6 +1,8 @@
 //! A run as the coordinator sees it: its state, and how that is saved and shown.
 
+mod calibration;
 mod opening;
+mod presence;
 mod requests;
 mod stages;
 mod updates;
@@ -8,6 +10,7 @@ mod updates;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use self::presence::Presence;
 use crate::error::Result;
 use crate::federation::{Phase, Server};
 use crate::fleet::coordinator::Coordinator;
@@ -30,6 +33,7 @@ pub struct Run<'a> {
     /// Present in a phase.
     server: Option<Server<'a>>,
     latest_ready: Instant,
+    pub presence: Presence,
     /// Spent on sites' messages since this process began, and the updates applied in that time.
     effort: (Duration, u32),
 }
@@ -48,8 +52,10 @@ impl<'a> Run<'a> {
                 Published::Start(Phase::Downstream),
                 Published::Final,
             ];
-            let current =
-                self.state.stage.phase().map(|phase| Published::Version(phase, self.version()));
+            let current = match self.state.stage {
+                Stage::Calibrating => Some(Published::Trained),
+                stage => stage.phase().map(|phase| Published::Version(phase, self.version())),
+            };
             let wanted = tickets().map(|ticket| ticket.model()).chain(lasting).chain(current);
             let wanted: HashSet<_> = wanted.map(Published::file_name).collect();
             disk::sweep(&self.store.models(), |name| wanted.contains(name));
@@ -72,6 +78,7 @@ impl<'a> Run<'a> {
     fn announce(&self) {
         let (name, done) = match self.state.stage {
             Stage::Gathering => ("gathering", 0),
+            Stage::Calibrating => ("calibrating", 0),
             Stage::Finished => ("finished", 0),
             stage => (stage.phase().map_or("", Phase::name), self.version()),
         };
@@ -89,6 +96,7 @@ impl<'a> Run<'a> {
         let awaited = |site: &Member| match self.state.stage.phase() {
             Some(phase) => site.labelled.is_none() || site.trains_in(phase),
             None if self.state.stage == Stage::Finished => !site.has_model,
+            None if self.state.stage == Stage::Calibrating => self.owes_sums(site),
             None => site.labelled.is_none(),
         };
         let mut names: Vec<_> =
@@ -107,6 +115,8 @@ impl<'a> Run<'a> {
             Stage::Finished => format!(
                 "{sites} to fetch the final model; it is safe to stop, as a resumed run offers it again"
             ),
+            Stage::Calibrating => format!("the sums of {sites}"),
+            _ if self.holds_back() => format!("a first update from {}", listed(&self.unheard())),
             _ => format!("an update from {sites}"),
         }
     }

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use super::Run;
+use super::presence::Presence;
 use crate::data::{ReadOptions, class_of};
 use crate::error::{Error, Result};
 use crate::federation::{Aggregator, Server};
@@ -62,6 +63,7 @@ impl<'a> Run<'a> {
             inbox,
             server,
             latest_ready,
+            presence: Presence::new(),
             effort: Default::default(),
         };
         run.announce();

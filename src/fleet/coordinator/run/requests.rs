@@ -4,8 +4,10 @@ use std::time::Instant;
 
 use super::Run;
 use crate::error::Result;
+use crate::federation::Phase;
 use crate::fleet::coordinator::state::now;
 use crate::fleet::protocol::*;
+use crate::weights::is_whole;
 
 impl Run<'_> {
     /// The outer error is the coordinator's own.
@@ -27,6 +29,12 @@ impl Run<'_> {
             Ok(Ask::SignOff) => {
                 self.state.member(site).has_model = self.state.stage == Stage::Finished;
                 self.commit().map(|()| Ok(Reply::Stage(self.state.stage)))?
+            }
+            Ok(Ask::Turn { process, .. }) if !self.presence.admits(site, &process) => {
+                Err(Refusal::new(
+                    format!("the bundle of site {name:?} is in use by two processes at once"),
+                    "give each site a bundle of its own; `ssafl fleet add` makes one",
+                ))
             }
             Ok(Ask::Turn { holding: Some(update), .. }) => {
                 Ok(Reply::Turn(self.trace(site, &update)))
@@ -59,11 +67,21 @@ impl Run<'_> {
     }
 
     fn parse(&self, payload: &[u8]) -> Result<Ask, Refusal> {
-        let request = serde_json::from_slice::<Request>(payload).ok();
-        let Some(request) = request.filter(|request| request.protocol == PROTOCOL) else {
-            let cause = format!("the request does not follow version {PROTOCOL} of the protocol");
-            return Err(Refusal::new(cause, "run the same release of ssafl on both machines"));
+        let hint = "run the same release of ssafl on both machines";
+        let malformed = |_| {
+            Refusal::new(
+                format!("the request does not follow version {PROTOCOL} of the protocol"),
+                hint,
+            )
         };
+        let (release, own) =
+            (serde_json::from_slice::<Release>(payload).map_err(malformed)?, Release::own());
+        if release != own {
+            let cause =
+                format!("the site runs another release, {release}, than the coordinator's {own}");
+            return Err(Refusal::new(cause, hint));
+        }
+        let request = serde_json::from_slice::<Request>(payload).map_err(malformed)?;
         match (&request.run, &request.ask) {
             (None, Ask::Settings) => Ok(request.ask),
             (Some(run), _) if *run == self.state.run => Ok(request.ask),
@@ -100,22 +118,41 @@ impl Run<'_> {
         let classes = self.state.model_classes();
         Ok(Ok(match self.state.stage.phase() {
             None if self.state.stage == Stage::Finished => Turn::Finished { classes },
-            None => Turn::Wait("the run to begin".into()),
+            None if self.state.stage == Stage::Gathering => Turn::Wait("the run to begin".into()),
+            None if self.state.member(site).has_summed => {
+                Turn::Wait("the other sites' sums".into())
+            }
+            None => Turn::Sum { ticket: self.ticket(site, process, Phase::Downstream)?, classes },
             Some(phase) if !self.state.member(site).trains_in(phase) => {
                 Turn::Wait("the sites with labels to finish the model".into())
             }
-            Some(phase) => {
-                let base = self.version();
-                let ticket = match &self.state.member(site).ticket {
-                    Some((ticket, holder)) if *holder == process => ticket.clone(),
-                    _ => {
-                        let ticket = Ticket { id: Id::random(), phase, base };
-                        self.state.member(site).ticket = Some((ticket.clone(), process));
-                        self.commit().map(|()| ticket)?
-                    }
-                };
-                Turn::Train { ticket, classes }
-            }
+            Some(_) if self.must_wait(site) => Turn::Wait("a slower site's first update".into()),
+            Some(phase) => Turn::Train { ticket: self.ticket(site, process, phase)?, classes },
         }))
+    }
+
+    fn must_wait(&self, site: &Id) -> bool {
+        let member = &self.state.members[site];
+        member.weight > 0.0 && member.ticket.is_none() && self.holds_back()
+    }
+
+    /// The ticket that this process holds, or a new one. Its version is whole on disk.
+    fn ticket(&mut self, site: &Id, process: Id, phase: Phase) -> Result<Ticket> {
+        let is_whole =
+            |ticket: &Ticket| self.server.is_none() || is_whole(&self.store.model(ticket.model()));
+        if let Some((ticket, holder)) = &self.state.members[site].ticket
+            && *holder == process
+            && is_whole(ticket)
+        {
+            return Ok(ticket.clone());
+        }
+        let ticket = Ticket { id: Id::random(), phase, base: self.version() };
+        if let Some(server) = self.server.as_ref().filter(|_| !is_whole(&ticket)) {
+            let path = self.store.model(ticket.model());
+            self.options.watcher.warn(format!("{} is damaged; writing it again", path.display()));
+            self.store.publish(ticket.model(), &server.weights()?)?;
+        }
+        self.state.member(site).ticket = Some((ticket.clone(), process));
+        self.commit().map(|()| ticket)
     }
 }

@@ -1,10 +1,10 @@
-//! From gathering through both phases to the final model.
+//! From gathering through both phases to the trained network.
 
 use super::{Run, listed};
 use crate::diagnose::TrainedModel;
 use crate::error::Result;
 use crate::federation::{Phase, Server, Step};
-use crate::fleet::coordinator::state::now;
+use crate::fleet::coordinator::state::{Member, now};
 use crate::fleet::protocol::{Published, Receipt, Stage};
 
 use crate::run::starting_heads;
@@ -43,12 +43,14 @@ impl<'a> Run<'a> {
                         self.state.model_classes().len(),
                         start,
                     )?)?;
+                } else {
+                    self.options.folder.end_without_model()?;
                 }
             }
             Step::Done(weights) => {
                 let model = TrainedModel { description: self.state.describe(settings), weights };
-                model.save(&self.store.model(Published::Final))?;
-                self.options.folder.write_model(&model)?;
+                model.save(&self.store.model(Published::Trained))?;
+                self.state.stage = Stage::Calibrating;
             }
         }
         self.commit().map(|()| self.announce())
@@ -64,6 +66,29 @@ impl<'a> Run<'a> {
             (server.phase.into(), server.aggregator.clone());
         self.server = Some(server);
         Ok(())
+    }
+
+    /// The sites that are alive and have had no say in this phase yet, by name.
+    pub(super) fn unheard(&self) -> Vec<&str> {
+        let Some(phase) = self.state.stage.phase() else { return Vec::new() };
+        let is_unheard = |site: &Member| {
+            let may_train = site.labelled.is_none() || site.trains_in(phase);
+            may_train && site.weight == 0.0 && self.presence.is_alive(site)
+        };
+        let members = self.state.members.iter().filter(|(_, site)| is_unheard(site));
+        members.filter_map(|(id, _)| Some(self.fleet.sites.get(id)?.as_str())).collect()
+    }
+
+    /// Whether the rounds that are left are needed for the sites that have had no say.
+    pub(super) fn rounds_are_reserved(&self) -> bool {
+        self.rounds().is_some_and(|rounds| rounds - self.version() <= self.unheard().len())
+    }
+
+    /// Whether the other sites wait for those. They do so well before the end, so that rounds are
+    /// left in which the model takes in what the slow ones bring.
+    pub(super) fn holds_back(&self) -> bool {
+        let is_late = self.rounds().is_some_and(|rounds| rounds - self.version() <= rounds / 4);
+        is_late && !self.unheard().is_empty() || self.rounds_are_reserved()
     }
 
     pub(super) fn end_phase(&mut self, phase: Phase) -> Result<()> {

@@ -11,7 +11,9 @@ use crate::federation::Update;
 use crate::files::{self, cannot_write};
 use crate::fleet::coordinator::state::{Record, now};
 use crate::fleet::difference::Difference;
-use crate::fleet::protocol::{CHUNK, ChunkHeader, Id, Published, Receipt, Ticket};
+use crate::fleet::protocol::{
+    CHUNK, ChunkHeader, Id, MOST_CHUNKS, Published, Receipt, Stage, Ticket,
+};
 use crate::kernels::Weights;
 use crate::watcher::Event;
 
@@ -29,7 +31,8 @@ impl Run<'_> {
             return Ok(());
         };
         // Every tensor as f32, and room for the header.
-        let most = 2 + 4 * self.server.as_ref().map_or(0, |server| server.global.len) / CHUNK;
+        let most =
+            self.server.as_ref().map_or(MOST_CHUNKS, |server| 2 + 4 * server.global.len / CHUNK);
         if chunk_header.count > most
             || chunk_header.index >= chunk_header.count
             || chunk.len() > CHUNK
@@ -44,7 +47,19 @@ impl Run<'_> {
             self.note_refusal(site, "its chunks do not match their digest, and must come again");
             return Ok(());
         }
-        match self.check(&ticket, &bytes, self.store.load(ticket.model())?) {
+        if self.state.stage == Stage::Calibrating {
+            return self.receive_sums(site, &bytes);
+        }
+        if self.state.member(site).weight > 0.0 && self.rounds_are_reserved() {
+            return self.pass_over(site);
+        }
+        let Ok(base) = self.store.load(ticket.model()) else {
+            let path = self.store.model(ticket.model());
+            let text = format!("{} is damaged, so site {name:?} trains again", path.display());
+            self.options.watcher.warn(text);
+            return self.pass_over(site);
+        };
+        match self.check(&ticket, &bytes, base) {
             Ok((weights, loss)) => {
                 if self.state.keep_updates {
                     files::replace(&self.store.kept_update(&ticket.id), &bytes)?;
@@ -55,7 +70,13 @@ impl Run<'_> {
         }
     }
 
-    fn refuse(&mut self, site: &Id, cause: String) -> Result<()> {
+    /// For an update that cannot count, through no fault of its site.
+    fn pass_over(&mut self, site: &Id) -> Result<()> {
+        self.state.member(site).close_ticket(Receipt::Late);
+        self.commit()
+    }
+
+    pub(super) fn refuse(&mut self, site: &Id, cause: String) -> Result<()> {
         self.note_refusal(site, &cause);
         self.state.member(site).close_ticket(Receipt::Refused(cause));
         self.commit()
