@@ -110,8 +110,9 @@ def sequences(diagnose: Diagnose, folder: Path) -> None:
         "a gain of 2": saved(lambda levels: levels + np.minimum(levels, 255 - levels)),
     }
     for name, changed in changes.items():
-        differ = [a["class"] != b["class"] for a, b in zip(answers, changed, strict=True)]
-        print(f"another class as {name}: {np.mean(differ):.3f}")
+        differ = [a["class"] != b.get("class") for a, b in zip(answers, changed, strict=True)]
+        refused = np.mean(["error" in answer for answer in changed])
+        print(f"another class as {name}: {np.mean(differ):.3f}, with {refused:.3f} refused")
 
     drawn = np.random.default_rng(0).choice(defects, (10 * OVERLAYS, 2))
     pairs = [(a, b) for a, b in drawn if labels[a] != labels[b]][:OVERLAYS]
@@ -137,7 +138,8 @@ def main() -> None:
 
     def diagnose(path: Path | str, *flags: str) -> list[Answer]:
         command = [arguments.binary, "diagnose", arguments.run, path, "--json", *flags]
-        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+        # A refused file is an answer with an error, and makes the command fail.
+        return json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
 
     {"sequences": sequences, "pictures": pictures}[arguments.data](diagnose, arguments.folder)
 
