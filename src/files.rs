@@ -1,7 +1,7 @@
 //! Whole files: read, removed, and replaced all at once or not at all.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -12,11 +12,24 @@ const TEMPORARY: &str = ".ssafl-tmp-";
 
 /// Writes beside `path` and renames, so that a crash leaves the old file or the new one.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    replace_with_mode(path, bytes, 0o666)
+    replace_by(path, |out| out.write_all(bytes))
 }
 
 /// As [`replace`], with these Unix permissions from the file's first moment.
 pub fn replace_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    replace_with(path, mode, |out| out.write_all(bytes))
+}
+
+/// As [`replace`], for content that is written piece by piece.
+pub fn replace_by(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    replace_with(path, 0o666, fill)
+}
+
+fn replace_with(
+    path: &Path,
+    mode: u32,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
     let mut options = File::options();
     options.write(true).create_new(true);
     #[cfg(unix)]
@@ -29,7 +42,9 @@ pub fn replace_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         let mut file = tempfile::Builder::new()
             .prefix(TEMPORARY)
             .make_in(folder, |path| options.open(path))?;
-        file.write_all(bytes)?;
+        let mut out = BufWriter::new(&mut file);
+        fill(&mut out).and_then(|()| out.flush())?;
+        drop(out);
         file.as_file().sync_all()?;
         // Not tempfile's `persist`: on Windows that fails while any reader has `path` open.
         let mut written = file.into_temp_path();

@@ -128,8 +128,8 @@ impl<'a> Prepared<'a> {
 
 /// Refuses more sites than this machine can simulate.
 fn check_memory(settings: &Settings, data: &TrainingData) -> Result<()> {
-    // The device's, and two while a checkpoint is written.
-    const COPIES: usize = 3;
+    // The device's, and the checkpoint's while it is written or read.
+    const COPIES: usize = 2;
     let of_a_site = |phase: Phase| {
         let (schedule, task) = (phase.schedule(settings), phase.task(settings, data.classes.len()));
         // The weights and Adam's two moments, and in pretraining the target network.

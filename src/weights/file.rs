@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::io::{self, Write};
 use std::path::Path;
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use itertools::Itertools;
-use safetensors::tensor::TensorView;
+use safetensors::tensor::{Metadata, TensorInfo, TensorView};
 use safetensors::{Dtype, SafeTensors};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -110,7 +111,7 @@ pub(crate) fn from_bytes<T: DeserializeOwned>(bytes: &[u8], path: &Path) -> Resu
 /// Stores the tensors with a checksum, the format version and the fields of `description`, which
 /// may be `()`.
 pub fn save(path: &Path, weights: &Weights, description: &impl Serialize) -> Result<()> {
-    files::replace(path, &to_bytes(weights, description))
+    files::replace_by(path, |out| write(weights, description, Dtype::F32, out))
 }
 
 /// What [`save`] would write.
@@ -131,6 +132,18 @@ pub(crate) fn rounded_to_f16(mut weights: Weights) -> Weights {
 }
 
 fn file(weights: &Weights, description: &impl Serialize, kind: Dtype) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    write(weights, description, kind, &mut bytes).expect("memory takes it");
+    bytes
+}
+
+/// `safetensors::serialize` would first make a second copy, and a checkpoint can fill the memory.
+fn write(
+    weights: &Weights,
+    description: &impl Serialize,
+    kind: Dtype,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut metadata = serde_json::json!(description);
     metadata["format"] = FORMAT.into();
     let bytes = weights.0.values().map(|Values { values, .. }| match kind {
@@ -145,5 +158,19 @@ fn file(weights: &Weights, description: &impl Serialize, kind: Dtype) -> Vec<u8>
     let text = metadata.to_string();
     let text = format!("{CHECKSUM}{}\",{}", checksum(&text, views.clone()), &text[1..]);
     let metadata = HashMap::from([(METADATA_KEY.to_owned(), text)]);
-    safetensors::serialize(views, Some(metadata)).expect("the tensors and the metadata are plain")
+    let mut end = 0;
+    let places = views.map(|(name, view)| {
+        let start = end;
+        end += view.data().len();
+        let place =
+            TensorInfo { dtype: kind, shape: view.shape().into(), data_offsets: (start, end) };
+        (name.to_owned(), place)
+    });
+    let header =
+        Metadata::new(Some(metadata), places.collect()).expect("the tensors lie end to end");
+    let mut header = serde_json::to_vec(&header)?;
+    header.resize(header.len().next_multiple_of(8), b' ');
+    out.write_all(&(header.len() as u64).to_le_bytes())?;
+    out.write_all(&header)?;
+    bytes.iter().try_for_each(|tensor| out.write_all(tensor))
 }

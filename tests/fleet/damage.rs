@@ -9,7 +9,7 @@ use crate::synthetic::{Synthetic, bundle};
 #[test]
 fn a_damaged_version_is_written_again_and_never_trained_on() {
     let harness = Harness::new(1, 1);
-    let (_hub, own) = (harness.serve([0, 9], ""), bundle(&harness, 1));
+    let (mut hub, own) = (harness.serve([0, 9], ""), bundle(&harness, 1));
     let mut site = Synthetic::new(&own);
     let first = site.next().unwrap();
     let (base, (update, file)) = (site.base(&first).unwrap(), site.plausible());
@@ -19,6 +19,13 @@ fn a_damaged_version_is_written_again_and_never_trained_on() {
     assert!(site.base(&again).unwrap() == base);
     let (update, file) = site.plausible();
     assert!(matches!(site.deliver(&update, &file), Receipt::Included(update) if update.round == 1));
+
+    // A coordinator that starts again has only the disk, and goes on from the version before.
+    hub.kill();
+    flip_a_bit(&harness.path("hub/fleet-state/models/training-1.safetensors"));
+    let hub = harness.serve([0, 9], "--resume");
+    let after = site.next().unwrap();
+    assert!(site.base(&after).unwrap() == base && hub.log().contains("version 1 is damaged"));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ssafl::pipeline::Phase;
 
-use crate::harness::{Harness, signal};
+use crate::harness::{Harness, flip_a_bit, signal};
 
 #[test]
 fn four_unlike_sites_end_with_one_model_that_the_kept_updates_give() {
@@ -89,6 +89,7 @@ fn a_run_stops_on_request_goes_on_and_hands_its_model_to_a_latecomer() {
     let (mut hub, site) = (harness.serve(rounds, flags), harness.join(1, ""));
     harness.succeed([&mut hub]);
     drop(site);
+    flip_a_bit(&harness.path("hub/fleet-state/models/final.safetensors"));
     let mut hub = harness.start("hub", "fleet serve fleet --out hub --resume");
     harness.until_serving();
     harness.succeed([&mut harness.join(1, ""), &mut harness.join(2, ""), &mut hub]);

@@ -168,7 +168,7 @@ fn more_sites_than_fit_in_memory_are_refused_before_training() {
     let changes =
         "backbone = 'large'\nweights = 'none'\ndownstream.frozen = false\ndata.holdout = 0";
     let (settings, mut data) = (settings(Preset::Default, changes), Dataset::simulated(0, 1.0));
-    // 155 MiB each, and 1.2 TiB in all.
+    // Over 90 MiB each, and 700 GiB in all.
     data.entries = data.entries.iter().cycle().take(8000).cloned().collect();
     (0..).zip(&mut data.entries).for_each(|(number, entry)| entry.site = format!("s{number}"));
     let error = ssafl::pipeline::train(&Device::cpu(), &data, &settings, place.path("run"), drop);

@@ -8,6 +8,7 @@ use super::options::Coordinator;
 use super::run::Run;
 use super::{queue, store};
 use crate::error::{Error, Result};
+use crate::files;
 use crate::fleet::protocol::Stage;
 use crate::fleet::setup::Fleet;
 use crate::fleet::waiting::{PAUSE_BEFORE_RETRY, Reminder};
@@ -25,6 +26,10 @@ impl Coordinator<'_> {
     pub fn serve(self) -> Result<()> {
         let fleet = Fleet::open(self.fleet)?;
         let _locks = [Lock::take(self.fleet, "serve")?, self.folder.lock()?];
+        // `fleet add` writes there too.
+        if let Ok(_roster) = Lock::take(self.fleet, "roster") {
+            files::remove_temporaries(self.fleet);
+        }
         // Mixing takes less time than handing it to other threads does on a busy machine.
         let _only_this_thread =
             rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build();

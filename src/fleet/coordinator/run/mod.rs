@@ -56,7 +56,14 @@ impl<'a> Run<'a> {
                 Stage::Calibrating => Some(Published::Trained),
                 stage => stage.phase().map(|phase| Published::Version(phase, self.version())),
             };
-            let wanted = tickets().map(|ticket| ticket.model()).chain(lasting).chain(current);
+            // To resume from, if the current one is damaged.
+            let previous = self.state.stage.phase().zip(self.version().checked_sub(1));
+            let previous = previous.map(|(phase, version)| Published::Version(phase, version));
+            let wanted = tickets()
+                .map(|ticket| ticket.model())
+                .chain(lasting)
+                .chain(current)
+                .chain(previous);
             let wanted: HashSet<_> = wanted.map(Published::file_name).collect();
             disk::sweep(&self.store.models(), |name| wanted.contains(name));
         }

@@ -50,7 +50,16 @@ impl<'a> Run<'a> {
             let (start, classes) =
                 (store.load(Published::Start(phase))?, state.model_classes().len());
             let mut server = Server::on_host(settings, phase, classes, start)?;
-            let global = store.load(Published::Version(phase, state.aggregator.version()))?;
+            let version = state.aggregator.version();
+            let global = store.load(Published::Version(phase, version)).or_else(|error| {
+                let Some(previous) = version.checked_sub(1) else { return server.weights() };
+                let previous =
+                    store.load(Published::Version(phase, previous)).map_err(|_| error)?;
+                options
+                    .watcher
+                    .warn(format!("version {version} is damaged; going on without its update"));
+                Ok(previous)
+            })?;
             server.restore(state.aggregator.clone(), &global).map(|()| server)
         };
         let server = state.stage.phase().map(restored).transpose()?;

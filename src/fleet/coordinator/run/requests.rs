@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::Run;
 use crate::error::Result;
 use crate::federation::Phase;
+use crate::files;
 use crate::fleet::coordinator::state::now;
 use crate::fleet::protocol::*;
 use crate::weights::is_whole;
@@ -117,7 +118,10 @@ impl Run<'_> {
         }
         let classes = self.state.model_classes();
         Ok(Ok(match self.state.stage.phase() {
-            None if self.state.stage == Stage::Finished => Turn::Finished { classes },
+            None if self.state.stage == Stage::Finished => {
+                self.mend_the_final_model()?;
+                Turn::Finished { classes }
+            }
             None if self.state.stage == Stage::Gathering => Turn::Wait("the run to begin".into()),
             None if self.state.member(site).has_summed => {
                 Turn::Wait("the other sites' sums".into())
@@ -129,6 +133,16 @@ impl Run<'_> {
             Some(_) if self.must_wait(site) => Turn::Wait("a slower site's first update".into()),
             Some(phase) => Turn::Train { ticket: self.ticket(site, process, phase)?, classes },
         }))
+    }
+
+    /// From the run's own copy, if that is whole.
+    fn mend_the_final_model(&self) -> Result<()> {
+        let (served, own) = (self.store.model(Published::Final), self.options.folder.model_file());
+        if is_whole(&served) || !is_whole(&own) {
+            return Ok(());
+        }
+        self.options.watcher.warn(format!("{} is damaged; writing it again", served.display()));
+        files::replace(&served, &files::read(&own)?)
     }
 
     fn must_wait(&self, site: &Id) -> bool {
