@@ -3,10 +3,12 @@
     pip install numpy scikit-learn pillow
     python benches/verdicts.py target/release/ssafl steady|novel [--seeds 5 6 7 8 9]
     python benches/verdicts.py target/release/ssafl field --pictures FOLDER
+    python benches/verdicts.py target/release/ssafl degraded [--run RUN] --seeds 5
 
-steady: calibration, and answers after turning the phase or halving the length (simulated).
-novel:  each seed leaves another class out of training (simulated).
-field:  real pictures of devices that training has not seen.
+degraded: defects that a poor sensor or a short recording nearly hides (simulated).
+steady:   calibration, and answers after turning the phase or halving the length (simulated).
+novel:    each seed leaves another class out of training (simulated).
+field:    real pictures of devices that training has not seen.
 """
 
 import argparse
@@ -27,6 +29,8 @@ CLASSES = ["corona", "floating", "noise", "particle", "void"]
 CORONA_DEVICES = ["2900", "7842", "10223"]
 # The share of a picture, from the bottom, that the baseline sees.
 FLOOR = 0.15
+# With fewer pulses above the floor, a sound sensor would hardly show a defect either.
+FEWEST_PULSES = 20
 
 Figures = dict[str, float]
 
@@ -98,6 +102,66 @@ def novel(args: argparse.Namespace, work: Path, seed: int) -> Figures:
     }
 
 
+def degradations(
+    defect: np.ndarray, noise: np.ndarray, random: np.random.Generator
+) -> Iterator[tuple[str, np.ndarray]]:
+    """A defect's recording as it may be spoilt. `noise` is a recording of the same site."""
+    cycles, floor = len(defect), np.quantile(noise[noise > 0], 0.99)
+
+    def shows(part: np.ndarray) -> bool:
+        of_noise = np.mean(noise > floor) * part.size
+        return np.sum(part > floor) - of_noise >= FEWEST_PULSES
+
+    one_cell, large = np.zeros_like(defect), noise.copy()
+    one_cell.flat[defect.argmax()] = defect.max()
+    large.flat[random.choice(large.size, 10, replace=False)] = random.integers(220, 256, 10)
+    yield "one_cell", one_cell
+    yield "two_levels", np.minimum(defect, 1)
+    yield "tenth_of_gain", defect // 10
+    yield "other_range", defect
+    yield "ten_large_pulses", large
+    if shows(defect[:50]):
+        yield "50_cycles", defect[:50]
+    spell = random.integers(cycles - cycles // 100) + np.arange(cycles // 100)
+    scattered = random.choice(cycles, cycles // 100, replace=False)
+    for name, active in [("one_spell", spell), ("scattered_cycles", scattered)]:
+        if shows(defect[active]):
+            rare = noise.copy()
+            rare[active] = np.maximum(noise[active], defect[active])
+            yield name, rare
+
+
+def degraded(args: argparse.Namespace, work: Path, seed: int) -> Figures:
+    ssafl(args, "synth", work / "test", "--seed", seed, "--balanced", 25)
+    if not args.run:
+        ssafl(args, "synth", work / "data", "--seed", seed)
+        train(args, work, work / "data", seed)
+
+    def verdicts(folder: Path) -> np.ndarray:
+        flags = ["--kind=sequence", *["--range=0,4095"] * (folder.name == "other_range")]
+        answers = ssafl(args, "diagnose", args.run or work / "run", folder, "--json", *flags)
+        return np.array([it["verdict"] for it in json.loads(answers)])
+
+    random = np.random.default_rng(seed)
+    for site in sorted((work / "test").glob("site-*")):
+        quiet = sorted(site.glob("noise/*"))
+        for at, path in enumerate(sorted(set(site.glob("*/*")) - set(quiet))):
+            noise = np.load(quiet[at % len(quiet)])
+            for name, levels in degradations(np.load(path), noise, random):
+                (work / "spoilt" / name).mkdir(parents=True, exist_ok=True)
+                np.save(work / "spoilt" / name / path.name, levels)
+    passed = {it.name: verdicts(it) == "no_defect" for it in sorted((work / "spoilt").iterdir())}
+    passed["all"] = np.concatenate(list(passed.values()))
+    print("as no_defect:", *(f"{name} {it.sum()}/{len(it)}" for name, it in passed.items()))
+    sound = verdicts(work / "test")
+    noise = np.concatenate([verdicts(it) for it in (work / "test").glob("*/noise")])
+    return {
+        "degraded_as_no_defect": passed["all"].mean(),
+        "sound_for_review": np.mean(sound == "review"),
+        "sound_noise_for_review": np.mean(noise == "review"),
+    }
+
+
 def device(path: Path) -> str:
     return path.name.split("_")[0]
 
@@ -144,7 +208,7 @@ def field(args: argparse.Namespace, work: Path, seed: int) -> Figures:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in [steady, novel, field]}
+    studies = {study.__name__: study for study in [steady, novel, degraded, field]}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
@@ -152,6 +216,7 @@ def main() -> None:
     parser.add_argument("study", choices=studies)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5, 10))
     parser.add_argument("--pictures", type=Path, help="CLASS/DEVICE_DATE_CHANNEL.png")
+    parser.add_argument("--run", help="for degraded: this model, in place of a newly trained one")
     parser.add_argument("--set", action="append", default=[], help="as for ssafl train")
     args, found = parser.parse_args(), []
     if args.study == "field" and not args.pictures:

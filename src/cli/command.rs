@@ -100,6 +100,10 @@ pub fn main() -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
+    if let Some(alarm) = error.downcast_ref::<diagnose::Alarm>() {
+        log!("{alarm}");
+        return ExitCode::from(3);
+    }
     log!("error: {}", text::printable(&flags::with_flags(&format!("{error:#}"))));
     ExitCode::from(if let Some(Error::Stopped) = error.downcast_ref() { 130 } else { 1 })
 }

@@ -11,6 +11,7 @@ const FLAGS: &[(&str, &str)] = &[
     ("data.split", "--split"),
     ("data.name_pattern", "--name-pattern"),
     ("data.deal_to", "--sites"),
+    ("verdict.max_miss", "--max-miss"),
     ("weights", "--weights"),
     ("input", "--input"),
     ("kind", "--kind"),

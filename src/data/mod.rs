@@ -37,7 +37,7 @@ pub use catalog::{Catalog, scan};
 pub(crate) use classes::check_copies;
 pub use colour_map::ColourMap;
 pub use deal::deal;
-pub use encoding::Input;
+pub use encoding::{Input, Quiet};
 pub use entry::{Entry, File, Source, spread_over};
 pub use error::{DataError, Result};
 pub use labelling::manifest_to_label;

@@ -1,5 +1,6 @@
 //! What validation recordings decide: how far to trust the network, and where `no_defect` ends.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::histogram::Histogram;
@@ -9,6 +10,11 @@ use crate::run::VerdictSettings;
 /// The deviation of the temperature's logarithm that is believed before any recording is seen.
 /// Without it, a few recordings that are all named rightly would drive the temperature to 0.
 const PRIOR_SPREAD: f32 = 0.5;
+
+/// So many validation defects confirm that at most one in twenty is missed.
+const FEWEST_DEFECTS: usize = 19;
+/// A defect that the network was trained on shows less than one that it never saw, by this factor.
+const TRAINED_ON: f64 = 3.0;
 
 /// The logarithms of the temperatures that are tried, from about 0.1 to 10.
 fn log_temperatures() -> impl Iterator<Item = f32> {
@@ -26,6 +32,9 @@ pub struct Calibration {
     /// The validation recordings that it rests on, and the defects among them.
     pub recordings: usize,
     pub defects: usize,
+    /// Whether enough labelled defects bound the misses. Where it is absent, `defects` tells.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bounded: Option<bool>,
 }
 
 /// A validation recording's logits, and its true class.
@@ -93,7 +102,14 @@ impl Calibration {
     /// The network's own probabilities, of which a verdict needs `sure`.
     pub fn unfitted(sure: f32) -> Self {
         let (no_defect_below, defect_from) = (1.0 - sure, sure);
-        Self { temperature: 1.0, no_defect_below, defect_from, recordings: 0, defects: 0 }
+        Self {
+            temperature: 1.0,
+            no_defect_below,
+            defect_from,
+            recordings: 0,
+            defects: 0,
+            bounded: None,
+        }
     }
 
     /// The likeliest temperature for all these sites' recordings, and the threshold at it.
@@ -119,9 +135,47 @@ impl Calibration {
         fitted
     }
 
-    /// The least share of missed defects that so many validation defects can confirm.
-    pub fn least_miss(&self) -> f64 {
-        1.0 / (self.defects + 1) as f64
+    /// Makes up for validation recordings that are too few, with the `labelled` training recordings.
+    pub fn allowing_for(
+        mut self,
+        labelled: &[TrialSums],
+        is_defect: &[bool],
+        max_miss: f64,
+    ) -> Self {
+        let sum = |of: fn(&TrialSums) -> usize| labelled.iter().map(of).sum::<usize>();
+        let (labels, classes) = (sum(|site| site.recordings), is_defect.len() as f32);
+        let temperatures = || log_temperatures().map(f32::exp).enumerate();
+        if self.recordings == 0 && labels > 0 {
+            // Laplace's rule: however well it fits the labels, expect one error in each class.
+            let loss = |at: usize| labelled.iter().map(|site| site.losses[at]).sum::<f32>();
+            let warmer = temperatures().filter(|&(_, temperature)| temperature >= 1.0);
+            let found = warmer.find_or_last(|&(at, _)| loss(at) >= classes);
+            self.temperature = found.map_or(1.0, |(_, temperature)| temperature);
+            // That doubt alone must not keep a plain defect from its verdict.
+            let harmless = is_defect.iter().filter(|&&is| !is).count() as f32;
+            let doubt = classes / labels as f32 * harmless / (classes - 1.0).max(1.0);
+            self.defect_from = self.defect_from.min((1.0 - 2.0 * doubt).max(0.6));
+        }
+        let mut rank = (max_miss * (self.defects + 1) as f64) as usize;
+        if rank == 0 {
+            rank = (max_miss * sum(|site| site.defects) as f64 / TRAINED_ON) as usize;
+            let at = temperatures().position(|(_, tried)| tried >= self.temperature).unwrap_or(0);
+            let near_misses = Histogram::merge(labelled.iter().map(|site| &site.near_misses[at]));
+            if let Some(bound) = near_misses.nth(rank.saturating_sub(1)) {
+                self.no_defect_below = self.no_defect_below.min(bound);
+            }
+        }
+        Self { bounded: Some(rank > 0), ..self }
+    }
+
+    /// The labelled defects that bound the misses where none are held out for validation.
+    pub fn defects_needed(max_miss: f64) -> f64 {
+        (TRAINED_ON / max_miss).ceil()
+    }
+
+    /// Without that, no recording is passed as `no_defect`.
+    pub fn bounds_misses(&self) -> bool {
+        self.bounded.unwrap_or(self.defects >= FEWEST_DEFECTS)
     }
 
     /// Of each class.
@@ -176,6 +230,20 @@ mod tests {
         let (merged, pooled) = (Calibration::fit(&sites, settings(0.05)), fit(&trials, 0.05));
         assert_eq!(Calibration { no_defect_below: pooled.no_defect_below, ..merged }, pooled);
         assert!((0.5..=1.0).contains(&(merged.no_defect_below / pooled.no_defect_below)));
+    }
+
+    #[test]
+    fn few_labels_give_little_confidence_and_bound_no_misses() {
+        let fitted = |each: usize| {
+            let labelled = [([12.0, 0.0], 0), ([0.0, 12.0], 1)].repeat(each);
+            fit(&[], 0.05).allowing_for(&[sums(&labelled)], &[true, false], 0.05)
+        };
+        for (each, confidence) in [(5, 0.82), (60, 0.983)] {
+            let found = fitted(each).probabilities(&[12.0, 0.0], &[])[0];
+            approx::assert_abs_diff_eq!(found, confidence, epsilon = 0.01);
+            assert!(found > fitted(each).defect_from && fitted(each).is_sound());
+        }
+        assert_eq!([5, 59, 60].map(|each| fitted(each).bounds_misses()), [false, false, true]);
     }
 
     #[test]

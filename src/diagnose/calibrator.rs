@@ -54,18 +54,23 @@ impl Calibrator<'_> {
         let own = |one: &&Sample| site.is_none_or(|site| *site == one.entry.site);
         let cases =
             self.classed(model, self.validation.iter().filter(own), "calibrating")?.collect_vec();
-        let trials = (cases.iter())
-            .map(|(case, class)| (&case.diagnosis.evidence.logits[..], *class))
-            .collect_vec();
         let (is_defect, pairs) = (model.description.defects(), &model.description.pairs);
-        let trials = TrialSums::new(&trials, &is_defect, pairs, self.settings.sure);
+        let sum = |cases: Vec<&(Case, usize)>| {
+            let trials = (cases.iter())
+                .map(|(case, class)| (&case.diagnosis.evidence.logits[..], *class))
+                .collect_vec();
+            TrialSums::new(&trials, &is_defect, pairs, self.settings.sure)
+        };
+        let trials = sum(cases.iter().collect());
 
-        let surveyed = self.training.iter().filter(own).filter(|_| self.settings.novelty);
-        let cases = self.members(model, surveyed)?;
-        let members = (cases.iter())
+        let novelty = self.settings.novelty;
+        let surveyed = self.training.iter().filter(|one| novelty || one.entry.class.is_some());
+        let cases = self.members(model, surveyed.filter(own))?;
+        let labelled = sum(cases.iter().filter(|(case, _)| case.entry.class.is_some()).collect());
+        let members = (cases.iter().filter(|_| novelty))
             .map(|(case, class)| (&case.diagnosis.evidence.features[..], *class))
             .collect_vec();
-        Ok(Sums { trials, members: MemberSums::new(&members) })
+        Ok(Sums { trials, labelled, members: MemberSums::new(&members) })
     }
 
     /// Each recording that is not blank, with its label or else its diagnosis, if the model has that class.

@@ -3,12 +3,13 @@
 use itertools::{Itertools, iproduct};
 
 use super::calibration::{Calibration, defect_probability};
-use super::diagnosis::{Case, Diagnosis, Evidence, Verdict};
+use super::diagnosis::{Case, Diagnosis, Evidence};
 use super::model::{Description, TrainedModel};
 use super::novelty::Familiarity;
 use super::remarks::Remarks;
 use super::sources::sources;
-use crate::data::encoding::{CHUNK, Encoded, Sample, encode};
+use super::verdict::Grounds;
+use crate::data::encoding::{CHUNK, Encoded, Quiet, Sample, encode};
 use crate::data::{DataError, Entry, Recording, Sequence};
 use crate::error::{Error, Result};
 use crate::kernels::Executor;
@@ -51,6 +52,11 @@ impl Diagnoser {
         let lacks = [
             (self.calibration.recordings == 0, "its confidence is not calibrated"),
             (self.familiarity.is_none(), "only blank or saturated recordings count as unfamiliar"),
+            (
+                !self.calibration.bounds_misses(),
+                "it has too few labelled defects to give no_defect",
+            ),
+            (!self.description.defects().contains(&false), "it takes all its classes for defects"),
         ];
         let lacks: Vec<_> = lacks.into_iter().filter_map(|(is, text)| is.then_some(text)).collect();
         (!lacks.is_empty()).then(|| format!("model: {}", lacks.join(", and ")))
@@ -136,6 +142,7 @@ impl Diagnoser {
                 blank: recording.blank,
                 fingerprint: recording.fingerprint,
                 thumbnail: recording.thumbnail(*input),
+                profile: recording.profile.clone(),
             }
         };
         Ok(rows.chunks(shifts.len()).zip(recordings).map(evidence).collect())
@@ -147,18 +154,21 @@ impl Diagnoser {
         let defect_probability = defect_probability(&probabilities, &description.defects());
         let novelty = self.familiarity.as_ref().map(|known| known.novelty(&evidence.features));
         let unfamiliar = evidence.blank || !novelty.is_none_or(|novelty| novelty <= 1.0);
-        let verdict = match defect_probability {
-            _ if unfamiliar => Verdict::Review,
-            found if found >= self.calibration.defect_from => Verdict::Defect,
-            found if found < self.calibration.no_defect_below => Verdict::NoDefect,
-            _ => Verdict::Review,
+        let grounds = Grounds {
+            evidence: &evidence,
+            defect_probability,
+            unfamiliar,
+            difference: warning.as_deref(),
+            calibration: self.calibration,
+            quiet: description.encoding.quiet.unwrap_or(Quiet::USUAL),
         };
+        let ((verdict, reason), is_dead) = (grounds.verdict(), grounds.is_dead());
         let class = probabilities.iter().position_max_by(|a, b| a.total_cmp(b));
         let class = class.expect("a model has classes");
         Diagnosis {
             class: description.classes[class].clone(),
             confidence: probabilities[class],
-            sources: match evidence.blank {
+            sources: match is_dead {
                 true => Vec::new(),
                 false => sources(description, &self.calibration, &evidence.logits, class),
             },
@@ -167,6 +177,8 @@ impl Diagnoser {
             unfamiliar,
             novelty,
             verdict,
+            reason,
+            measurements: evidence.profile.measurements.clone(),
             warning,
             learned_from: description.learned_from,
             evidence,

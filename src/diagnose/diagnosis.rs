@@ -1,11 +1,12 @@
 //! What is found of one recording.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::data::Entry;
-use crate::data::encoding::Thumbnail;
+use crate::data::encoding::{Measurements, Profile, Thumbnail};
 
 /// What to do about a recording. The worst sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -15,7 +16,7 @@ pub enum Verdict {
     Defect,
     /// A person should look at it.
     Review,
-    /// It shows a harmless class.
+    /// It shows a harmless class, and would have shown a defect.
     NoDefect,
 }
 
@@ -62,6 +63,10 @@ pub struct Diagnosis {
     pub novelty: Option<f32>,
     /// What to do about it.
     pub verdict: Verdict,
+    /// Why the verdict is `review`, in plain words; otherwise absent.
+    pub reason: Option<String>,
+    /// Its amplitudes, pulse rate and clusters.
+    pub measurements: Measurements,
     /// How the recording's kind or unit differs from training.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
@@ -87,6 +92,7 @@ pub struct Evidence {
     /// A hash of the recording's content.
     pub fingerprint: u64,
     pub(crate) thumbnail: Thumbnail,
+    pub(crate) profile: Arc<Profile>,
 }
 
 /// A recording and its diagnosis.
@@ -96,4 +102,17 @@ pub struct Case {
     pub entry: Entry,
     /// What was found.
     pub diagnosis: Diagnosis,
+}
+
+impl Diagnosis {
+    /// When it was recorded: as its name or a manifest says in `entry`, or else as the file does.
+    pub fn date<'a>(&'a self, entry: &'a Entry) -> Option<&'a str> {
+        entry.date.as_deref().or(self.evidence.profile.date.as_deref())
+    }
+}
+
+impl Case {
+    pub(crate) fn date(&self) -> Option<&str> {
+        self.diagnosis.date(&self.entry)
+    }
 }

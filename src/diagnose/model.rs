@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::calibration::Calibration;
 use super::diagnosis::LearnedFrom;
+use super::harmless::usual_harmless;
 use crate::data::encoding::{Encoded, Encoding, either};
 use crate::data::{Catalog, Ink, Input, Kind, ReadOptions};
 use crate::error::{Error, Result};
@@ -49,10 +50,6 @@ pub struct Description {
     /// A class that labels often do not tell from another, and that other class.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub counts_as: BTreeMap<String, String>,
-}
-
-pub fn usual_harmless() -> Vec<String> {
-    vec!["noise".into(), "normal".into()]
 }
 
 impl Description {

@@ -15,6 +15,8 @@ use crate::weights;
 
 pub struct Sums {
     pub(super) trials: TrialSums,
+    /// Of the labelled training recordings.
+    pub(super) labelled: TrialSums,
     pub(super) members: MemberSums,
 }
 
@@ -22,6 +24,7 @@ pub struct Sums {
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Counts {
     trials: TrialSums,
+    labelled: TrialSums,
     distances: Histogram,
 }
 
@@ -33,21 +36,26 @@ impl Sums {
             let shape = vec![rows.len(), rows[0].len()];
             (at.to_string(), Values { shape, values: rows.concat() })
         };
-        let counts = Counts { trials: self.trials.over_at_least(SUPPORT), distances };
+        let [trials, labelled] = [self.trials, self.labelled].map(|own| own.over_at_least(SUPPORT));
+        let counts = Counts { trials, labelled, distances };
         weights::to_bytes(&Weights(classes.into_iter().enumerate().map(tensor).collect()), &counts)
     }
 
     /// Of a file that errors call `path`. Nothing in it is trusted.
     pub fn from_file(bytes: &[u8], path: &Path, model: &Description) -> Result<Self> {
-        let (Weights(tensors), Counts { trials, distances }) = weights::from_bytes(bytes, path)?;
+        let (Weights(tensors), Counts { trials, labelled, distances }) =
+            weights::from_bytes(bytes, path)?;
         let features = model.backbone.features();
         let rows = |tensor: Values| tensor.values.chunks(features).map(Vec::from).collect();
         let members = MemberSums { classes: tensors.into_values().map(rows).collect(), distances };
-        if !trials.is_sound() || !members.is_sound(model.classes.len(), features) {
+        if !trials.is_sound()
+            || !labelled.is_sound()
+            || !members.is_sound(model.classes.len(), features)
+        {
             let hint = "run the same release of ssafl on both machines";
             return Err(Error::at(path, "these sums are not of this model", hint));
         }
-        Ok(Self { trials, members })
+        Ok(Self { trials, labelled, members })
     }
 
     /// Gives the model's network number `network` the familiarity of these sites, and returns its
@@ -58,8 +66,8 @@ impl Sums {
         settings: VerdictSettings,
         watcher: Watcher,
     ) -> Calibration {
-        let (trials, members): (Vec<_>, _) =
-            sites.into_iter().map(|site| (site.trials, site.members)).unzip();
+        let (trials, labelled, members): (Vec<_>, Vec<_>, Vec<_>) =
+            sites.into_iter().map(|site| (site.trials, site.labelled, site.members)).collect();
         if let Some(familiarity) = Familiarity::fit(members) {
             let own = model.description.sites.get(network);
             let prefix = own.map(|_| TrainedModel::site_prefix(network)).unwrap_or_default();
@@ -72,16 +80,14 @@ impl Sums {
                 .note("nothing is held out for validation, so the earlier run's calibration stays");
             return earlier;
         }
-        let (defects, max_miss) = (fitted.defects, settings.max_miss);
-        if !validated && settings.validation > 0.0 {
-            watcher.note(
-                "nothing is held out for validation, so confidence is not calibrated, and \
-                 verdict.max_miss has no effect",
-            );
-        } else if validated && fitted.least_miss() > max_miss {
-            watcher.warn(format!(
-                "{defects} validation defects are too few to confirm that a share of at most {max_miss} is missed\n\
-                 hint: label more defects, or raise `verdict.validation`"
+        let max_miss = settings.max_miss;
+        let fitted = fitted.allowing_for(&labelled, &model.description.defects(), max_miss);
+        if !fitted.bounds_misses() {
+            let needed = Calibration::defects_needed(max_miss);
+            watcher.note(format!(
+                "the labelled defects are too few to confirm that a share of at most {max_miss} is \
+                 missed, so this model gives review in place of no_defect\n\
+                 hint: train on at least {needed} labelled defects, or raise `verdict.max_miss`"
             ));
         }
         fitted

@@ -10,6 +10,7 @@ use async_nats::HeaderMap;
 use serde::{Deserialize, Serialize};
 
 pub use super::id::Id;
+use crate::data::encoding::Quiet;
 use crate::data::{Input, Kind, Scale};
 use crate::diagnose::usual_harmless;
 use crate::error::Error;
@@ -91,7 +92,7 @@ pub(super) enum Ask {
     /// A sign of life.
     Stage,
     Turn {
-        offer: Offer,
+        offer: Box<Offer>,
         /// New at each start of the site, which then gets a new ticket unless it holds an update.
         process: Id,
         /// The update for which the site has no receipt yet.
@@ -120,6 +121,9 @@ pub struct Offer {
     /// Those that it knows to be defects. Of any other class, it takes the other sites' word.
     #[serde(default)]
     pub defects: Vec<String>,
+    /// The length and the levels of its harmless recordings, if it has eight or more.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quiet: Option<Quiet>,
 }
 
 impl Offer {
@@ -134,7 +138,15 @@ impl Offer {
             false => (data.harmless.clone(), defects),
         };
         let scales = scales.unwrap_or_default();
-        Self { input: data.input, kinds, classes, scales, harmless, defects }
+        Self {
+            input: data.input,
+            kinds,
+            classes,
+            scales,
+            harmless,
+            defects,
+            quiet: data.encoding.quiet,
+        }
     }
 }
 

@@ -33,6 +33,7 @@ pub use device::Device;
 pub use model::Model;
 pub use training::{Training, train};
 
+pub use crate::data::encoding::{Cluster, Measurements};
 pub use crate::diagnose::{
     Case, ClassScores, Diagnoser, Diagnosis, Evaluation, Evidence, LearnedFrom, Rate, Rates,
     Scores, Sensor, Verdict, sensors,

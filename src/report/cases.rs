@@ -22,13 +22,20 @@ fn said(diagnosis: &Diagnosis) -> String {
     format!("{} {:.2}{note}", diagnosis.class, diagnosis.confidence)
 }
 
+/// With its unit.
+fn peak(Diagnosis { measurements, .. }: &Diagnosis) -> Option<String> {
+    let rounded: f32 = format!("{:.2e}", measurements.peak?).parse().ok()?;
+    Some(measurements.unit.map_or(rounded.to_string(), |unit| format!("{rounded} {unit}")))
+}
+
 fn figure(case @ Case { entry, diagnosis }: &Case) -> Figure {
     let others = diagnosis.probabilities.iter().filter(|(class, _)| **class != diagnosis.class);
     let second = others.max_by(|a, b| a.1.total_cmp(b.1)).filter(|(_, share)| **share >= 0.01);
     let second = second.map(|(class, share)| format!("or {class} {share:.2}"));
     let label = entry.class.as_ref().map(|class| format!("labelled {class}"));
-    let (verdict, detail) = (Some(diagnosis.verdict), second.into_iter().chain(label).join("; "));
-    let (picture, file) = (picture(case), entry.source.name());
+    let details = [second, label, peak(diagnosis).map(|peak| format!("peak {peak}"))];
+    let detail = details.iter().chain([&diagnosis.reason]).flatten().join("; ");
+    let (verdict, picture, file) = (Some(diagnosis.verdict), picture(case), entry.source.name());
     Figure { picture, verdict, title: said(diagnosis), detail, file }
 }
 
@@ -108,7 +115,7 @@ pub fn verdicts(cases: &[Case]) -> Section {
         Verdict::ALL.map(|it| tile(it.name(), found().filter(|one| one.verdict == it).count()));
     let unfamiliar = tile("unfamiliar", found().filter(|one| one.unfamiliar).count());
     let warnings = found().filter_map(|one| one.warning.as_ref()).unique();
-    Section::new("Verdicts", "An unfamiliar recording is always for review.")
+    Section::new("Verdicts", "Each recording for review has its reason under Recordings.")
         .with(Block::Tiles, counts.into_iter().chain([unfamiliar]))
         .with(Block::Lines, warnings.map(|warning| format!("Some file {warning}.")))
 }
@@ -123,7 +130,10 @@ pub fn defects(cases: &[Case]) -> Section {
 pub fn by_sensor(cases: &[Case]) -> Section {
     let sensors = sensors(cases);
     let line = |one: &Sensor| {
-        let names = [&one.group, one.verdict.name(), &one.class, one.trend.unwrap_or("–")];
+        let [date, reason] =
+            [&one.last_date, &one.reason].map(|text| text.as_deref().unwrap_or(""));
+        let names =
+            [&one.group, one.verdict.name(), &one.class, one.trend.unwrap_or("–"), date, reason];
         let counts = [one.defect, one.review, one.no_defect].map(|count| count.to_string());
         row(&names, counts.into_iter().chain([format!("{:.2}", one.defect_probability)]))
     };
@@ -136,8 +146,8 @@ pub fn by_sensor(cases: &[Case]) -> Section {
     let title = "Defect probability of the worst".to_owned();
     Section::new("Sensors", "The worst first. The trend compares the later half with the earlier.")
         .table(
-            "sensor|verdict|class|trend|defect|review|no_defect|latest probability",
-            4,
+            "sensor|verdict|class|trend|latest|reason|defect|review|no_defect|latest probability",
+            6,
             sensors.iter().map(line),
         )
         .with(
@@ -148,10 +158,17 @@ pub fn by_sensor(cases: &[Case]) -> Section {
 
 pub fn listed(cases: &[Case]) -> Section {
     let line = |Case { entry, diagnosis }: &Case| {
-        let names = [&entry.source.name(), diagnosis.verdict.name(), &said(diagnosis)];
-        row(&names, [format!("{:.2}", diagnosis.defect_probability)])
+        let reason = diagnosis.reason.as_deref().unwrap_or("");
+        let names = [&entry.source.name(), diagnosis.verdict.name(), &said(diagnosis), reason];
+        let rate = diagnosis.measurements.pulses_per_s.map(|rate| format!("{rate:.1}"));
+        let figures = [Some(format!("{:.2}", diagnosis.defect_probability)), peak(diagnosis), rate];
+        row(&names, figures.map(|figure| figure.unwrap_or("–".into())))
     };
     let note = format!("The worst {} of {}.", cases.len().min(MOST_LISTED), cases.len());
     let rows = worst_first(cases).take(MOST_LISTED).map(line);
-    Section::new("Recordings", note).table("file|verdict|class|defect probability", 3, rows)
+    Section::new("Recordings", note).table(
+        "file|verdict|class|reason|defect probability|peak|pulses a second",
+        4,
+        rows,
+    )
 }

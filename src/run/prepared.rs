@@ -89,6 +89,7 @@ impl<'a> Prepared<'a> {
                 "put recordings in folders named after their classes",
             ));
         }
+        data.check_classes()?;
         data.check_sites(&settings)?;
         check_memory(&settings, &data)?;
         if fingerprint.is_some() {

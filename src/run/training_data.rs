@@ -7,9 +7,9 @@ use itertools::{Itertools, izip};
 
 use super::folder::Listed;
 use super::{Dataset, Settings, VerdictSettings};
-use crate::data::encoding::{CHUNK, Encoded, Encoding, Sample, either, encode};
+use crate::data::encoding::{CHUNK, Encoded, Encoding, Origin, Quiet, Sample, either, encode};
 use crate::data::{self, Entry, Input, Kind, Part, Plan, SiteOptions};
-use crate::diagnose::usual_harmless;
+use crate::diagnose::{agreed_harmless, check_harmless};
 use crate::error::{Error, Result};
 use crate::kernels::Random;
 use crate::watcher::Watcher;
@@ -21,6 +21,8 @@ pub struct TrainingData {
     pub classes: Vec<String>,
     /// The names of the classes that are no defects; the data need not have them.
     pub harmless: Vec<String>,
+    /// Each different list of them in a `dataset.toml`.
+    stated_harmless: Vec<Vec<String>>,
     /// Labelled or not.
     pub training: Vec<Sample>,
     pub validation: Vec<Sample>,
@@ -58,6 +60,8 @@ impl TrainingData {
         let (how, parts) =
             plan.parts(&entries, &encoded.iter().map(|one| one.fingerprint).collect_vec())?;
         warn_of_mixed_scales(entries.iter().zip(&encoded), watcher);
+        let stated = entries.iter().filter_map(|entry| entry.source.harmless()).dedup().unique();
+        let stated_harmless = stated.map(Vec::from).collect_vec();
         let mut data = Self {
             input,
             encoding: Encoding::new(
@@ -65,7 +69,8 @@ impl TrainingData {
                 encoded.iter().map(|one| &one.origin),
             ),
             classes: Vec::new(),
-            harmless: harmless(&entries),
+            harmless: agreed_harmless(&stated_harmless),
+            stated_harmless,
             training: Vec::new(),
             validation: Vec::new(),
             test: separate,
@@ -91,6 +96,11 @@ impl TrainingData {
             samples.iter().filter_map(|one| one.entry.class.clone()).sorted().dedup().collect_vec()
         };
         data.classes = classes(&data.training);
+        let is_harmless =
+            |one: &&Sample| one.entry.class.iter().any(|it| data.harmless.contains(it));
+        let quiet = data.training.iter().chain(&data.validation).filter(is_harmless);
+        let quiet = quiet.filter(|one| !one.encoded.blank).map(|one| &*one.encoded.profile);
+        data.encoding.quiet = Quiet::of(&quiet.collect_vec());
         let tested = classes(&data.test);
         for class in
             data.classes.iter().filter(|class| !data.test.is_empty() && !tested.contains(class))
@@ -120,6 +130,18 @@ impl TrainingData {
     /// Those of the training recordings, sorted.
     pub fn kinds(&self) -> Vec<Kind> {
         self.training.iter().map(|one| one.encoded.origin.kind).sorted().dedup().collect()
+    }
+
+    /// Refuses classes of which it is not clear which are harmless.
+    pub fn check_classes(&self) -> Result<()> {
+        check_harmless(&self.classes, &self.stated_harmless)
+    }
+
+    /// The same at a site of a fleet, which may leave the harmless class to the others.
+    #[cfg(feature = "fleet")]
+    pub fn check_own_classes(&self) -> Result<()> {
+        let classes = self.classes.iter().chain(&self.harmless).cloned().unique().collect_vec();
+        check_harmless(&classes, &self.stated_harmless)
     }
 
     /// Refuses settings that these sites cannot follow.
@@ -180,13 +202,6 @@ fn read(dataset: &Dataset, input: Input, skip: bool, watcher: Watcher) -> Result
     Ok(samples)
 }
 
-/// Where several `dataset.toml` files differ, only what all of them call harmless is.
-fn harmless(entries: &[Entry]) -> Vec<String> {
-    let stated = entries.iter().filter_map(|entry| entry.source.harmless()).dedup().map(Vec::from);
-    let common = stated.reduce(|all, own| all.into_iter().filter(|c| own.contains(c)).collect());
-    common.unwrap_or_else(usual_harmless)
-}
-
 /// Raw input takes the shape of the first sequence.
 fn input_for(settings: &Settings, entries: &[Entry]) -> Input {
     if let Some(input) = settings.prpd_input() {
@@ -200,20 +215,31 @@ fn input_for(settings: &Settings, entries: &[Entry]) -> Input {
     Input::Raw { cycles, phases }
 }
 
-/// Amplitude separates the classes, so one site's levels should all mean the same.
+/// Amplitude separates the classes, so levels should all mean the same.
 fn warn_of_mixed_scales<'a>(
     read: impl Iterator<Item = (&'a Entry, &'a Encoded)>,
     watcher: Watcher,
 ) {
     let mut sites = BTreeMap::<_, Vec<_>>::new();
     read.for_each(|(entry, one)| sites.entry(&entry.site).or_default().push(&one.origin));
-    for (site, origins) in sites {
-        let scales = Encoding::new(SiteOptions::default(), origins.into_iter()).scales();
-        if scales.len() > 1 {
-            watcher.warn(format!(
-                "the recordings of site {site:?} have different amplitude ranges: {}\nhint: state one unit and range in dataset.toml",
-                either(&scales)
-            ));
-        }
+    let scales_of = |origins: &[&Origin]| {
+        Encoding::new(SiteOptions::default(), origins.iter().copied()).scales()
+    };
+    let of_sites = sites.iter().map(|(site, origins)| (site, scales_of(origins))).collect_vec();
+    for (site, scales) in of_sites.iter().filter(|(_, scales)| scales.len() > 1) {
+        watcher.warn(format!(
+            "the recordings of site {site:?} have different amplitude ranges: {}\nhint: state one unit and range in dataset.toml",
+            either(scales)
+        ));
+    }
+    let mut ranges = of_sites.iter().filter_map(|(site, scales)| Some((site, scales.first()?)));
+    if let Some((site, scale)) = ranges.next()
+        && let Some((other_site, other)) = ranges.find(|(_, other)| !other.matches(*scale))
+    {
+        watcher.warn(format!(
+            "the sites have different amplitude ranges: {scale} at {site:?}, and {other} at {other_site:?}; \
+             each recording is taken as a share of its own range\n\
+             hint: if their instruments are alike, state one unit and range in dataset.toml"
+        ));
     }
 }

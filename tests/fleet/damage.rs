@@ -44,7 +44,7 @@ fn a_frozen_server_is_started_again() {
 fn as_the_first_release_wrote(state: &mut Value) {
     if let Value::Object(map) = state {
         map.retain(|key, _| {
-            !["harmless", "defects", "has_summed", "held_digest"].contains(&&**key)
+            !["harmless", "defects", "quiet", "has_summed", "held_digest"].contains(&&**key)
         });
         map.values_mut().for_each(as_the_first_release_wrote);
     }

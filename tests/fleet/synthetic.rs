@@ -32,6 +32,7 @@ impl<'a> Synthetic<'a> {
         uplink.settings().unwrap();
 
         let offer = Offer {
+            quiet: None,
             input: Input::Ranks { height: 32, width: 32 },
             kinds: vec![Kind::Sequence],
             classes: vec!["corona".into(), "noise".into()],

@@ -43,8 +43,8 @@ fn trains_evaluates_and_diagnoses() {
             .collect::<Vec<_>>()
     };
     assert_eq!(column("class")[..2], ["corona", "noise"]);
-    assert_eq!(column("verdict"), ["defect", "no_defect", "review", "-", "-"]);
-    assert!(answers[2]["unfamiliar"] == true && column("error")[4].contains("is a picture"));
+    assert_eq!(column("verdict"), ["defect", "review", "review", "-", "review"]);
+    assert!(answers[2]["unfamiliar"] == true && column("warning")[4].contains("is a picture"));
     let table = run("diagnose run =new/1.NPY --csv").success();
     assert!(String::from_utf8_lossy(&table.get_output().stdout).contains("\n'=new/1.NPY,,corona,"));
 }

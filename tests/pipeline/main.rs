@@ -9,7 +9,9 @@ mod federation;
 mod files;
 mod gpu_family;
 mod instruments;
+mod measurements;
 mod nothing_lost;
+mod passing;
 #[cfg(unix)]
 mod reports;
 mod stored_models;

@@ -35,6 +35,8 @@ fn verdicts_can_be_acted_on() {
     probabilities_follow_from_the_description(&place);
     a_model_without_calibration_or_novelty_says_so(&place);
     sensors_come_worst_first_with_their_trends(&place);
+    a_sensors_state_is_about_now(&place);
+    what_passes_follows_the_harmless_training_recordings(&place);
 }
 
 fn known_classes_get_verdicts_and_a_new_one_is_for_review(place: &Place) {
@@ -89,7 +91,8 @@ fn a_model_without_calibration_or_novelty_says_so(place: &Place) {
     data::write_npy(&place.path("saturated.npy"), &saturated).unwrap();
     let line = "diagnose bare new/corona/10.npy new/hum/10.npy saturated.npy --json --report";
     let answers = json(says(place.ssafl(line).assert().success(), "not calibrated"));
-    assert_eq!([0, 1, 2].map(|at| &answers[at]["verdict"]), ["defect", "no_defect", "review"]);
+    assert_eq!([0, 1, 2].map(|at| &answers[at]["verdict"]), ["defect", "review", "review"]);
+    assert!(answers[1]["reason"].as_str().unwrap().contains("too few labelled defects"));
 }
 
 fn sensors_come_worst_first_with_their_trends(place: &Place) {
@@ -105,6 +108,41 @@ fn sensors_come_worst_first_with_their_trends(place: &Place) {
     assert_eq!(column("trend"), ["rising", "falling", "steady"]);
     assert_eq!((column("class")[0], column("last_date")[0]), ("corona", "2024-02-13"));
     says(place.ssafl("diagnose run watch --by group").assert().failure(), "--name-pattern");
+}
+
+fn a_sensors_state_is_about_now(place: &Place) {
+    for (name, class) in [
+        ("mended_202301", "corona"),
+        ("mended_202402", "noise"),
+        ("silent_202202", "noise"),
+        ("sudden_202401", "noise"),
+        ("sudden_202402", "noise"),
+        ("sudden_202403", "corona"),
+    ] {
+        place.record(&format!("now/{name}#.npy"), class, 1);
+    }
+    let rows = diagnosed(place, "run now --by group --name-pattern {group}_{date}");
+    let column = |key| rows.iter().map(|row| row[key].as_str().unwrap_or("")).collect_vec();
+    assert_eq!(column("group"), ["sudden", "silent", "mended"]);
+    assert_eq!(column("verdict"), ["defect", "review", "no_defect"]);
+    assert!(rows[0]["defect_probability"].as_f64() > Some(0.9));
+    assert!(column("reason")[1].contains("silent for 759 days"));
+    let first = &diagnosed(place, "run now --name-pattern {group}_{date}")[0];
+    assert_eq!([&first["group"], &first["date"]], ["mended", "2023-01-10"]);
+}
+
+/// They have 600 cycles and levels up to 11, which a model that knew no better would call deaf.
+fn what_passes_follows_the_harmless_training_recordings(place: &Place) {
+    let hum = data::Source::file(place.path("new/hum/10.npy")).load().unwrap();
+    let hum = hum.sequence().unwrap();
+    let fainter = hum.levels.iter().map(|level| level.div_ceil(2)).collect();
+    let shorter = Sequence { cycles: 250, levels: hum.levels[..250 * 32].into(), ..*hum };
+    data::write_npy(&place.path("a.npy"), &Sequence { levels: fainter, ..*hum }).unwrap();
+    data::write_npy(&place.path("b.npy"), &shorter).unwrap();
+    let answers = diagnosed(place, "run a.npy b.npy --kind sequence");
+    for (answer, words) in answers.iter().zip_eq(["deaf", "300 are needed"]) {
+        assert!(answer["reason"].as_str().unwrap().contains(words), "{answer}");
+    }
 }
 
 #[test]

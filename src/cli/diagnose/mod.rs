@@ -10,7 +10,7 @@ use rows::Rows;
 use serde::Serialize;
 
 use crate::data::{Catalog, Entry, NamePattern, ReadOptions};
-use crate::pipeline::{Case, Diagnosis, Event, Model, Sensor, Watcher, sensors};
+use crate::pipeline::{Case, Diagnosis, Event, Model, Sensor, Verdict, Watcher, sensors};
 
 use crate::cli::console::shown;
 use crate::cli::flags::with_flags;
@@ -21,7 +21,27 @@ enum By {
     Group,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FailOn {
+    Defect,
+    /// Or defect.
+    Review,
+}
+
+/// Every file was diagnosed, and a verdict is as bad as `--fail-on` names.
+#[derive(Debug)]
+pub struct Alarm(Verdict);
+
+impl std::error::Error for Alarm {}
+
+impl std::fmt::Display for Alarm {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "the worst verdict is {}", self.0.name())
+    }
+}
+
 #[derive(clap::Args)]
+
 pub struct Args {
     /// A run's folder, its model file, or builtin for the model that learned from simulation.
     run: PathBuf,
@@ -46,6 +66,9 @@ pub struct Args {
     /// Also writes a report, to FILE.html or else to ./report.html.
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "report.html", value_parser = report_file)]
     report: Option<PathBuf>,
+    /// Exits with 3 if a row has this verdict or a worse one.
+    #[arg(long, value_name = "VERDICT")]
+    fail_on: Option<FailOn>,
     #[command(flatten)]
     reading: ReadOptions,
 }
@@ -53,6 +76,8 @@ pub struct Args {
 #[derive(Serialize)]
 struct Answer<'a> {
     file: String,
+    group: Option<&'a str>,
+    date: Option<&'a str>,
     #[serde(flatten)]
     diagnosis: Option<&'a Diagnosis>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,10 +93,15 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
     let mut diagnoser = shown(|watcher| model.load(&device, watcher))?;
     let mut rows = Rows::new(args.json, args.csv, by_group, model.classes())?;
     let (mut cases, mut errors) = (Vec::new(), Vec::new());
+    let mut worst = Verdict::NoDefect;
     let found = |entry: &Entry, result: crate::pipeline::Result<Diagnosis>| {
         let error = result.as_ref().err().map(|error| with_flags(&error.to_string()));
-        let answer = Answer { file: entry.source.name(), diagnosis: result.as_ref().ok(), error };
+        let (file, group, diagnosis) =
+            (entry.source.name(), entry.group.as_deref(), result.as_ref().ok());
+        let date = diagnosis.map_or(entry.date.as_deref(), |found| found.date(entry));
+        let answer = Answer { file, group, date, diagnosis, error };
         if !by_group {
+            worst = diagnosis.map_or(worst, |found| worst.min(found.verdict));
             rows.push(&answer, answer.line())?;
         }
         errors.extend(answer.error);
@@ -90,16 +120,21 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
         diagnoser.diagnose_files(&entries, Watcher { tell, ..watcher }, found)
     })?;
     if by_group {
-        sensors(&cases)
-            .iter()
-            .try_for_each(|sensor| rows.push(sensor, Some(sensor_line(sensor))))?;
+        for sensor in sensors(&cases) {
+            worst = worst.min(sensor.verdict);
+            rows.push(&sensor, Some(sensor_line(&sensor)))?;
+        }
     }
     rows.finish()?;
     if let Some(out) = &args.report {
         model.report_diagnoses(&cases, &errors, out)?;
         log!("the report is {}", out.display());
     }
-    if errors.is_empty() { Ok(()) } else { Err(crate::error::Error::Unreadable(errors).into()) }
+    match (args.fail_on, worst) {
+        _ if !errors.is_empty() => Err(crate::error::Error::Unreadable(errors).into()),
+        (Some(_), Verdict::Defect) | (Some(FailOn::Review), Verdict::Review) => bail!(Alarm(worst)),
+        _ => Ok(()),
+    }
 }
 
 impl Args {
@@ -125,13 +160,9 @@ impl Answer<'_> {
     /// Errors are listed at the end instead.
     fn line(&self) -> Option<String> {
         let found @ Diagnosis { class, confidence, verdict, .. } = self.diagnosis?;
-        let doubt = match found.unfamiliar {
-            _ if found.evidence.blank => Some("blank or saturated".to_owned()),
-            unfamiliar => unfamiliar.then(|| "unfamiliar".into()),
-        };
         let others = found.sources.iter().skip(1).map(|source| format!("also {source}"));
-        let note =
-            bracketed(others.chain(doubt).chain(found.learned_from.map(|from| from.to_string())));
+        let learned = found.learned_from.map(|from| from.to_string());
+        let note = bracketed(others.chain(found.reason.clone()).chain(learned));
         Some(format!("{class:10} {confidence:.2}  {:9}  {}{note}", verdict.name(), self.file))
     }
 }
@@ -147,6 +178,12 @@ fn sensor_line(sensor: &Sensor) -> String {
     format!(
         "{group:12} {verdict:9}  {class:10} {defect_probability:.2}  {trend:7}  \
          {defect} defect, {review} review, {no_defect} no_defect{}",
-        bracketed(sensor.learned_from)
+        bracketed(
+            sensor
+                .reason
+                .clone()
+                .into_iter()
+                .chain(sensor.learned_from.map(|from| from.to_string()))
+        )
     )
 }

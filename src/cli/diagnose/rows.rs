@@ -13,9 +13,11 @@ use crate::cli::text::one_line;
 
 /// A probability for each class follows them, and then the last ones.
 const COLUMNS: &str = "file error class confidence defect_probability unfamiliar verdict";
-const LAST_COLUMNS: &str = "novelty sources learned_from warning";
+const LAST_COLUMNS: &str = "novelty sources learned_from reason group date measurements.peak \
+                            measurements.unit measurements.pulses_per_s measurements.noise_floor \
+                            warning";
 const SENSOR_COLUMNS: &str = "group verdict class defect_probability trend recordings defect review \
-                              no_defect unfamiliar first_date last_date learned_from";
+                              no_defect unfamiliar first_date last_date learned_from reason";
 
 pub struct Rows {
     out: io::Stdout,
@@ -26,7 +28,10 @@ pub struct Rows {
 
 impl Rows {
     pub fn new(json: bool, csv: bool, by_group: bool, classes: &[String]) -> Result<Self> {
-        let keys = |names: &'static str| names.split(' ').map(|name| [name.into(), String::new()]);
+        let path = |name: &str| {
+            <[&str; 2]>::from(name.split_once('.').unwrap_or((name, ""))).map(String::from)
+        };
+        let keys = |names: &'static str| names.split(' ').map(path);
         let each_class = classes.iter().map(|class| ["probabilities".into(), class.clone()]);
         let columns: Vec<[String; 2]> = match by_group {
             true => keys(SENSOR_COLUMNS).collect(),
@@ -34,8 +39,10 @@ impl Rows {
         };
         let mut out = stdout();
         if csv {
-            let name = |[key, class]: &[String; 2]| {
-                if class.is_empty() { key.clone() } else { format!("p_{class}") }
+            let name = |[key, inner]: &[String; 2]| match key.as_str() {
+                "probabilities" => format!("p_{inner}"),
+                "measurements" => inner.clone(),
+                _ => key.clone(),
             };
             write_row(&mut out, columns.iter().map(name))?;
         }
@@ -48,7 +55,7 @@ impl Rows {
         } else if let Some(columns) = &self.columns {
             // Through text, which gives an f32 its shortest digits.
             let item: Value = serde_json::to_string(item)?.parse()?;
-            let cell = |[key, class]: &[String; 2]| match item[key].get(class).unwrap_or(&item[key])
+            let cell = |[key, inner]: &[String; 2]| match item[key].get(inner).unwrap_or(&item[key])
             {
                 Value::Null => String::new(),
                 Value::String(text) => guarded(text),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use itertools::{Itertools, iproduct};
 
 use super::ranks::ranks;
-use super::{Input, Origin};
+use super::{Input, Origin, Profile};
 use crate::data::{DataError, Entry, Kind, Loader, Reading, Recording, Result, Sequence, Source};
 use crate::kernels::gather_pattern;
 
@@ -30,6 +30,7 @@ pub struct Encoded {
     pub blank: bool,
     /// Grows with the pulses' number and spread.
     pub activity: f32,
+    pub profile: Arc<Profile>,
 }
 
 /// A recording of a data set, read and encoded.
@@ -73,37 +74,46 @@ impl Encoded {
     pub fn new(source: &Source, reading: &Reading, input: Input) -> Result<Self> {
         let presumed =
             reading.ambiguous && source.stated().is_some_and(|options| options.kind.is_none());
-        let encoded = Self::of(&source.name(), &reading.recording, input)?;
-        Ok(Self { origin: Origin::new(&reading.recording, reading.scale), presumed, ..encoded })
+        let encoded = Self::read(&source.name(), &reading.recording, Some(reading), input)?;
+        Ok(Self { presumed, ..encoded })
     }
 
     /// A recording that comes from no file, and so has no unit. Errors call it `name`.
     pub fn of(name: &str, recording: &Recording, input: Input) -> Result<Self> {
+        Self::read(name, recording, None, input)
+    }
+
+    fn read(
+        name: &str,
+        recording: &Recording,
+        file: Option<&Reading>,
+        input: Input,
+    ) -> Result<Self> {
         let hint = "train with `input` set to ranks, which takes every kind and length";
         let encode = |input: Input, recording: &Recording| {
             input.values(recording).map_err(|cause| DataError::at(Path::new(name), cause, hint))
         };
         let mean = |values: &[f32]| values.iter().sum::<f32>() / input.cells() as f32;
-        let (values, activity) = match input {
+        // Counted once, for the profile and for the input.
+        let by_level = recording.by_level();
+        let profile = Profile::new(recording, by_level.as_ref(), file);
+        let counted = by_level.map(Recording::Pattern);
+        let has_cycles = matches!(recording, Recording::Sequence(_) | Recording::Pulses(_));
+        let seen = counted.as_ref().filter(|_| has_cycles && input.is_prpd()).unwrap_or(recording);
+        let values = encode(input, seen)?;
+        let activity = match input {
             // Ranks do not grow with the counts, so the activity is the pattern's.
             Input::Ranks { height, width } => {
-                let counted = matches!(recording, Recording::Sequence(_) | Recording::Pulses(_));
-                let counted = counted.then(|| recording.by_level().map(Recording::Pattern));
-                let recording = counted.iter().flatten().next().unwrap_or(recording);
-                let activity = mean(&encode(Input::Pattern { height, width }, recording)?);
-                (encode(input, recording)?, activity)
+                mean(&encode(Input::Pattern { height, width }, seen)?)
             }
-            _ => {
-                let values = encode(input, recording)?;
-                let activity = mean(&unpacked(&values, input));
-                (values, activity)
-            }
+            _ => mean(&unpacked(&values, input)),
         };
         Ok(Self {
             values: values.into(),
             activity,
             fingerprint: recording.fingerprint(),
-            origin: Origin::new(recording, None),
+            origin: Origin::new(recording, file.and_then(|file| file.scale)),
+            profile: Arc::new(profile),
             presumed: false,
             blank: recording.is_blank(),
         })

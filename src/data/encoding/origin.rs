@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::quiet::Quiet;
 use crate::data::{Ink, Kind, Recording, Scale, SiteOptions};
 
 /// More than any fleet's instruments, unless each file has a range of its own.
@@ -35,6 +36,8 @@ pub struct Encoding {
     origins: Vec<Origin>,
     /// Of pictures, unless `forms` say otherwise. The first release stored none.
     pub ink: Option<Ink>,
+    /// Absent if there were few harmless recordings, and in the first release.
+    pub quiet: Option<Quiet>,
 }
 
 impl Encoding {
@@ -45,7 +48,7 @@ impl Encoding {
                 origins.push(origin.clone());
             }
         }
-        Self { forms, origins, ink: Some(Ink::Count) }
+        Self { forms, origins, ink: Some(Ink::Count), quiet: None }
     }
 
     /// Of a model whose training files were read elsewhere, so that only their scales are known.
@@ -55,11 +58,12 @@ impl Encoding {
         Self::new(SiteOptions::default(), origins.iter())
     }
 
-    /// With the scales of `other` too, whose files were read elsewhere.
+    /// With the scales and the harmless recordings of `other` too, whose files were read elsewhere.
     pub fn with_scales_of(mut self, other: &Self) -> Self {
         let own = self.scales();
         let new = other.scales().into_iter().filter(|&new| !own.iter().any(|own| own.matches(new)));
         self.origins.extend(Self::of_scales(new).origins);
+        self.quiet = other.quiet.or(self.quiet);
         self
     }
 

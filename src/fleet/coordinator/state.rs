@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 use crate::data::Input;
-use crate::data::encoding::Encoding;
+use crate::data::encoding::{Encoding, Quiet};
 use crate::diagnose::{Description, usual_harmless};
 use crate::federation::{Aggregator, Phase, Update};
 use crate::fleet::protocol::{Id, MOST_CLASSES, Offer, Receipt, Refusal, Stage, Ticket};
@@ -110,11 +110,12 @@ impl CoordinatorState {
 
     /// Of the final model.
     pub fn describe(&self, settings: &Settings) -> Description {
-        let Offer { input, kinds, classes, scales, mut harmless, defects } =
+        let Offer { input, kinds, classes, scales, mut harmless, defects, quiet } =
             self.model.clone().expect("a site is ready");
         unite(&mut harmless, usual_harmless());
         harmless.retain(|class| !defects.contains(class));
-        let encoding = Encoding::of_scales(scales);
+        let mut encoding = Encoding::of_scales(scales);
+        encoding.quiet = quiet;
         Description { harmless, ..Description::new(settings, input, kinds, encoding, classes) }
     }
 
@@ -168,6 +169,7 @@ impl CoordinatorState {
         }
         unite(&mut model.classes, offer.classes);
         unite(&mut model.kinds, offer.kinds);
+        model.quiet = model.quiet.into_iter().chain(offer.quiet).reduce(Quiet::merge);
         for scale in offer.scales {
             if model.scales.len() < MOST_SCALES && !model.scales.contains(&scale) {
                 model.scales.push(scale);

@@ -92,6 +92,7 @@ impl Participant<'_> {
                 )?,
                 None => TrainingData::load(settings, &dataset, HashMap::new(), watcher)?,
             };
+            data.check_own_classes()?;
             data.check_sites(settings)?;
             let state = match state {
                 Some(state) => folder.write_listing(&data.listing).map(|()| state)?,

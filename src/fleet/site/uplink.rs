@@ -76,7 +76,7 @@ impl<'a> Uplink<'a> {
 
     fn turn(&mut self, offer: &Offer, holding: Option<&Id>) -> Result<Turn> {
         let (offer, process) = (offer.clone(), self.process.clone());
-        match self.ask(Ask::Turn { offer, process, holding: holding.cloned() })? {
+        match self.ask(Ask::Turn { offer: offer.into(), process, holding: holding.cloned() })? {
             Reply::Turn(turn) => Ok(turn),
             _ => Err(unexpected()),
         }

@@ -41,7 +41,7 @@ impl Run<'_> {
                 Ok(Reply::Turn(self.trace(site, &update)))
             }
             Ok(Ask::Turn { offer, process, .. }) => {
-                self.turn(site, offer, process)?.map(Reply::Turn)
+                self.turn(site, *offer, process)?.map(Reply::Turn)
             }
         };
         if let Err(refusal) = &answer {
