@@ -60,6 +60,7 @@ impl Workload {
             augment: pretrains,
             layered: false,
             masking: false,
+            corrected: false,
             task: if pretrains {
                 Task::Pretrain { predictor: false, normalize: false }
             } else {

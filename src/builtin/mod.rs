@@ -4,5 +4,6 @@ mod examples;
 mod model;
 mod recipe;
 
+pub use examples::{CLASSES, Examples};
 pub use model::{NAME, model};
 pub use recipe::{STEPS, Training};

@@ -61,6 +61,7 @@ impl Training<'_> {
             augment: false,
             layered: false,
             masking: false,
+            corrected: false,
             task,
         };
         let mut start = task.layout(BACKBONE, false).initial(&Random::new(0));

@@ -62,7 +62,8 @@ impl Description {
         classes: Vec<String>,
     ) -> Self {
         // A network that never saw the phase turned may rely on it.
-        let count = if settings.downstream.augment { settings.verdict.phase_shifts } else { 1 };
+        let turned = settings.downstream.augment || settings.transfer.shifted;
+        let count = if turned { settings.verdict.phase_shifts } else { 1 };
         // Each is a column past an even step, so that the network's strides meet every alignment.
         let shift = |turn| (turn * input.phases() / count + turn) % input.phases();
         Self {

@@ -1,7 +1,5 @@
 //! What the pretrained network makes of the recordings, before the downstream phase.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 
 use crate::diagnose::moments;
@@ -60,16 +58,5 @@ impl Pretrained<'_> {
             ));
         }
         Ok(())
-    }
-
-    /// The backbone's output for each training recording; zeros for an unlabelled one.
-    pub fn features(&self) -> Result<Vec<Arc<[f32]>>> {
-        let training = &self.data.training;
-        let labelled = training.iter().positions(|one| one.entry.class.is_some()).collect_vec();
-        let mut rows = vec![Arc::from(vec![0.0; self.backbone.features()]); training.len()];
-        for (&index, row) in labelled.iter().zip(self.outputs(Output::Features, &labelled)?) {
-            rows[index] = row.into();
-        }
-        Ok(rows)
     }
 }

@@ -5,15 +5,19 @@
 //! process, and a fleet connects them over a network.
 
 mod aggregator;
+mod drift;
 mod features;
 mod phase;
 mod server;
 mod simulation;
 mod site;
 mod sites;
+mod transfer;
 mod update;
 
 pub use aggregator::Aggregator;
+#[cfg(feature = "fleet")]
+pub use drift::GRADIENT;
 pub use features::Pretrained;
 pub use phase::Phase;
 pub use server::{Server, Step};

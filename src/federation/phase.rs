@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::Input;
-use crate::run::{FineTuning, Schedule, Settings};
+use crate::run::{FineTuning, Schedule, Settings, Transfer};
 use crate::train::{Recipe, Task};
 use crate::watcher::Event;
 
@@ -45,13 +45,31 @@ impl Phase {
         let noise = settings.augmentation.recorded_noise + settings.augmentation.made_up_noise;
         let layered = augment && noise > 0.0 && input.is_prpd();
         let masking = self.fine_tuning(settings).mask_absent_classes;
-        Recipe { backbone: settings.backbone, frozen, input, augment, layered, masking, task }
+        let (backbone, corrected) = (settings.backbone, self.corrects_drift(settings));
+        Recipe { backbone, frozen, input, augment, layered, masking, corrected, task }
     }
 
     /// What of the settings' fine-tuning applies to this phase.
     pub(crate) fn fine_tuning(self, settings: &Settings) -> FineTuning {
         let applies = self == Self::Downstream && !settings.downstream.frozen;
-        if applies { settings.fine_tuning } else { FineTuning::OFF }
+        let warm_up = if self == Self::Downstream { settings.fine_tuning.warm_up } else { 0.0 };
+        if applies { settings.fine_tuning } else { FineTuning { warm_up, ..FineTuning::OFF } }
+    }
+
+    /// Without augmentation, a frozen backbone gives the same output in every step.
+    pub(crate) fn has_fixed_features(self, settings: &Settings) -> bool {
+        let Schedule { frozen, augment, .. } = self.schedule(settings);
+        frozen && !augment
+    }
+
+    /// What of the settings' transfer applies to this phase.
+    pub(crate) fn transfer(self, settings: &Settings) -> Transfer {
+        if self.has_fixed_features(settings) { settings.transfer } else { Transfer::default() }
+    }
+
+    /// Whether the sites correct their drift, and so share their gradients beside their weights.
+    pub(crate) fn corrects_drift(self, settings: &Settings) -> bool {
+        self.schedule(settings).federated && self.transfer(settings).drift_correction > 0.0
     }
 
     /// The share of the phase that is over at version `base`.

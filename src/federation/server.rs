@@ -1,6 +1,7 @@
 //! The paper's server: the sequence of phases, and each phase's global model.
 
 use super::aggregator::Aggregator;
+use super::drift::{self, GRADIENT};
 use super::phase::Phase;
 use super::sites::Sites;
 use crate::error::{Error, Result};
@@ -32,7 +33,7 @@ enum Order {
 impl Order {
     fn pack(&self, weights: &Weights) -> Result<Vec<f32>> {
         let shapes = match self {
-            Self::Learners(layout) => return Ok(layout.pack(weights)?),
+            Self::Learners(layout) => return drift::pack(layout, weights),
             Self::ByName(shapes) => shapes,
         };
         let mut flat = Vec::new();
@@ -48,7 +49,7 @@ impl Order {
 
     fn unpack(&self, mut flat: &[f32]) -> Weights {
         let shapes = match self {
-            Self::Learners(layout) => return layout.unpack(flat),
+            Self::Learners(layout) => return drift::unpack(layout, flat),
             Self::ByName(shapes) => shapes,
         };
         let next = |(name, shape): &(String, Vec<usize>)| {
@@ -57,6 +58,20 @@ impl Order {
         };
         Weights(shapes.iter().map(next).collect())
     }
+}
+
+/// The global model at the start of a phase.
+fn first_version(
+    settings: &Settings,
+    phase: Phase,
+    layout: &Layout,
+    start: &Weights,
+) -> Result<Weights> {
+    let mut flat = layout.pack(start)?;
+    if phase.corrects_drift(settings) {
+        flat.resize(2 * layout.len, 0.0);
+    }
+    Ok(drift::unpack(layout, &flat))
 }
 
 /// The server during one phase.
@@ -81,7 +96,8 @@ impl<'a> Server<'a> {
     /// Step 1, on the device that the sites train on. It has no sites yet.
     pub fn beside(sites: &Sites<'a>, start: Weights) -> Result<Self> {
         let order = Order::Learners(sites.learner.layout.clone());
-        Self::new(sites.learner.executor, sites.settings, sites.phase, order, start)
+        let trained = first_version(sites.settings, sites.phase, &sites.learner.layout, &start)?;
+        Self::new(sites.learner.executor, sites.settings, sites.phase, (order, &trained), start)
     }
 
     /// The same for updates that arrive from other machines.
@@ -92,20 +108,20 @@ impl<'a> Server<'a> {
         start: Weights,
     ) -> Result<Self> {
         let frozen = phase.schedule(settings).frozen;
-        let trained =
-            phase.task(settings, classes).layout(settings.backbone, frozen).select(&start)?;
-        let shapes = trained.0.into_iter().map(|(name, tensor)| (name, tensor.shape));
-        Self::new(&Cpu, settings, phase, Order::ByName(shapes.collect()), start)
+        let layout = phase.task(settings, classes).layout(settings.backbone, frozen);
+        let trained = first_version(settings, phase, &layout, &start)?;
+        let shapes = trained.0.iter().map(|(name, tensor)| (name.clone(), tensor.shape.clone()));
+        Self::new(&Cpu, settings, phase, (Order::ByName(shapes.collect()), &trained), start)
     }
 
     fn new(
         executor: &'a dyn Executor,
         settings: &'a Settings,
         phase: Phase,
-        order: Order,
+        (order, first): (Order, &Weights),
         start: Weights,
     ) -> Result<Self> {
-        let global = executor.upload(&order.pack(&start)?)?;
+        let global = executor.upload(&order.pack(first)?)?;
         let (incoming, alpha) = (executor.zeros(global.len)?, executor.zeros(1)?);
         let mut graph = Graph::default();
         let op = Op::Mix {
@@ -158,7 +174,8 @@ impl<'a> Server<'a> {
 
     /// Ends the phase with the global model.
     pub fn end(self) -> Result<Step> {
-        let trained = self.weights()?;
+        let mut trained = self.weights()?;
+        trained.0.retain(|name, _| !name.starts_with(GRADIENT));
         self.end_with(trained)
     }
 

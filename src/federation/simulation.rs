@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::aggregator::Aggregator;
+use super::drift;
 use super::server::{Server, Step};
 use super::site::{Site, SiteProgress};
 use super::sites::Sites;
@@ -76,7 +77,11 @@ impl<'a> Simulation<'a> {
         let loss = self.sites.train(index, watcher)?;
         let Site { progress, state, .. } = &mut self.sites.all[index];
         progress.base = progress.rounds;
-        self.sites.learner.executor.copy(&state.weights, &self.server.incoming)?;
+        let (executor, incoming) = (self.sites.learner.executor, &self.server.incoming);
+        match state.correction {
+            Some(_) => executor.write(incoming, 0, &drift::shared(executor, state)?)?,
+            None => executor.copy(&state.weights, incoming)?,
+        }
         if let Some(received) = received {
             self.server.receive(&as_sent(received, &self.sites.weights(index)?))?;
         }
@@ -95,9 +100,14 @@ impl<'a> Simulation<'a> {
             waiting = 0..if index + 1 == sites.len() { sites.len() } else { 0 };
         }
         let alpha = self.server.accept(index, base, alpha)?;
-        for site in &mut self.sites.all[waiting] {
-            self.sites.learner.executor.copy(&self.server.global, &site.state.weights)?;
-            site.progress.base = self.server.aggregator.version();
+        let (executor, global) = (self.sites.learner.executor, &self.server.global);
+        let rate = self.sites.settings.transfer.drift_correction;
+        for Site { state, progress, .. } in &mut self.sites.all[waiting] {
+            match state.correction {
+                Some(_) => drift::receive(executor, state, &executor.read(global)?, rate)?,
+                None => executor.copy(global, &state.weights)?,
+            }
+            progress.base = self.server.aggregator.version();
         }
         Ok(alpha)
     }
@@ -115,7 +125,10 @@ impl<'a> Simulation<'a> {
 
     pub fn snapshot(&self) -> Result<(Weights, Progress)> {
         let (mut tensors, sites) = self.sites.snapshot()?;
-        tensors.insert_all(GLOBAL, self.sites.read(&self.server.global)?);
+        tensors.insert_all(
+            GLOBAL,
+            self.sites.finite(&self.sites.learner.executor.read(&self.server.global)?)?,
+        );
         Ok((tensors, Progress { aggregator: self.server.aggregator.clone(), sites }))
     }
 

@@ -1,8 +1,12 @@
 //! The sites that take turns on one device in one phase: all of a simulation, or one of a fleet.
 
+use std::sync::Arc;
+
+use super::drift;
 use super::features::Pretrained;
 use super::phase::Phase;
 use super::site::{Site, SiteProgress};
+use super::transfer::Features;
 use crate::data::{Input, Kind};
 use crate::error::{Error, Result};
 use crate::kernels::{AdamStep, Array, Executor, Random, Weights};
@@ -17,6 +21,7 @@ pub struct Sites<'a> {
     /// Those with recordings for this phase, by name.
     pub all: Vec<Site>,
     samples: Samples,
+    simulated: Arc<[Example]>,
     /// Absent if no site will have pseudo-labels.
     teacher: Option<Teacher<'a>>,
     /// For each class.
@@ -39,11 +44,12 @@ impl<'a> Sites<'a> {
         if !pretraining && settings.pretrain.rounds > 0 {
             pretrained.warn_if_collapsed()?;
         }
-        // Without augmentation, a frozen backbone gives the same output in every step.
-        let (input, rows) = match schedule.frozen && !schedule.augment {
-            true => (Input::Features(settings.backbone.features()), pretrained.features()?),
-            false => (data.input, data.rows()),
-        };
+        let features =
+            phase.has_fixed_features(settings).then(|| Features::new(&pretrained, settings));
+        let mut features = features.transpose()?;
+        let input =
+            features.as_ref().map_or(data.input, |_| Input::Features(settings.backbone.features()));
+        let simulated: Arc<[_]> = features.as_ref().map_or(&[][..], |it| &it.simulated).into();
 
         watcher.begin("preparing", 0);
         let recipe = phase.recipe(settings, input, data.classes.len());
@@ -54,8 +60,10 @@ impl<'a> Sites<'a> {
             let examples =
                 indices.iter().map(|&sample| Example { sample, class: data.class(sample) });
             let unlabelled = examples.clone().filter(|one| one.class.is_none());
-            let examples: Vec<_> =
-                examples.filter(|one| pretraining || one.class.is_some()).collect();
+            let examples = match &mut features {
+                Some(features) => features.sites.remove(name).unwrap_or_default(),
+                None => examples.filter(|one| pretraining || one.class.is_some()).collect(),
+            };
             if examples.is_empty() {
                 continue;
             }
@@ -70,17 +78,19 @@ impl<'a> Sites<'a> {
                     work: own.work.unwrap_or(schedule.work),
                     batch: own.batch.unwrap_or(schedule.batch),
                     balanced: schedule.balanced,
+                    simulated: if simulated.is_empty() { 0 } else { settings.transfer.simulated },
                     views: if pretraining { 2 } else { 1 },
                     augmenter: schedule.augment.then(|| Augmenter::new(settings, input, pictures)),
                 },
                 speed: own.speed.unwrap_or(1.0),
                 random: Random::new(settings.seed.into()).fork(phase as u64).named(name),
-                state: State::new(executor, &packed, keeps_target)?,
+                state: State::new(executor, &packed, keeps_target, recipe.corrected)?,
                 progress: SiteProgress::default(),
             });
         }
         let largest = |Site { sampling, examples, .. }: &Site| {
             sampling.views * sampling.batch.min(sampling.recordings(examples.len()))
+                + sampling.simulated
         };
         let capacity = all.iter().map(largest).max().ok_or_else(|| {
             let cause = format!("no recording has one of the run's classes, {:?}", data.classes);
@@ -103,8 +113,9 @@ impl<'a> Sites<'a> {
             .iter()
             .map(|class| !pretraining && data.harmless.contains(class))
             .collect();
-        let samples = Samples::upload(executor, rows)?;
-        Ok(Self { phase, settings, learner, all, samples, teacher, harmless })
+        let samples =
+            Samples::upload(executor, features.map_or_else(|| data.rows(), |it| it.rows))?;
+        Ok(Self { phase, settings, learner, all, samples, simulated, teacher, harmless })
     }
 
     /// Step 2: one round of a site, from the model that it last received. Returns the mean loss.
@@ -114,7 +125,9 @@ impl<'a> Sites<'a> {
         self.learner.freeze_batch_norm(phase.has_frozen_norm(settings, base))?;
         self.learner.mask_absent_classes(&sizes(&pool.examples, self.harmless.len()))?;
         let (rate, tau) = (phase.learning_rate(settings, base), settings.self_supervision.tau);
-        let adam = |step| AdamStep::new(step, rate, settings.weight_decay, tau);
+        // A correction halves the gradient.
+        let decay = settings.weight_decay / if phase.corrects_drift(settings) { 2.0 } else { 1.0 };
+        let adam = |step| AdamStep::new(step, rate, decay, tau);
         self.all[index].round(&mut self.learner, &self.samples, &pool, adam, watcher)
     }
 
@@ -141,23 +154,25 @@ impl<'a> Sites<'a> {
         }
         let is_quiet = |one: &&Example| one.class.is_some_and(|class| self.harmless[class]);
         let quiet = examples.iter().filter(is_quiet).map(|one| one.sample).collect();
-        Ok(Pool { examples, quiet })
+        Ok(Pool { examples, quiet, simulated: self.simulated.clone() })
     }
 
     /// What a site last received or, after a round, what it trained.
     pub fn weights(&self, index: usize) -> Result<Weights> {
-        self.read(&self.all[index].state.weights)
+        self.finite(&drift::shared(self.learner.executor, &self.all[index].state)?)
     }
 
     /// Gives a site this `version` of the global model.
     pub fn receive(&mut self, index: usize, version: usize, weights: &Weights) -> Result<()> {
         self.all[index].progress.base = version;
-        self.write(&self.all[index].state.weights, weights)
+        let (global, rate) =
+            (drift::pack(&self.learner.layout, weights)?, self.settings.transfer.drift_correction);
+        drift::receive(self.learner.executor, &self.all[index].state, &global, rate)
     }
 
     /// Fails once training has diverged, so that no bad value is sent or stored.
-    pub(super) fn read(&self, array: &Array) -> Result<Weights> {
-        let weights = self.learner.layout.unpack(&self.learner.executor.read(array)?);
+    pub(super) fn finite(&self, flat: &[f32]) -> Result<Weights> {
+        let weights = drift::unpack(&self.learner.layout, flat);
         match weights.first_not_finite() {
             Some(name) => Err(Error::Diverged(name.into())),
             None => Ok(weights),
@@ -178,7 +193,7 @@ impl<'a> Sites<'a> {
     pub fn snapshot(&self) -> Result<(Weights, Vec<SiteProgress>)> {
         let mut tensors = Weights::default();
         for (prefix, array) in self.arrays() {
-            tensors.insert_all(&prefix, self.read(array)?);
+            tensors.insert_all(&prefix, self.finite(&self.learner.executor.read(array)?)?);
         }
         Ok((tensors, self.all.iter().map(|site| site.progress).collect()))
     }

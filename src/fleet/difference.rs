@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol::{Id, Ticket};
 use crate::diagnose::dot;
-use crate::federation::{Change, is_statistic};
+use crate::federation::{Change, GRADIENT, is_statistic};
 use crate::kernels::Weights;
 
 const METADATA_KEY: &str = "ssafl-update";
@@ -19,6 +19,9 @@ const METADATA_KEY: &str = "ssafl-update";
 const LONGEST_STEP: f64 = 16.0;
 /// The norm of a round's change over that of what it changes: the weights, the running statistics.
 const LARGEST_CHANGE: [f64; 2] = [4.0, 200.0];
+
+/// Honest gradients stay far below this, and its square is far from overflow.
+const LARGEST_GRADIENT: f32 = 1e3;
 
 /// What an update says about itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -94,15 +97,21 @@ impl<'a> Difference<'a> {
             if !largest.is_finite() {
                 return Err(format!("{name} holds NaN or infinity"));
             }
-            if !is_statistic(name) && f64::from(largest) > reach {
+            let is_gradient = name.starts_with(GRADIENT);
+            if is_gradient && largest > LARGEST_GRADIENT {
+                return Err(format!("it is too large: {name} moves by {largest:.1e}"));
+            }
+            if !is_statistic(name) && !is_gradient && f64::from(largest) > reach {
                 return Err(format!(
                     "it is too large: {name} moves by {largest:.1e}, and {steps} steps can move it \
                      by {reach:.1e} at most"
                 ));
             }
-            let (of_change, of_base) = &mut squares[usize::from(is_statistic(name))];
-            *of_change += f64::from(dot(&change, &change));
-            *of_base += f64::from(dot(&tensor.values, &tensor.values));
+            if !is_gradient {
+                let (of_change, of_base) = &mut squares[usize::from(is_statistic(name))];
+                *of_change += f64::from(dot(&change, &change));
+                *of_base += f64::from(dot(&tensor.values, &tensor.values));
+            }
             tensor.values.iter_mut().zip(change).for_each(|(value, change)| *value += change);
             if name.ends_with("running_var") && tensor.values.iter().any(|&value| value < 0.0) {
                 return Err(format!("it makes the variance {name} negative"));

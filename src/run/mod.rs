@@ -19,7 +19,8 @@ pub use job::{Job, Outcome};
 pub use prepared::{Prepared, Start};
 pub(crate) use settings::Work;
 pub use settings::{
-    Aggregation, Augmentation, FineTuning, InputKind, Preset, Schedule, Settings, VerdictSettings,
+    Aggregation, Augmentation, FineTuning, InputKind, Preset, Schedule, Settings, Transfer,
+    VerdictSettings,
 };
 pub use starting_weights::{needs_imagenet, starting_backbone, starting_heads};
 pub use stored::{StoredRun, folder_of, is_builtin};

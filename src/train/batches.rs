@@ -1,6 +1,7 @@
 //! Which recordings a round trains on.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::augmentation::{Augmenter, Background};
 use crate::kernels::{AugmentParams, Random};
@@ -29,6 +30,7 @@ pub struct Pool {
     pub examples: Vec<Example>,
     /// The samples among them that have no defect.
     pub quiet: Vec<usize>,
+    pub simulated: Arc<[Example]>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +39,8 @@ pub struct Sampling {
     pub batch: usize,
     /// Takes every class equally often, with replacement.
     pub balanced: bool,
+    /// Simulated samples that are added to each batch.
+    pub simulated: usize,
     /// Views of each recording.
     pub views: usize,
     /// `None` augments nothing.
@@ -65,8 +69,10 @@ impl Sampling {
             let mut random = random.fork(pass as u64);
             let order = self.order(&pool.examples, len, &mut random);
             let batch = |chosen: &[Example]| {
-                let examples: Vec<_> =
+                let mut examples: Vec<_> =
                     chosen.iter().flat_map(|&one| std::iter::repeat_n(one, self.views)).collect();
+                let any_simulated = |_| pool.simulated[random.below(pool.simulated.len())];
+                examples.extend((0..self.simulated).map(any_simulated));
                 let view = |_| match self.augmenter {
                     Some(augmenter) => augmenter.view(&pool.quiet, &mut random),
                     None => Augmenter::plain(&mut random),
@@ -107,9 +113,10 @@ mod tests {
     fn drawn(work: Work, balanced: bool) -> Vec<Vec<usize>> {
         let examples: Vec<_> =
             (0..10).map(|sample| Example { sample, class: Some(sample / 9) }).collect();
-        let sampling = Sampling { work, batch: 4, balanced, views: 1, augmenter: None };
+        let sampling =
+            Sampling { work, batch: 4, balanced, simulated: 0, views: 1, augmenter: None };
         let samples = |batch: Batch| batch.examples.iter().map(|example| example.sample).collect();
-        let pool = Pool { examples, quiet: Vec::new() };
+        let pool = Pool { examples, ..Pool::default() };
         sampling.round(10, &pool, Random::new(1)).map(samples).collect()
     }
 

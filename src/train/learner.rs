@@ -19,25 +19,36 @@ pub struct State {
     pub weights: Array,
     pub moments: [Array; 2],
     pub target: Option<Array>,
+    /// An estimate of the mean gradient of all sites, less this site's own.
+    pub correction: Option<Array>,
 }
 
 impl State {
     /// At the start of training from `weights`.
-    pub fn new(executor: &dyn Executor, weights: &[f32], with_target: bool) -> Result<Self> {
+    pub fn new(
+        executor: &dyn Executor,
+        weights: &[f32],
+        with_target: bool,
+        corrected: bool,
+    ) -> Result<Self> {
         Ok(Self {
             weights: executor.upload(weights)?,
             moments: [executor.zeros(weights.len())?, executor.zeros(weights.len())?],
             target: with_target.then(|| executor.upload(weights)).transpose()?,
+            correction: corrected.then(|| executor.zeros(weights.len())).transpose()?,
         })
     }
 
     pub fn arrays(&self) -> impl Iterator<Item = (&'static str, &Array)> {
         let always =
             [("weights", &self.weights), ("first", &self.moments[0]), ("second", &self.moments[1])];
-        always.into_iter().chain(self.target.iter().map(|target| ("target", target)))
+        let optional = [("target", &self.target), ("correction", &self.correction)];
+        always
+            .into_iter()
+            .chain(optional.into_iter().filter_map(|(name, it)| Some((name, it.as_ref()?))))
     }
 
-    /// Copies every array that both have.
+    /// Copies every array that both have. Only pretraining has a target, and it has no correction.
     pub fn copy_to(&self, executor: &dyn Executor, other: &Self) -> Result<()> {
         Ok(self
             .arrays()
@@ -75,22 +86,26 @@ impl<'a> Learner<'a> {
             executor,
             &layout.pack(weights)?,
             matches!(recipe.task, Task::Pretrain { .. }),
+            recipe.corrected,
         )?;
         let frozen_layout =
             Layout::new(if recipe.frozen { recipe.backbone.parameters() } else { Vec::new() });
         let frozen = executor.upload(&frozen_layout.pack(weights)?)?;
         let (numbers, totals) = (executor.zeros(AdamStep::WORDS)?, executor.zeros(4)?);
-        let gradients = executor.zeros(layout.len)?;
+        let (gradients, half) = (executor.zeros(layout.len)?, executor.upload(&[0.5])?);
 
         let mut graph = Graph::default();
-        let mut arrays = vec![&frozen, &numbers, &totals];
+        let mut arrays = vec![&frozen, &numbers, &totals, &half];
         arrays.extend(state.arrays().map(|(_, array)| array));
         let param_buffers: Vec<_> =
             arrays.iter().map(|array| graph.param_buffer(array.len)).collect();
-        let [frozen_buffer, step, total, weights, first, second, ..] = param_buffers[..] else {
+        let [frozen_buffer, step, total, alpha, weights, first, second, ..] = param_buffers[..]
+        else {
             unreachable!()
         };
-        let target = param_buffers.get(6).copied();
+        let last = param_buffers.last().copied();
+        let (target, correction) =
+            (state.target.as_ref().and(last), state.correction.as_ref().and(last));
         let online = Scope { layout: &layout, param_buffer: weights, mode: Mode::Train };
         let fixed =
             Scope { layout: &frozen_layout, param_buffer: frozen_buffer, mode: Mode::Fixed };
@@ -100,6 +115,10 @@ impl<'a> Learner<'a> {
         graph.ops.push(Op::Accumulate { input: losses, total: total.at(0) });
         graph.backward(weights);
         arrays.push(&gradients);
+        // The mean of the two serves for their sum, since Adam takes no notice of the scale.
+        if let (Some(global), Some(update)) = (graph.gradients, correction) {
+            graph.ops.push(Op::Mix { global, update, alpha });
+        }
         graph.ops.push(Op::Adam {
             weights,
             trained: layout.trained,

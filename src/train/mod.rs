@@ -6,6 +6,7 @@ mod inference;
 mod input;
 mod learner;
 mod noise;
+mod propagation;
 #[cfg(test)]
 mod pytorch_tests;
 mod recipe;
@@ -17,6 +18,7 @@ pub use batches::{Batch, Example, Pool, Sampling};
 pub use inference::{Forward, Inference, Output};
 
 pub use learner::{Learner, State};
+pub use propagation::propagate;
 pub use recipe::{Recipe, Task};
 pub use samples::Samples;
 pub use teacher::{Teacher, sizes};

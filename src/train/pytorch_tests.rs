@@ -50,6 +50,7 @@ impl<'a> Fixture<'a> {
             augment: false,
             layered: false,
             masking: false,
+            corrected: false,
             task,
         };
         let mut weights = task.layout(self.backbone, frozen).initial(&Random::new(0));

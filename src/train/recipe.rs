@@ -22,6 +22,8 @@ pub struct Recipe {
     pub layered: bool,
     /// Whether a classifier's logits can be masked, by [`super::Learner::mask_absent_classes`].
     pub masking: bool,
+    /// Whether [`super::State::correction`] is added to each gradient.
+    pub corrected: bool,
     pub task: Task,
 }
 

@@ -39,6 +39,7 @@ impl Settings {
             ("augmentation.recorded_noise + made_up_noise", recorded + made_up),
             ("aggregation.staleness", aggregation.staleness as f32),
             ("self_supervision.tau", self.self_supervision.tau as f32),
+            ("transfer.drift_correction", self.transfer.drift_correction),
             ("fine_tuning.warm_up", fine_tuning.warm_up as f32),
             ("fine_tuning.pseudo_labels_from", fine_tuning.pseudo_labels_from as f32),
             ("fine_tuning.confidence", fine_tuning.confidence),
@@ -47,6 +48,7 @@ impl Settings {
             within(key, share, 0.0..=1.0)?;
         }
         self.pattern_size.iter().try_for_each(|&side| within("pattern_size", side, 16..=512))?;
+        within("transfer.simulated", self.transfer.simulated, 0..=256)?;
         within("data.holdout", self.data.holdout, 0.0..1.0)?;
         within("aggregation.alpha", aggregation.alpha, 0.0..1.0)?;
         within("downstream.dropout", downstream.dropout, 0.0..1.0)?;

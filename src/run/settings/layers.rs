@@ -1,7 +1,12 @@
 //! Presets, and the TOML that is laid over them.
 
-use super::Settings;
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use super::{InputKind, Settings};
 use crate::error::{Error, Result};
+use crate::kernels::Backbone;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -10,17 +15,34 @@ pub enum Preset {
     Paper,
 }
 
-fn merge(base: &mut toml::Table, over: toml::Table) {
+fn merge(base: &mut Table, over: Table) {
     // Stated rounds stand, however many sites there are.
     if over.contains_key("rounds") {
         base.remove("rounds_a_site");
     }
     for (key, value) in over {
         match (base.get_mut(&key), value) {
-            (Some(toml::Value::Table(inner)), toml::Value::Table(over)) => merge(inner, over),
+            (Some(Value::Table(inner)), Value::Table(over)) => merge(inner, over),
             (_, value) => drop(base.insert(key, value)),
         }
     }
+}
+
+/// Takes the values of `over` where `base` still has the `usual` ones.
+fn merge_unchanged(base: &mut Table, usual: &Table, over: Table) {
+    for (key, value) in over {
+        match (base.get_mut(&key), &usual[&key], value) {
+            (Some(Value::Table(inner)), Value::Table(usual), Value::Table(over)) => {
+                merge_unchanged(inner, usual, over);
+            }
+            (Some(own), usual, value) if own == usual => *own = value,
+            _ => {}
+        }
+    }
+}
+
+fn parse(toml: &str) -> Result<Table> {
+    toml.parse().map_err(invalid)
 }
 
 fn invalid(cause: impl ToString) -> Error {
@@ -66,8 +88,23 @@ impl Settings {
 
     /// As [`Self::with`], but unchecked: a later layer may still change a value.
     pub(crate) fn merged(&self, toml: &str) -> Result<Self> {
-        let mut table: toml::Table = self.to_toml().parse().map_err(invalid)?;
-        merge(&mut table, toml.parse().map_err(invalid)?);
-        table.try_into().map_err(invalid)
+        let lay_over = |mut table| {
+            merge(&mut table, parse(toml)?);
+            table.try_into::<Self>().map_err(invalid)
+        };
+        let mut table = parse(&self.to_toml())?;
+        if self.trains_heads_alone() && !lay_over(table.clone())?.trains_heads_alone() {
+            let fine_tuning = parse(include_str!("../../../presets/fine-tuning.toml"))?;
+            merge_unchanged(&mut table, &parse(&Self::default().to_toml())?, fine_tuning);
+        }
+        lay_over(table)
+    }
+
+    /// Whether the backbone is frozen and knows this input already, as the default schedule assumes.
+    fn trains_heads_alone(&self) -> bool {
+        (self.weights == "builtin" || Path::new(&self.weights).is_dir())
+            && (self.backbone, self.input) == (Backbone::Small, InputKind::Ranks)
+            && self.pattern_size == Self::default().pattern_size
+            && self.downstream.frozen
     }
 }

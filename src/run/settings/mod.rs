@@ -7,6 +7,6 @@ mod work;
 
 pub use layers::Preset;
 pub use tables::{
-    Aggregation, Augmentation, FineTuning, InputKind, Schedule, Settings, VerdictSettings,
+    Aggregation, Augmentation, FineTuning, InputKind, Schedule, Settings, Transfer, VerdictSettings,
 };
 pub(crate) use work::Work;

@@ -35,6 +35,8 @@ pub struct Settings {
     pub(crate) self_supervision: SelfSupervision,
     pub(crate) pretrain: Schedule,
     pub(crate) downstream: Schedule,
+    #[serde(default)]
+    pub(crate) transfer: Transfer,
     pub(crate) fine_tuning: FineTuning,
     pub(crate) verdict: VerdictSettings,
     #[serde(default)]
@@ -62,6 +64,16 @@ pub struct Augmentation {
     pub shortened: f32,
     pub recorded_noise: f32,
     pub made_up_noise: f32,
+}
+
+/// For the downstream phase, where the heads train on features that are computed once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Transfer {
+    pub shifted: bool,
+    pub simulated: usize,
+    pub drift_correction: f32,
+    pub label_propagation: bool,
 }
 
 /// For the downstream phase, where the whole network trains. The stages are shares of its rounds.
@@ -204,6 +216,22 @@ mod tests {
         assert_eq!(rounds("downstream.rounds = 7", 40), 7);
         let grown = usual.for_sites(40);
         assert_eq!(usual.with(&grown.to_toml()).unwrap().for_sites(90), grown);
+    }
+
+    #[test]
+    fn a_backbone_that_does_not_know_the_input_is_fine_tuned() {
+        let changed = Settings::default().with("downstream.rounds = 7").unwrap();
+        for layer in ["backbone = 'large'", "weights = 'pretrained'", "downstream.frozen = false"] {
+            let Settings { downstream, transfer, .. } = changed.with(layer).unwrap();
+            assert_eq!(
+                (downstream.rounds, downstream.frozen, downstream.augment),
+                (7, false, true)
+            );
+            assert_eq!(transfer, Transfer::default());
+        }
+        assert!(
+            changed.with("weights = 'none'\ndownstream.frozen = true").unwrap().downstream.frozen
+        );
     }
 
     #[test]

@@ -1,0 +1,159 @@
+//! What the heads train on where the backbone is frozen: features that are computed once.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::features::Pretrained;
+use crate::builtin::{self, CLASSES, Examples};
+use crate::data::Input;
+use crate::diagnose::add;
+use crate::error::Result;
+use crate::kernels::Random;
+use crate::run::{Settings, TrainingData};
+use crate::train::{Example, Inference, Output, Samples, propagate};
+
+/// Shifts of the phase for each recording.
+const VIEWS: usize = 8;
+/// A site with more views than this has fewer of each recording, down to one.
+const VIEWS_A_SITE: usize = 16_384;
+/// Of a site's labelled recordings, and of its unlabelled ones, so many take part in label
+/// propagation, whose time grows with the square.
+const PROPAGATED: usize = 2048;
+/// Simulated samples of each class, unless the run is too short to draw them.
+const SIMULATED: usize = 192;
+
+pub struct Features {
+    pub rows: Vec<Arc<[f32]>>,
+    /// For each site, every view of its recordings that have a label or a pseudo-label.
+    pub sites: BTreeMap<String, Vec<Example>>,
+    pub simulated: Vec<Example>,
+}
+
+/// The backbone, with the rows that it has made.
+struct Extractor<'a> {
+    pretrained: &'a Pretrained<'a>,
+    network: Inference,
+    rows: Vec<Arc<[f32]>>,
+}
+
+impl Extractor<'_> {
+    /// Adds a row for each of `items`, and returns the place of the first.
+    fn extend<T: Sync>(
+        &mut self,
+        items: &[T],
+        input: impl Fn(&T) -> Arc<[f32]> + Sync,
+    ) -> Result<usize> {
+        let (Pretrained { data, watcher, .. }, first) = (self.pretrained, self.rows.len());
+        watcher.begin("features", items.len());
+        for chunk in items.chunks(4 * data.input.inference_batch()) {
+            watcher.go_on()?;
+            let samples = Samples::on_host(chunk.par_iter().map(&input).collect::<Vec<_>>());
+            let rows = self.network.run(&samples, &(0..chunk.len()).collect_vec())?;
+            self.rows.extend(rows.into_iter().map_into());
+            watcher.advance(chunk.len());
+        }
+        Ok(first)
+    }
+
+    fn simulated(&mut self, settings: &Settings) -> Result<Vec<Example>> {
+        let data = self.pretrained.data;
+        if settings.transfer.simulated == 0 || !matches!(data.input, Input::Ranks { .. }) {
+            return Ok(Vec::new());
+        }
+        let each = SIMULATED.min(settings.downstream.rounds * settings.transfer.simulated);
+        let drawn = simulated_classes(data).into_iter().cartesian_product(0..each).collect_vec();
+        let (examples, random) =
+            (Examples::new(), Random::new(settings.seed.into()).named("simulated"));
+        let first = self.extend(&drawn, |&((output, _), at)| {
+            examples.encoded(output, data.input, &mut random.fork(output as u64).fork(at as u64)).0
+        })?;
+        let example = |(sample, ((_, class), _))| Example { sample, class: Some(class) };
+        Ok((first..).zip(drawn).map(example).collect())
+    }
+
+    /// The examples of the site that has the training recordings at `indices`.
+    fn site(
+        &mut self,
+        settings: &Settings,
+        indices: &[usize],
+        mut random: Random,
+        centre: &[f32],
+    ) -> Result<Vec<Example>> {
+        let (data, transfer) = (self.pretrained.data, settings.transfer);
+        let (mut labelled, mut unlabelled): (Vec<usize>, Vec<usize>) =
+            indices.iter().partition(|&&at| data.class(at).is_some());
+        let propagates =
+            transfer.label_propagation && !labelled.is_empty() && !unlabelled.is_empty();
+        if propagates {
+            random.shuffle(&mut labelled);
+            random.shuffle(&mut unlabelled);
+        }
+        unlabelled.truncate(if propagates { PROPAGATED } else { 0 });
+        let nodes = unlabelled.len() + labelled.len().min(PROPAGATED);
+        let all = [unlabelled, labelled].concat();
+
+        let (phases, views) = (data.input.phases(), VIEWS_A_SITE / all.len().max(1));
+        let views = if transfer.shifted { views.clamp(1, VIEWS) } else { 1 };
+        let shift = |(&at, view): (&usize, usize)| {
+            let shift = (view * phases + random.below(phases)) / views;
+            (at, if transfer.shifted { shift } else { 0 })
+        };
+        let shifted = all.iter().cartesian_product(0..views).map(shift).collect_vec();
+        let first = self.extend(&shifted, |&(at, shift)| {
+            data.training[at].encoded.shifted(data.input, shift)
+        })?;
+
+        let mut classes = all.iter().map(|&at| data.class(at)).collect_vec();
+        if propagates {
+            let centred = |views| {
+                let mut mean = mean(views, centre.len());
+                add(&mut mean, -1.0, centre);
+                mean
+            };
+            let points = self.rows[first..].chunks(views).take(nodes).map(centred).collect();
+            propagate(points, &mut classes[..nodes]);
+        }
+        let of_views = classes.into_iter().flat_map(|class| std::iter::repeat_n(class, views));
+        let examples = (first..).zip(of_views).map(|(sample, class)| Example { sample, class });
+        Ok(examples.filter(|one| one.class.is_some()).collect())
+    }
+}
+
+impl Features {
+    pub fn new(pretrained: &Pretrained, settings: &Settings) -> Result<Self> {
+        let Pretrained { executor, backbone, weights, data, .. } = *pretrained;
+        let network = Inference::new(executor, backbone, data.input, Output::Features, weights)?;
+        let mut extractor = Extractor { pretrained, network, rows: Vec::new() };
+        let simulated = extractor.simulated(settings)?;
+        // A site's own mean would make even recordings of one class point away from each other.
+        let centre = mean(&extractor.rows, backbone.features());
+        let mut sites = BTreeMap::new();
+        for (name, indices) in data.sites() {
+            let random = Random::new(settings.seed.into()).named("views").named(name);
+            sites.insert(name.into(), extractor.site(settings, &indices, random, &centre)?);
+        }
+        Ok(Self { rows: extractor.rows, sites, simulated })
+    }
+}
+
+fn mean(rows: &[Arc<[f32]>], len: usize) -> Vec<f32> {
+    let mut mean = vec![0.0; len];
+    rows.iter().for_each(|row| add(&mut mean, 1.0 / rows.len() as f32, row));
+    mean
+}
+
+/// Each of the simulator's classes that the run has, with its place among the run's.
+fn simulated_classes(data: &TrainingData) -> Vec<(usize, usize)> {
+    let counts_as = builtin::model().description.counts_as;
+    let place = |name: &str| data.classes.iter().position(|class| class == name);
+    let harmless = data.classes.iter().position(|class| data.harmless.contains(class));
+    let in_run = |(output, &(name, defect, _)): (usize, &(&str, Option<_>, f32))| {
+        let other =
+            if defect.is_none() { harmless } else { counts_as.get(name).and_then(|it| place(it)) };
+        Some((output, place(name).or(other)?))
+    };
+    CLASSES.iter().enumerate().filter_map(in_run).collect()
+}
