@@ -5,6 +5,7 @@
 //! process, and a fleet connects them over a network.
 
 mod aggregator;
+mod contradiction;
 mod drift;
 mod features;
 mod phase;
@@ -16,6 +17,7 @@ mod transfer;
 mod update;
 
 pub use aggregator::Aggregator;
+pub use contradiction::{CONTRADICTS, RecentLoss};
 #[cfg(feature = "fleet")]
 pub use drift::GRADIENT;
 pub use features::Pretrained;

@@ -7,6 +7,7 @@ use super::features::Pretrained;
 use super::phase::Phase;
 use super::site::{Site, SiteProgress};
 use super::transfer::Features;
+use crate::builtin::CLASSES;
 use crate::data::{Input, Kind};
 use crate::error::{Error, Result};
 use crate::kernels::{AdamStep, Array, Executor, Random, Weights};
@@ -67,6 +68,9 @@ impl<'a> Sites<'a> {
             if examples.is_empty() {
                 continue;
             }
+            let own_classes =
+                sizes(&examples, data.classes.len()).iter().filter(|&&size| size > 0).count();
+            let own_classes = own_classes.min(CLASSES.len());
             let own = settings.sites.get(name).copied().unwrap_or_default();
             let pictures =
                 indices.iter().any(|&at| data.training[at].encoded.origin.kind == Kind::Picture);
@@ -78,7 +82,11 @@ impl<'a> Sites<'a> {
                     work: own.work.unwrap_or(schedule.work),
                     batch: own.batch.unwrap_or(schedule.batch),
                     balanced: schedule.balanced,
-                    simulated: if simulated.is_empty() { 0 } else { settings.transfer.simulated },
+                    simulated: if simulated.is_empty() {
+                        0
+                    } else {
+                        settings.transfer.simulated * own_classes
+                    },
                     views: if pretraining { 2 } else { 1 },
                     augmenter: schedule.augment.then(|| Augmenter::new(settings, input, pictures)),
                 },

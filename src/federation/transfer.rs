@@ -1,6 +1,6 @@
 //! What the heads train on where the backbone is frozen: features that are computed once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -37,6 +37,8 @@ struct Extractor<'a> {
     pretrained: &'a Pretrained<'a>,
     network: Inference,
     rows: Vec<Arc<[f32]>>,
+    /// For each row, the class that the starting model gives it.
+    guesses: Vec<usize>,
 }
 
 impl Extractor<'_> {
@@ -51,8 +53,11 @@ impl Extractor<'_> {
         for chunk in items.chunks(4 * data.input.inference_batch()) {
             watcher.go_on()?;
             let samples = Samples::on_host(chunk.par_iter().map(&input).collect::<Vec<_>>());
-            let rows = self.network.run(&samples, &(0..chunk.len()).collect_vec())?;
-            self.rows.extend(rows.into_iter().map_into());
+            for row in self.network.run(&samples, &(0..chunk.len()).collect_vec())? {
+                let (logits, features) = row.split_at(data.classes.len());
+                self.guesses.extend(logits.iter().position_max_by(|a, b| a.total_cmp(b)));
+                self.rows.push(features.into());
+            }
             watcher.advance(chunk.len());
         }
         Ok(first)
@@ -92,7 +97,8 @@ impl Extractor<'_> {
             random.shuffle(&mut unlabelled);
         }
         unlabelled.truncate(if propagates { PROPAGATED } else { 0 });
-        let nodes = unlabelled.len() + labelled.len().min(PROPAGATED);
+        let (unknown, known) = (unlabelled.len(), labelled.len());
+        let nodes = unknown + known.min(PROPAGATED);
         let all = [unlabelled, labelled].concat();
 
         let (phases, views) = (data.input.phases(), VIEWS_A_SITE / all.len().max(1));
@@ -115,18 +121,34 @@ impl Extractor<'_> {
             };
             let points = self.rows[first..].chunks(views).take(nodes).map(centred).collect();
             propagate(points, &mut classes[..nodes]);
+            // Or a site whose labels are all noise would take its first defects for noise too.
+            let present: BTreeSet<_> = classes.iter().flatten().copied().collect();
+            for (class, guesses) in
+                classes[..unknown].iter_mut().zip(self.guesses[first..].chunks(views))
+            {
+                class.take_if(|_| {
+                    2 * guesses.iter().filter(|it| !present.contains(it)).count() >= views
+                });
+            }
         }
         let of_views = classes.into_iter().flat_map(|class| std::iter::repeat_n(class, views));
         let examples = (first..).zip(of_views).map(|(sample, class)| Example { sample, class });
-        Ok(examples.filter(|one| one.class.is_some()).collect())
+        let mut examples = examples.filter(|one| one.class.is_some()).collect_vec();
+        // Few labels come several times, so that the pseudo-labels do not outvote them.
+        let guessed = examples.len() - known * views;
+        let repeated = examples[guessed..].repeat(guessed / (2 * known * views).max(1));
+        examples.extend(repeated);
+        Ok(examples)
     }
 }
 
 impl Features {
     pub fn new(pretrained: &Pretrained, settings: &Settings) -> Result<Self> {
         let Pretrained { executor, backbone, weights, data, .. } = *pretrained;
-        let network = Inference::new(executor, backbone, data.input, Output::Features, weights)?;
-        let mut extractor = Extractor { pretrained, network, rows: Vec::new() };
+        let output = Output::Evidence(data.classes.len());
+        let network = Inference::new(executor, backbone, data.input, output, weights)?;
+        let mut extractor =
+            Extractor { pretrained, network, rows: Vec::new(), guesses: Vec::new() };
         let simulated = extractor.simulated(settings)?;
         // A site's own mean would make even recordings of one class point away from each other.
         let centre = mean(&extractor.rows, backbone.features());

@@ -6,11 +6,21 @@ use itertools::Itertools;
 
 use super::chart::Chart;
 use super::page::{Block, Section, percent, row};
-use crate::federation::{Phase, Update};
+use crate::federation::{CONTRADICTS, Phase, RecentLoss, Update};
 
 /// An update's weight in the mix; all of it where a site trains alone.
 fn weight(update: &Update) -> f64 {
     1.0 - update.alpha.unwrap_or(0.0)
+}
+
+fn contradictions(updates: &[Update]) -> Vec<String> {
+    let mut losses = BTreeMap::<_, RecentLoss>::new();
+    for update in updates.iter().filter(|it| it.phase == Phase::Downstream && it.alpha.is_some()) {
+        let recent = losses.entry(&update.site).or_default();
+        *recent = recent.with(update.loss);
+    }
+    let named = losses.iter().filter(|(_, own)| own.contradicts(losses.values().copied()));
+    named.map(|(site, _)| format!("Site {site}: {CONTRADICTS}.")).collect()
 }
 
 pub fn sections(updates: &[Update]) -> Vec<Section> {
@@ -42,7 +52,9 @@ pub fn sections(updates: &[Update]) -> Vec<Section> {
     let note = "A stroke is an update, as tall as its weight 1 − α, and a site's share of the model \
                 is its share of all that weight. Time is simulated, or in a fleet is in seconds.";
     vec![
-        Section::new("Loss", "The mean over each site's round.").with(Block::Charts, losses),
+        Section::new("Loss", "The mean over each site's round.")
+            .with(Block::Lines, contradictions(updates))
+            .with(Block::Charts, losses),
         Section::new("Sites' updates", note).with(Block::Charts, timelines).table(
             "phase|site|updates|stalest|share",
             2,

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::changed_data::{check_same_sites_and_classes, reload};
 use super::starting_weights::{earlier_run, starting_backbone, starting_heads};
 use super::{Checkpoint, Dataset, Job, Outcome, RunFolder, Settings, TrainingData};
+use crate::builtin::CLASSES;
 use crate::error::{Error, Result};
 use crate::federation::Phase;
 use crate::kernels::{Executor, Weights, afford_on_host};
@@ -75,7 +76,7 @@ impl<'a> Prepared<'a> {
             _ => (Some(starting_backbone(&settings)?), None),
         };
         let parts = earlier_run(&settings).map_or_else(HashMap::new, |run| run.parts());
-        let data = match fingerprint {
+        let mut data = match fingerprint {
             Some(then) => reload(&settings, dataset, (folder, then), parts, watcher)?,
             None => TrainingData::load(&settings, dataset, parts, watcher)?,
         };
@@ -90,6 +91,7 @@ impl<'a> Prepared<'a> {
             ));
         }
         data.check_classes()?;
+        add_noise_class(&settings, &mut data);
         data.check_sites(&settings)?;
         check_memory(&settings, &data)?;
         if fingerprint.is_some() {
@@ -127,14 +129,28 @@ impl<'a> Prepared<'a> {
     }
 }
 
+/// Where every class is a known defect, the simulated samples teach what no defect looks like.
+fn add_noise_class(settings: &Settings, data: &mut TrainingData) {
+    let is_defect =
+        |class: &String| CLASSES.iter().any(|(name, defect, _)| name == class && defect.is_some());
+    let simulates = Phase::Downstream.transfer(settings).simulated > 0;
+    if simulates
+        && data.classes.iter().all(is_defect)
+        && data.harmless.iter().any(|it| it == "noise")
+    {
+        data.classes.push("noise".into());
+        data.classes.sort();
+    }
+}
+
 /// Refuses more sites than this machine can simulate.
 fn check_memory(settings: &Settings, data: &TrainingData) -> Result<()> {
     // The device's, and the checkpoint's while it is written or read.
     const COPIES: usize = 2;
     let of_a_site = |phase: Phase| {
         let (schedule, task) = (phase.schedule(settings), phase.task(settings, data.classes.len()));
-        // The weights and Adam's two moments, and in pretraining the target network.
-        let arrays = if phase == Phase::Pretrain { 4 } else { 3 };
+        // The weights and Adam's two moments, and the target network or the correction.
+        let arrays = if phase == Phase::Pretrain || phase.corrects_drift(settings) { 4 } else { 3 };
         COPIES * arrays * size_of::<f32>() * task.layout(settings.backbone, schedule.frozen).len
     };
     let (sites, each) =

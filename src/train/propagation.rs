@@ -11,10 +11,10 @@ const NEIGHBOURS: usize = 10;
 const SPREAD: f32 = 0.95;
 const ITERATIONS: usize = 100;
 /// The share of what reaches a node that one class needs.
-const AGREEMENT: f32 = 0.8;
+const AGREEMENT: f32 = 0.5;
 /// The least cosine between a recording and some labelled one of the class that it takes. A site
 /// may have no label for the recording's true class.
-const LIKENESS: f32 = 0.5;
+const LIKENESS: f32 = 0.8;
 
 /// Edges with their weights, scaled by the degrees of both ends.
 fn nearest_neighbours(points: &[Vec<f32>]) -> Vec<(usize, usize, f32)> {

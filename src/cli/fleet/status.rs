@@ -40,6 +40,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             out,
             "{name:width$}  {contact:>12}  {updates:7}  {staleness:>9}  {share:5.1}%  {has}"
         )?;
+        if site.contradicts {
+            writeln!(out, "  {}", crate::federation::CONTRADICTS)?;
+        }
         if let Some(cause) = &site.last_refusal {
             writeln!(out, "  {} refused, the last because {}", site.refused, printable(cause))?;
         }

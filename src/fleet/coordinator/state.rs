@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::Input;
 use crate::data::encoding::{Encoding, Quiet};
 use crate::diagnose::{Description, usual_harmless};
-use crate::federation::{Aggregator, Phase, Update};
+use crate::federation::{Aggregator, Phase, RecentLoss, Update};
 use crate::fleet::protocol::{Id, MOST_CLASSES, Offer, Receipt, Refusal, Stage, Ticket};
 use crate::run::{InputKind, Settings};
 
@@ -57,6 +57,8 @@ pub struct Member {
     pub weight: f64,
     pub updates: usize,
     pub staleness: Option<usize>,
+    #[serde(default)]
+    pub loss: RecentLoss,
     pub refused: usize,
     pub last_refusal: Option<String>,
     /// Its sums are in the store.

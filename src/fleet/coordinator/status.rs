@@ -42,6 +42,9 @@ pub struct SiteStatus {
     pub staleness: Option<usize>,
     /// Its part of the weight that the phase's updates were given.
     pub share: f64,
+    /// Whether its labels seem to contradict the other sites'.
+    #[serde(default)]
+    pub contradicts: bool,
     pub refused: usize,
     pub last_refusal: Option<String>,
     pub has_final_model: bool,
@@ -67,6 +70,7 @@ impl Status {
             updates: member.updates,
             staleness: member.staleness,
             share: if total > 0.0 { member.weight / total } else { 0.0 },
+            contradicts: member.loss.contradicts(state.members.values().map(|it| it.loss)),
             refused: member.refused,
             last_refusal: member.last_refusal,
             has_final_model: member.has_model,

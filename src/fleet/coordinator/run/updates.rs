@@ -7,7 +7,7 @@ use async_nats::HeaderMap;
 
 use super::Run;
 use crate::error::Result;
-use crate::federation::Update;
+use crate::federation::{Phase, Update};
 use crate::files::{self, cannot_write};
 use crate::fleet::coordinator::state::{Record, now};
 use crate::fleet::difference::Difference;
@@ -127,6 +127,9 @@ impl Run<'_> {
         member.updates += 1;
         member.weight += 1.0 - alpha;
         member.staleness = staleness;
+        if phase == Phase::Downstream {
+            member.loss = member.loss.with(loss);
+        }
         self.store.publish(Published::Version(phase, round), &server.weights()?)?;
         let line = serde_json::to_string(&Record { update, id, base, index, sites });
         self.state.metrics_len = self.append_metrics(&(line.expect("plain values") + "\n"))?;
