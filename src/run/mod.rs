@@ -22,6 +22,6 @@ pub use settings::{
     Aggregation, Augmentation, FineTuning, InputKind, Preset, Schedule, Settings, Transfer,
     VerdictSettings,
 };
-pub use starting_weights::{needs_imagenet, starting_backbone, starting_heads};
+pub use starting_weights::{add_noise_class, needs_imagenet, starting_backbone, starting_heads};
 pub use stored::{StoredRun, folder_of, is_builtin};
 pub use training_data::TrainingData;

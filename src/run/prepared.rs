@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::changed_data::{check_same_sites_and_classes, reload};
-use super::starting_weights::{earlier_run, starting_backbone, starting_heads};
+use super::starting_weights::{add_noise_class, earlier_run, starting_backbone, starting_heads};
 use super::{Checkpoint, Dataset, Job, Outcome, RunFolder, Settings, TrainingData};
-use crate::builtin::CLASSES;
+
 use crate::error::{Error, Result};
 use crate::federation::Phase;
 use crate::kernels::{Executor, Weights, afford_on_host};
@@ -91,7 +91,9 @@ impl<'a> Prepared<'a> {
             ));
         }
         data.check_classes()?;
-        add_noise_class(&settings, &mut data);
+        if data.harmless.iter().any(|class| class == "noise") {
+            add_noise_class(&settings, &mut data.classes);
+        }
         data.check_sites(&settings)?;
         check_memory(&settings, &data)?;
         if fingerprint.is_some() {
@@ -126,20 +128,6 @@ impl<'a> Prepared<'a> {
             model.description.calibrations = earlier.calibrations;
         }
         job.conclude(model, with_report)
-    }
-}
-
-/// Where every class is a known defect, the simulated samples teach what no defect looks like.
-fn add_noise_class(settings: &Settings, data: &mut TrainingData) {
-    let is_defect =
-        |class: &String| CLASSES.iter().any(|(name, defect, _)| name == class && defect.is_some());
-    let simulates = Phase::Downstream.transfer(settings).simulated > 0;
-    if simulates
-        && data.classes.iter().all(is_defect)
-        && data.harmless.iter().any(|it| it == "noise")
-    {
-        data.classes.push("noise".into());
-        data.classes.sort();
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::builtin;
 use crate::diagnose::TrainedModel;
 use crate::error::Result;
+use crate::federation::Phase;
 use crate::kernels::{Backbone, Head, Layout, Random, Weights};
 use crate::run::{RunFolder, Settings};
 
@@ -26,6 +27,17 @@ pub fn starting_backbone(settings: &Settings) -> Result<Weights> {
         _ if needs_imagenet(settings) => crate::weights::pretrained(backbone),
         "none" => Ok(Layout::new(backbone.parameters()).initial(&random(settings))),
         path => crate::weights::load_backbone(backbone, Path::new(path)),
+    }
+}
+
+/// Where every class is a known defect, the simulated samples teach what no defect looks like.
+pub fn add_noise_class(settings: &Settings, classes: &mut Vec<String>) {
+    let is_defect = |class: &String| {
+        builtin::CLASSES.iter().any(|(name, defect, _)| name == class && defect.is_some())
+    };
+    if Phase::Downstream.transfer(settings).simulated > 0 && classes.iter().all(is_defect) {
+        classes.push("noise".into());
+        classes.sort();
     }
 }
 

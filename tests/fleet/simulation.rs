@@ -100,6 +100,16 @@ fn a_fleet_that_trains_the_whole_network_ends_with_the_simulations_tensors() {
 }
 
 #[test]
+fn a_fleet_that_corrects_its_drift_ends_with_the_simulations_tensors() {
+    let harness = in_the_simulations_order(
+        "--set downstream.frozen=true --set downstream.augment=false --set transfer.shifted=true \
+         --set transfer.simulated=1 --set transfer.drift_correction=0.5 --set transfer.label_propagation=true",
+    );
+    let (expected, _) = harness.model("simulated");
+    assert!(harness.model("hub").0 == expected);
+}
+
+#[test]
 fn sites_that_go_on_alone_end_with_the_simulations_tensors() {
     let harness = in_the_simulations_order("--preset paper --input pattern");
     let (expected, _) = harness.model("simulated");

@@ -15,6 +15,7 @@ mod passing;
 #[cfg(unix)]
 mod reports;
 mod stored_models;
+mod transfer;
 mod verdicts;
 
 use std::collections::BTreeMap;

@@ -7,17 +7,23 @@ use crate::federation::{Phase, Server, Step};
 use crate::fleet::coordinator::state::{Member, now};
 use crate::fleet::protocol::{Published, Receipt, Stage};
 
-use crate::run::starting_heads;
+use crate::run::{add_noise_class, starting_heads};
 
 impl<'a> Run<'a> {
     /// Step 1, once every site is ready or the rest have had their time.
     pub fn begin_if_gathered(&mut self) -> Result<()> {
-        let classes = self.state.model_classes();
+        let mut classes = self.state.model_classes();
         if self.state.stage != Stage::Gathering
             || classes.len() < 2
             || !(self.awaited().is_empty() || self.latest_ready.elapsed() >= self.options.wait)
         {
             return Ok(());
+        }
+        if let Some(model) = &mut self.state.model
+            && self.state.classes.is_empty()
+        {
+            add_noise_class(self.options.settings, &mut classes);
+            model.classes.clone_from(&classes);
         }
         self.options.watcher.note(format!("the classes are {classes:?}"));
         if !self.awaited().is_empty() {
