@@ -145,7 +145,7 @@ impl Offer {
             scales,
             harmless,
             defects,
-            quiet: data.encoding.quiet,
+            quiet: data.encoding.quiet.map(Quiet::rounded),
         }
     }
 }

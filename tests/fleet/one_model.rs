@@ -27,6 +27,7 @@ fn a_healthy_site_knows_the_defects_of_the_others_and_the_hub_what_is_harmless()
 
     let description = harness.model("hub").1;
     assert!(description["harmless"].as_array().unwrap().contains(&"background".into()));
+    assert_eq!(description["encoding"]["quiet"]["cycles"], 3072, "3,600, rounded down");
     assert!(description["calibrations"][0]["defects"].as_u64() >= Some(8), "{description}");
     let read = |name: &str| -> Value {
         serde_json::from_slice(&std::fs::read(harness.path(name)).unwrap()).unwrap()

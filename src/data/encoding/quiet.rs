@@ -46,7 +46,23 @@ impl Quiet {
         })
     }
 
+    /// Widened to the steps 16, 24, 32, 48 and so on, since a limit may be one recording's figure.
+    #[cfg(feature = "fleet")]
+    pub(crate) fn rounded(self) -> Self {
+        let step = |figure: u16| 1u16 << figure.max(2).ilog2().saturating_sub(1);
+        let down = |figure: u16| figure - figure % step(figure);
+        let up = |figure: u16| figure.checked_next_multiple_of(step(figure)).unwrap_or(u16::MAX);
+        Self {
+            cycles: down(self.cycles),
+            pulses: down(self.pulses),
+            levels: self.levels,
+            top: [down(self.top[0]), up(self.top[1])],
+            bunching: up(self.bunching),
+        }
+    }
+
     /// Of two sites together.
+    #[cfg(feature = "fleet")]
     pub(crate) fn merge(self, other: Self) -> Self {
         Self {
             cycles: self.cycles.min(other.cycles),
