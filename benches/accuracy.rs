@@ -1,4 +1,4 @@
-//! `cargo bench --bench accuracy -- [ROW]...`: the tables of docs/accuracy.md, on simulated fleets.
+//! `cargo bench --bench accuracy -- [ROW]...`: the default and its stages, on simulated fleets.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry as Slot;
@@ -63,9 +63,9 @@ fn rows() -> Vec<Row> {
     let half = |name, settings| row(name, Method::Default, 0.5, settings);
     let tenth = |name, settings| row(name, Method::Default, 0.1, settings);
     let ablation = |name, settings| Row { ablation: true, ..tenth(name, settings) };
-    // The sites' 15 updates in the time of the slowest one's round, for under half of 50 rounds.
-    let half_the_time = format!("{UNEQUAL}\ndownstream.rounds = 350");
-    let unmasked = half("lacking-unmasked", "fine_tuning.spare_absent_classes = false");
+    // The sites' 15 updates in the time of the slowest one's round, for under half of 100 rounds.
+    let half_the_time = format!("{UNEQUAL}\ndownstream.rounds = 700");
+    let uncorrected = half("lacking-uncorrected", "transfer.drift_correction = 0");
     vec![
         half("half", ""),
         tenth("tenth", ""),
@@ -78,12 +78,11 @@ fn rows() -> Vec<Row> {
         Row { keeps: is_not_lacking, ..half("lacking", "") },
         row("unequal-synchronous", Method::DefaultSynchronous, 0.5, UNEQUAL),
         half("unequal-asynchronous", &half_the_time),
-        ablation("no-pretraining", "pretrain.rounds = 0"),
-        ablation("no-other-noise", "augmentation = { recorded_noise = 0, made_up_noise = 0 }"),
-        ablation("no-mirror-or-shortening", "augmentation = { mirrored = 0, shortened = 0 }"),
-        ablation("no-frozen-norm", "fine_tuning.settled_from = 1"),
+        ablation("no-simulated-samples", "transfer.simulated = 0"),
+        ablation("no-label-propagation", "transfer.label_propagation = false"),
+        ablation("fine-tuning", "downstream.frozen = false"),
         Row { ablation: true, ..row("no-federation", Method::Alone, 0.1, "") },
-        Row { keeps: is_not_lacking, ablation: true, ..unmasked },
+        Row { keeps: is_not_lacking, ablation: true, ..uncorrected },
     ]
 }
 

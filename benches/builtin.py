@@ -49,7 +49,7 @@ def print_scores(name: str, labels: list[str], answers: list[Answer]) -> None:
     def likeliest(answer: Answer) -> str:
         shares = dict(answer["probabilities"])
         shares["void"] += shares.pop("surface", 0.0)
-        return max(shares, key=shares.get)
+        return max(shares, key=shares.__getitem__)
 
     pairs = list(zip(labels, map(likeliest, answers), strict=True))
     is_noise = [(true == "noise", found == "noise") for true, found in pairs]

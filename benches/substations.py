@@ -49,9 +49,7 @@ LAYOUTS: dict[str, Sites] = {
 }
 
 
-def thirds(
-    files: list[Path], seed: int, labels: int | None = None, by: Sites = source
-) -> Split:
+def thirds(files: list[Path], seed: int, labels: int | None = None, by: Sites = source) -> Split:
     """Tests on a third of each source, and labels half of the rest or so many."""
     groups, split = defaultdict(list), Split([], [], [])
     for path in files:
@@ -78,7 +76,9 @@ class Trainer:
     flags: list[str]
 
     def run(self, *arguments: str | Path) -> str:
-        done = subprocess.run([self.binary, *arguments], capture_output=True, text=True)
+        done = subprocess.run(
+            [self.binary, *arguments], check=False, capture_output=True, text=True
+        )
         if done.returncode:
             raise SystemExit(done.stderr)
         return done.stdout
@@ -107,7 +107,7 @@ def balanced(answers: dict[Path, str]) -> float:
 
 def held_out(trainer: Trainer, files: list[Path], seed: int) -> dict[str, float]:
     """Tests on the odd sources after training on the even ones, and the reverse."""
-    answers = {}
+    answers: dict[Path, str] = {}
     for odd in (0, 1):
         known = [path for path in files if int(source(path)[-1]) % 2 == odd]
         random.Random(seed).shuffle(known)

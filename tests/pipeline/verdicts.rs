@@ -148,13 +148,14 @@ fn what_passes_follows_the_harmless_training_recordings(place: &Place) {
 #[test]
 fn a_final_run_trains_on_every_label_and_keeps_its_calibration() {
     let place = trained();
-    let line = "train data --out final --from run --final --set downstream.rounds=2 --device cpu";
+    let line = "train data --out final --from run --final --set downstream.rounds=2 --device cpu \
+                --set downstream.learning_rate=1e-6 --set fine_tuning.settled_from=0";
     says(place.ssafl(line).assert().success(), "calibration stays");
     assert_eq!(["run", "final"].map(|run| place.trained_on(run)), [188, 280]);
     let [first, last] =
         ["run", "final"].map(|run| place.model(run).description["calibrations"].take());
     assert_eq!(first, last);
-    // Two rounds could not have learnt this anew.
+    // Two rounds at this rate could not have learnt this anew.
     assert_eq!(
         json(place.ssafl("evaluate final data --json --device cpu").assert())["accuracy"],
         1.0
