@@ -31,7 +31,12 @@ pub fn fit<T>(
                 let candidates = Candidates { graph, target: &plan.target, samples: chunk };
                 for op in failed {
                     refused.push((op, choices[&op]));
-                    let mut others = candidates.unmeasured(op).take(MOST_REFUSALS);
+                    // The best variants are alike, and may all be refused for one cause. So half of the
+                    // tries are spread over the rest.
+                    let (all, half) =
+                        (Vec::from_iter(candidates.unmeasured(op)), MOST_REFUSALS / 2);
+                    let spread = all.iter().rev().step_by(all.len().div_ceil(half).max(1));
+                    let mut others = all.iter().take(half).chain(spread).copied();
                     let other = others.find(|&variant| !refused.contains(&(op, variant)));
                     choices.insert(op, other.ok_or_else(|| error.clone())?);
                 }
@@ -53,13 +58,22 @@ mod tests {
         let conv = case.layer(input, ConvKind::Pointwise, 96, false, Activation::Relu);
         case.graph.conv(input, conv, Mode::Fixed);
         for tuning in [Tuning::None, Tuning::Quick] {
-            let (family, limits) = (KernelFamily::Gpu, Some(wgpu::Limits::default()));
-            let options = GpuOptions { family, tuning, limits, ..GpuOptions::default() };
-            let mut gpu = Gpu::open(find_adapter(None).unwrap(), options).unwrap();
-            // The planner now offers variants that need more than the device has.
-            gpu.target_mut().workgroup_memory = 24 << 10;
-            let first = Plan::new(&case.exposed(), case.capacity(), *gpu.target(), &Choices::new());
-            assert_eq!(gpu.pipelines().refused(&first.unwrap().dispatches(64)), [0]);
+            // The planner offers variants that need more workgroup memory than this device has.
+            let refusing = |kib: u32| {
+                let limits = wgpu::Limits {
+                    max_compute_workgroup_storage_size: kib << 10,
+                    ..Default::default()
+                };
+                let (family, limits) = (KernelFamily::Gpu, Some(limits));
+                let options = GpuOptions { family, tuning, limits, ..GpuOptions::default() };
+                let mut gpu = Gpu::open(find_adapter(None).unwrap(), options).unwrap();
+                gpu.target_mut().workgroup_memory = 32 << 10;
+                let first =
+                    Plan::new(&case.exposed(), case.capacity(), *gpu.target(), &Choices::new());
+                (gpu.pipelines().refused(&first.unwrap().dispatches(64)) == [0]).then_some(gpu)
+            };
+            let gpu =
+                [16, 12, 10, 8, 7, 6].into_iter().find_map(refusing).expect("a refused variant");
             assert!(case.run(&gpu).unwrap().error(&case.run(&Cpu).unwrap()) < 1e-4);
         }
     }
