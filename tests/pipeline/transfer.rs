@@ -31,7 +31,7 @@ fn sites_with_one_class_each_teach_a_class_that_the_built_in_model_lacks() {
         place.record(&format!("new/{name}/#.npy"), looks, 4);
     }
     let scores = json(place.ssafl("evaluate run new --json --device cpu").assert().success());
-    assert_eq!(scores["overall"]["accuracy"], 1.0);
+    assert_eq!(scores["accuracy"], 1.0);
 }
 
 #[test]
