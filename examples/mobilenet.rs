@@ -49,11 +49,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let began = Instant::now();
     for step in 1..=STEPS {
         queue.write_buffer(&adam, 0, bytemuck::bytes_of(&AdamStep::new(step, 1e-3, 0.0, 1.0)));
-        queue.write_buffer(
-            &seeds,
-            0,
-            bytemuck::cast_slice(&[0; BATCH].map(|_| random.bits() as u32)),
-        );
+        let drawn = [0; BATCH].map(|_| random.bits() as u32);
+        queue.write_buffer(&seeds, 0, bytemuck::cast_slice(&drawn));
         queue.submit([encoded(&training).finish()]);
     }
     device.poll(wgpu::PollType::wait_indefinitely())?;

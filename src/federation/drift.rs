@@ -14,6 +14,10 @@ pub const GRADIENT: &str = "gradient.";
 /// updates leave an error in that sum, which must fade.
 const KEPT: f32 = 0.99;
 
+/// In learning rates, as in plain Adam. Where a site's own gradients were tiny, the others' mean
+/// over its own second moment would be a far longer step, which a coordinator refuses.
+const LONGEST_STEP: f32 = 7.0;
+
 /// The tensors of a flat array: weights, and after them the mean gradient if the sites share one.
 pub fn unpack(layout: &Layout, flat: &[f32]) -> Weights {
     let mut tensors = layout.unpack(flat);
@@ -51,6 +55,10 @@ pub fn receive(executor: &dyn Executor, state: &State, global: &[f32], rate: f32
         }
         executor.write(array, 0, &correction)?;
         executor.write(&state.moments[0], 0, mean)?;
+        let second = executor.read(&state.moments[1])?.into_iter().zip(mean);
+        let second: Vec<_> =
+            second.map(|(own, mean)| own.max((mean / LONGEST_STEP).powi(2))).collect();
+        executor.write(&state.moments[1], 0, &second)?;
     }
     Ok(executor.write(&state.weights, 0, weights)?)
 }
