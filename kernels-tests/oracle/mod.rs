@@ -134,6 +134,19 @@ impl<'a> Oracle<'a> {
                         param_buffers[t].iter().zip(&param_buffers[w]).map(average).collect();
                 }
             }
+            Op::ControlVariates(it) => {
+                let (len, [first, second]) = (param_buffers[it.weights.0].len(), it.moments);
+                for i in 0..len {
+                    let mean = param_buffers[it.global.0][len + i];
+                    let difference = mean - param_buffers[first.0][i];
+                    param_buffers[it.weights.0][i] = param_buffers[it.global.0][i];
+                    param_buffers[it.correction.0][i] *= f64::from(it.kept);
+                    param_buffers[it.correction.0][i] += f64::from(it.rate) * difference;
+                    param_buffers[first.0][i] = mean;
+                    let floor = (f64::from(it.least) * mean).powi(2);
+                    param_buffers[second.0][i] = param_buffers[second.0][i].max(floor);
+                }
+            }
             Op::Mix { global: ParamBuffer(global), update: ParamBuffer(update), alpha } => {
                 let alpha = param_buffers[alpha.0][0];
                 param_buffers[global] = param_buffers[global]

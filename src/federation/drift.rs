@@ -5,7 +5,7 @@
 //! from its own, and adds the sum to its gradients. So all sites come to follow the same gradient.
 
 use crate::error::Result;
-use crate::kernels::{Executor, Layout, Weights};
+use crate::kernels::{Array, ControlVariates, Executor, Graph, Layout, Op, Weights};
 use crate::train::State;
 
 /// What stands before the names of the mean gradient's tensors.
@@ -35,30 +35,29 @@ pub fn pack(layout: &Layout, tensors: &Weights) -> Result<Vec<f32>> {
     Ok(flat)
 }
 
-/// What a site has of the global model, as a flat array.
-pub fn shared(executor: &dyn Executor, state: &State) -> Result<Vec<f32>> {
-    let mut flat = executor.read(&state.weights)?;
-    if state.correction.is_some() {
-        flat.extend(executor.read(&state.moments[0])?);
-    }
-    Ok(flat)
+/// The arrays that make up a site's copy of the global model, each with its place there.
+pub fn shared(state: &State) -> impl Iterator<Item = (&Array, usize)> {
+    let mean = state.correction.as_ref().map(|_| (&state.moments[0], state.weights.len));
+    [(&state.weights, 0)].into_iter().chain(mean)
 }
 
 /// Gives a site the global model, and moves its correction at this `rate`.
-pub fn receive(executor: &dyn Executor, state: &State, global: &[f32], rate: f32) -> Result<()> {
-    let (weights, mean) = global.split_at(state.weights.len);
-    if let Some(array) = &state.correction {
-        let (mut correction, own) = (executor.read(array)?, executor.read(&state.moments[0])?);
-        for ((correction, mean), own) in correction.iter_mut().zip(mean).zip(own) {
-            // The learner halves its gradients.
-            *correction = KEPT * *correction + 2.0 * rate * (mean - own);
-        }
-        executor.write(array, 0, &correction)?;
-        executor.write(&state.moments[0], 0, mean)?;
-        let second = executor.read(&state.moments[1])?.into_iter().zip(mean);
-        let second: Vec<_> =
-            second.map(|(own, mean)| own.max((mean / LONGEST_STEP).powi(2))).collect();
-        executor.write(&state.moments[1], 0, &second)?;
-    }
-    Ok(executor.write(&state.weights, 0, weights)?)
+pub fn receive(executor: &dyn Executor, state: &State, global: &Array, rate: f32) -> Result<()> {
+    let Some(correction) = &state.correction else {
+        return Ok(executor.copy(global, &state.weights, 0)?);
+    };
+    let arrays = [global, &state.weights, &state.moments[0], &state.moments[1], correction];
+    let mut graph = Graph::default();
+    let [global, weights, first, second, correction] = arrays.map(|it| graph.param_buffer(it.len));
+    graph.ops.push(Op::ControlVariates(ControlVariates {
+        global,
+        weights,
+        moments: [first, second],
+        correction,
+        kept: KEPT,
+        // The learner halves its gradients.
+        rate: 2.0 * rate,
+        least: LONGEST_STEP.recip(),
+    }));
+    Ok(executor.compile(&graph, &arrays, 1)?.run(1)?)
 }

@@ -78,10 +78,7 @@ impl<'a> Simulation<'a> {
         let Site { progress, state, .. } = &mut self.sites.all[index];
         progress.base = progress.rounds;
         let (executor, incoming) = (self.sites.learner.executor, &self.server.incoming);
-        match state.correction {
-            Some(_) => executor.write(incoming, 0, &drift::shared(executor, state)?)?,
-            None => executor.copy(&state.weights, incoming)?,
-        }
+        drift::shared(state).try_for_each(|(array, at)| executor.copy(array, incoming, at))?;
         if let Some(received) = received {
             self.server.receive(&as_sent(received, &self.sites.weights(index)?))?;
         }
@@ -103,10 +100,7 @@ impl<'a> Simulation<'a> {
         let (executor, global) = (self.sites.learner.executor, &self.server.global);
         let rate = self.sites.settings.transfer.drift_correction;
         for Site { state, progress, .. } in &mut self.sites.all[waiting] {
-            match state.correction {
-                Some(_) => drift::receive(executor, state, &executor.read(global)?, rate)?,
-                None => executor.copy(global, &state.weights)?,
-            }
+            drift::receive(executor, state, global, rate)?;
             progress.base = self.server.aggregator.version();
         }
         Ok(alpha)

@@ -53,7 +53,7 @@ impl Site {
         let executor = learner.executor;
         self.state.copy_to(executor, &learner.state)?;
         if let (Some(target), None) = (&learner.state.target, &self.state.target) {
-            executor.copy(&self.state.weights, target)?;
+            executor.copy(&self.state.weights, target, 0)?;
         }
         let mut steps = self.progress.steps;
         for batch in self.sampling.round(self.examples.len(), pool, self.round_random()) {

@@ -167,7 +167,8 @@ impl<'a> Sites<'a> {
 
     /// What a site last received or, after a round, what it trained.
     pub fn weights(&self, index: usize) -> Result<Weights> {
-        self.finite(&drift::shared(self.learner.executor, &self.all[index].state)?)
+        let read = drift::shared(&self.all[index].state).map(|it| self.learner.executor.read(it.0));
+        self.finite(&read.collect::<Result<Vec<_>, _>>()?.concat())
     }
 
     /// Gives a site this `version` of the global model.
@@ -175,7 +176,8 @@ impl<'a> Sites<'a> {
         self.all[index].progress.base = version;
         let (global, rate) =
             (drift::pack(&self.learner.layout, weights)?, self.settings.transfer.drift_correction);
-        drift::receive(self.learner.executor, &self.all[index].state, &global, rate)
+        let executor = self.learner.executor;
+        drift::receive(executor, &self.all[index].state, &executor.upload(&global)?, rate)
     }
 
     /// Fails once training has diverged, so that no bad value is sent or stored.

@@ -53,7 +53,7 @@ impl State {
         Ok(self
             .arrays()
             .zip(other.arrays())
-            .try_for_each(|((_, from), (_, to))| executor.copy(from, to))?)
+            .try_for_each(|((_, from), (_, to))| executor.copy(from, to, 0))?)
     }
 }
 

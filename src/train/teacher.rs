@@ -51,7 +51,7 @@ impl<'a> Teacher<'a> {
         (labelled, unlabelled): (&[Example], &[usize]),
         random: &mut Random,
     ) -> Result<Vec<Example>> {
-        self.executor.copy(weights, &self.network.weights)?;
+        self.executor.copy(weights, &self.network.weights, 0)?;
         let mut known = labelled.to_vec();
         random.shuffle(&mut known);
         known.truncate(EXAMINED);

@@ -46,8 +46,8 @@ impl Executor for Cpu {
         Ok(lock(array).to_vec())
     }
 
-    fn copy(&self, from: &Array, to: &Array) -> Result<(), DeviceError> {
-        self.write(to, 0, &lock(from))
+    fn copy(&self, from: &Array, to: &Array, offset: usize) -> Result<(), DeviceError> {
+        self.write(to, offset, &lock(from))
     }
 
     fn compile(

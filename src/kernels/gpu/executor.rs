@@ -59,9 +59,10 @@ impl Executor for Gpu {
         Ok(bytemuck::pod_collect_to_vec(&self.read_bytes(buffer_of(array), 4 * array.len)?()?))
     }
 
-    fn copy(&self, from: &Array, to: &Array) -> Result<(), DeviceError> {
+    fn copy(&self, from: &Array, to: &Array, offset: usize) -> Result<(), DeviceError> {
         let (source, destination, bytes) = (buffer_of(from), buffer_of(to), 4 * from.len as u64);
-        self.submit(|encoder| encoder.copy_buffer_to_buffer(source, 0, destination, 0, bytes), [])
+        let at = 4 * offset as u64;
+        self.submit(|encoder| encoder.copy_buffer_to_buffer(source, 0, destination, at, bytes), [])
             .map(drop)
     }
 

@@ -1,8 +1,8 @@
-//! The ops that walk flat memory: Adam, mixing and the augmentations.
+//! The ops that walk flat memory: Adam, mixing, the control variates and the augmentations.
 
 use super::dispatch::{Dispatch, Resource};
 use crate::kernels::gpu::planner::lowering::Lowering;
-use crate::kernels::graph::{ADAM_BETAS, ADAM_EPSILON, ParamBuffer, Tensor};
+use crate::kernels::graph::{ADAM_BETAS, ADAM_EPSILON, ControlVariates, ParamBuffer, Tensor};
 
 /// The workgroup of kernels that walk flat memory.
 const FLAT: usize = 256;
@@ -45,6 +45,23 @@ impl Lowering<'_> {
         dispatch.bind("global", Resource::ParamBuffer(global));
         let len = self.graph.param_buffers[global.0];
         (dispatch.cost.param_bytes, dispatch.cost.multiply_adds) = (12 * len, 2 * len);
+        self.push_flat(dispatch, len / 4, 1);
+    }
+
+    pub fn control_variates(&mut self, op: ControlVariates) {
+        let mut dispatch = Dispatch::new("control_variates.wgsl");
+        for (name, buffer) in [
+            ("global", op.global),
+            ("weights", op.weights),
+            ("first_moments", op.moments[0]),
+            ("second_moments", op.moments[1]),
+            ("correction", op.correction),
+        ] {
+            dispatch.bind(name, Resource::ParamBuffer(buffer));
+        }
+        dispatch.float("kept", op.kept).float("rate", op.rate).float("least", op.least);
+        let len = self.graph.param_buffers[op.weights.0];
+        (dispatch.cost.param_bytes, dispatch.cost.multiply_adds) = (36 * len, 4 * len);
         self.push_flat(dispatch, len / 4, 1);
     }
 

@@ -113,6 +113,11 @@ impl Graph {
                     && len_of(step) >= AdamStep::WORDS
             }
             Op::Mix { global, update, alpha } => whole(update, len_of(global)) && len_of(alpha) > 0,
+            Op::ControlVariates(it) => {
+                let mut own = it.moments.into_iter().chain([it.weights, it.correction]);
+                own.all(|each| whole(each, len_of(it.weights)))
+                    && whole(it.global, 2 * len_of(it.weights))
+            }
             Op::AugmentSequence { levels, draws, output } => {
                 shape(draws).words() == AugmentParams::WORDS
                     && shape(output).channels == 1

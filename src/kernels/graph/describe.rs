@@ -5,7 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::definition::Graph;
-use super::op::Op;
+use super::op::{ControlVariates, Op};
 use super::tensor::Shape;
 
 impl std::fmt::Display for Shape {
@@ -43,6 +43,7 @@ impl Graph {
             Op::Adam { target: None, .. } => "adam",
             Op::Adam { .. } => "adam_ema",
             Op::Mix { .. } => "mix",
+            Op::ControlVariates(_) => "control_variates",
             Op::AugmentSequence { .. } => "augment_sequence",
             Op::AugmentPattern { .. } => "augment_pattern",
         };
@@ -53,8 +54,9 @@ impl Graph {
     /// `32x32x16>72 stats`.
     pub fn shapes_of(&self, ops: Range<usize>) -> String {
         let ops = &self.ops[ops];
-        if let Op::Adam { weights: param_buffer, .. } | Op::Mix { global: param_buffer, .. } =
-            ops[0]
+        if let Op::Adam { weights: param_buffer, .. }
+        | Op::Mix { global: param_buffer, .. }
+        | Op::ControlVariates(ControlVariates { weights: param_buffer, .. }) = ops[0]
         {
             return self.param_buffers[param_buffer.0].to_string();
         }

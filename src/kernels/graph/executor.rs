@@ -81,7 +81,8 @@ pub trait Executor {
     fn zeros(&self, len: usize) -> Result<Array, DeviceError>;
     fn write(&self, array: &Array, offset: usize, values: &[f32]) -> Result<(), DeviceError>;
     fn read(&self, array: &Array) -> Result<Vec<f32>, DeviceError>;
-    fn copy(&self, from: &Array, to: &Array) -> Result<(), DeviceError>;
+    /// Copies all of `from` into `to`, from `offset` on.
+    fn copy(&self, from: &Array, to: &Array, offset: usize) -> Result<(), DeviceError>;
     /// Lowers `graph` for batches of up to `capacity` samples, with an array for each parameter buffer.
     fn compile(
         &self,

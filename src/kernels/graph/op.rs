@@ -19,6 +19,21 @@ pub struct Dropout {
     pub seeds: Tensor,
 }
 
+/// A site takes the global model, and learns how the mean gradient differs from its own.
+#[derive(Clone, Copy, Debug)]
+pub struct ControlVariates {
+    /// The new weights, and then the mean of all sites' first moments, which replaces the site's.
+    pub global: ParamBuffer,
+    pub weights: ParamBuffer,
+    pub moments: [ParamBuffer; 2],
+    /// Becomes `kept * correction + rate * (mean - first moment)`.
+    pub correction: ParamBuffer,
+    pub kept: f32,
+    pub rate: f32,
+    /// The root of the second moment becomes at least this share of the mean.
+    pub least: f32,
+}
+
 /// Tensors are NHWC. Every op overwrites its outputs unless it says otherwise.
 #[derive(Clone, Debug)]
 pub enum Op {
@@ -106,6 +121,7 @@ pub enum Op {
         update: ParamBuffer,
         alpha: ParamBuffer,
     },
+    ControlVariates(ControlVariates),
     /// Packed bytes of a sequence to amplitudes of 0..1, augmented by each sample's [`super::AugmentParams`].
     AugmentSequence {
         levels: Tensor,

@@ -51,7 +51,7 @@ impl Op {
 
     /// Whether the op works on parameter buffers alone, once for the whole batch.
     pub fn is_update(&self) -> bool {
-        matches!(self, Self::Adam { .. } | Self::Mix { .. })
+        matches!(self, Self::Adam { .. } | Self::Mix { .. } | Self::ControlVariates(_))
     }
 
     /// Whether the op makes each sample of one tensor from that sample alone, and changes no parameter buffer.
@@ -102,7 +102,7 @@ impl Op {
             Self::AugmentPattern { pattern, draws, background, .. } => {
                 vec![Some(pattern), Some(draws), background]
             }
-            Self::Adam { .. } | Self::Mix { .. } => Vec::new(),
+            Self::Adam { .. } | Self::Mix { .. } | Self::ControlVariates(_) => Vec::new(),
         };
         let stored =
             |store: Store| [Some(store.output), store.add, store.through.map(|view| view.tensor)];

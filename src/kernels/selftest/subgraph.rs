@@ -15,6 +15,7 @@ impl Case {
                 table::adam(graph.param_buffers[weights.0], target.is_some())
             }
             Op::Mix { global, .. } => Case::mix(graph.param_buffers[global.0]),
+            Op::ControlVariates(it) => table::control_variates(graph.param_buffers[it.weights.0]),
             Op::AugmentSequence { output, .. } => {
                 table::augment_sequence(graph.shape(output), samples)
             }

@@ -32,6 +32,7 @@ impl Case {
             adam(4 * 1029, true),
             adam(4 * 1029, false),
             Case::mix(4 * 1029),
+            control_variates(4 * 1029),
             augment_sequence(Shape::new(61, 23, 1), 6),
             augment_pattern(Shape::new(61, 23, 1), false, 6),
             augment_pattern(Shape::new(61, 23, 1), true, 6),
@@ -39,7 +40,7 @@ impl Case {
         cases
     }
 
-    /// Sums on both sides of each size of team, up to more terms than one thread may loop over.
+    /// Sums on both sides of each size of reduction group, up to more terms than one thread may loop over.
     pub fn long_sums() -> Vec<Case> {
         let pool = |(height, width)| {
             let mut case = Case::new(format!("pool {height}x{width}"), 1);
@@ -254,6 +255,18 @@ pub(super) fn adam(len: usize, with_target: bool) -> Case {
         target,
         step,
     });
+    case
+}
+
+pub(super) fn control_variates(len: usize) -> Case {
+    let mut case = Case::new("control variates", 1);
+    let [global, weights, first, second, correction] = [2 * len, len, len, len, len].map(|len| {
+        let values = case.uniform(len, -2.0, 2.0);
+        case.param_buffer(values)
+    });
+    let (moments, kept, rate, least) = ([first, second], 0.9, 0.3, 0.7);
+    let op = ControlVariates { global, weights, moments, correction, kept, rate, least };
+    case.graph.ops.push(Op::ControlVariates(op));
     case
 }
 

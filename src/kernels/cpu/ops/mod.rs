@@ -43,6 +43,7 @@ pub fn run_on_batch(
             );
         }
         Op::Mix { global, update, alpha } => update::mix(param_buffers, [global, update, alpha]),
+        Op::ControlVariates(it) => update::control_variates(param_buffers, it),
         Op::Accumulate { input, total } => {
             let (words, total) = (
                 graph.shape(input).words(),
@@ -104,6 +105,7 @@ impl Step<'_> {
             }
             Op::Adam { .. }
             | Op::Mix { .. }
+            | Op::ControlVariates(_)
             | Op::Accumulate { .. }
             | Op::PointwiseWeightGradient { .. } => {
                 unreachable!("run_on_batch runs the ops that write parameter buffers in place")

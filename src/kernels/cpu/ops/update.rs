@@ -1,10 +1,10 @@
-//! Adam and the server's mixing, in place on flat parameter buffers.
+//! Adam, the server's mixing and the control variates, in place on flat parameter buffers.
 
 use rayon::prelude::*;
 
 use super::step::BLOCK_FLOATS;
 use crate::kernels::cpu::simd::*;
-use crate::kernels::graph::{ADAM_BETAS, ADAM_EPSILON, AdamStep, ParamBuffer};
+use crate::kernels::graph::{ADAM_BETAS, ADAM_EPSILON, AdamStep, ControlVariates, ParamBuffer};
 
 fn apart<'a, const N: usize>(
     param_buffers: &'a mut [&mut [f32]],
@@ -69,6 +69,18 @@ pub fn mix(param_buffers: &mut [&mut [f32]], which: [ParamBuffer; 3]) {
     let [global, update, alpha] = apart(param_buffers, which);
     let alpha = alpha[0];
     blend(global, update, |old, new| alpha * old + (1.0 - alpha) * new);
+}
+
+pub fn control_variates(param_buffers: &mut [&mut [f32]], op: ControlVariates) {
+    let ControlVariates { global, weights, moments, correction, kept, rate, least } = op;
+    let [global, weights, first, second, correction] =
+        apart(param_buffers, [global, weights, moments[0], moments[1], correction]);
+    let (received, means) = global.split_at(weights.len());
+    weights.copy_from_slice(received);
+    for (&mean, first, second, correction) in itertools::izip!(means, first, second, correction) {
+        *correction = kept * *correction + rate * (mean - *first);
+        (*first, *second) = (mean, second.max((mean * least).powi(2)));
+    }
 }
 
 fn blend(old: &mut [f32], new: &[f32], rule: impl Fn(f32, f32) -> f32 + Sync) {

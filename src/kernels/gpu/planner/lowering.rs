@@ -138,6 +138,7 @@ impl<'a> Lowering<'a> {
                 self.adam(weights, trained, moments, target, step);
             }
             Op::Mix { global, update, alpha } => self.mix(global, update, alpha),
+            Op::ControlVariates(it) => self.control_variates(it),
             Op::AugmentSequence { levels, draws, output } => {
                 self.augment("sequence", ("levels", levels), draws, None, output);
             }
