@@ -58,4 +58,6 @@ mod run;
 #[cfg(feature = "pipeline")]
 mod train;
 #[cfg(feature = "pipeline")]
+mod watch;
+#[cfg(feature = "pipeline")]
 mod watcher;

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use super::fleet;
 use super::{
     bench, compare, demo, device, devices, diagnose, evaluate, examples, export, flags, inspect,
-    selftest, synth, text, train, train_builtin, weights,
+    selftest, synth, text, train, train_builtin, watch, weights,
 };
 use crate::error::Error;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -37,6 +37,8 @@ enum Command {
     Evaluate(evaluate::Args),
     /// Names the class of each recording.
     Diagnose(diagnose::Args),
+    /// Diagnoses recordings as they arrive in a folder, and tells when a sensor changes.
+    Watch(watch::Args),
     /// Compares the paper's six methods, the default and two baselines.
     Compare(compare::Args),
     /// Writes a run's model as an ONNX file.
@@ -70,6 +72,7 @@ fn run(Cli { command, device, threads }: Cli) -> anyhow::Result<()> {
         Command::Train(args) => train::run(args, &device),
         Command::Evaluate(args) => evaluate::run(args, &device),
         Command::Diagnose(args) => diagnose::run(args, &device),
+        Command::Watch(args) => watch::run(args, &device),
         Command::Compare(args) => compare::run(args, &device),
         Command::Export(args) => export::run(args),
         Command::Inspect(args) => inspect::run(args),

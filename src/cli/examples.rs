@@ -10,6 +10,7 @@ const EXAMPLES: &[&str] = &[
     "train data --out run",
     "evaluate run other-data --json",
     "diagnose run new-recordings --csv",
+    "watch run incoming --state watch-state --json --on-alarm ./notify-operator",
     "compare data --out compared --labeled 0.1",
     "export run --onnx model.onnx",
     "inspect recording.csv --png recording.png",

@@ -7,6 +7,8 @@ const FLAGS: &[(&str, &str)] = &[
     ("Start::Overwrite", "--force"),
     ("Model::of_site", "--site"),
     ("Dataset::with_test", "--test"),
+    ("Watch::on_alarm", "--on-alarm"),
+    ("Watch::state", "--state"),
     ("data.holdout", "--holdout"),
     ("data.split", "--split"),
     ("data.name_pattern", "--name-pattern"),

@@ -13,6 +13,7 @@ macro_rules! log {
     }};
 }
 
+mod answers;
 mod bench;
 mod command;
 mod compare;
@@ -38,7 +39,7 @@ mod text;
 mod train;
 mod train_builtin;
 mod training;
-
+mod watch;
 mod weights;
 
 pub use command::main;

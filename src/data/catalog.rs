@@ -111,6 +111,12 @@ impl Catalog {
         Ok(entries)
     }
 
+    /// The recordings in these files, none of which is taken for a manifest or a folder.
+    pub(crate) fn of_files(&self, paths: impl IntoIterator<Item = PathBuf>) -> Result<Vec<Entry>> {
+        let listed = paths.into_iter().map(|path| ListedFile { path, ..ListedFile::default() });
+        self.entries(listed.collect(), None, Datasets::default())
+    }
+
     fn entries(
         &self,
         listed: Vec<ListedFile>,

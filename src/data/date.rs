@@ -3,18 +3,18 @@
 
 use std::sync::LazyLock;
 
+use jiff::civil::Date;
 use regex::{Captures, Regex};
-use time::{Date, Month};
 
 pub(super) const IN_NAME: &str = "(?<year>[0-9]{4})[-_.]?(?<month>[0-9]{2})[-_.]?(?<day>[0-9]{2})\
     (?:[-_T ]?(?<hour>[0-9]{2})[-_.:]?(?<minute>[0-9]{2})(?:[-_.:]?(?<second>[0-9]{2}))?)?";
 /// As spreadsheets write them, without padding.
 const IN_CELL: &str = "(?<year>[0-9]{4})[-/.] ?(?<month>[0-9]{1,2})[-/.] ?(?<day>[0-9]{1,2})[.]?\
     (?:[T ](?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2})(?:[.][0-9]+)?)?Z?)?";
-pub(super) const FORMATS: &str =
+pub const FORMATS: &str =
     "a date runs year, month, day, as in 20240131, 2024-01-31 or 20240131-235959";
 
-pub(super) fn parse(cell: &str) -> Option<String> {
+pub fn parse(cell: &str) -> Option<String> {
     static WHOLE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [IN_NAME, IN_CELL]
             .map(|layout| Regex::new(&format!("^{layout}$")).expect("a valid expression"))
@@ -30,7 +30,7 @@ pub(super) fn iso(fields: &Captures) -> Option<String> {
     };
     let (year, month, day) =
         (part("year", 1970, 2099)?, part("month", 1, 12)?, part("day", 1, 31)?);
-    Date::from_calendar_date(year as i32, Month::try_from(month as u8).ok()?, day as u8).ok()?;
+    Date::new(year as i16, month as i8, day as i8).ok()?;
     let date = format!("{year}-{month:02}-{day:02}");
     if fields.name("hour").is_none() {
         return Some(date);

@@ -4,9 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::dataset::absolute;
-use super::manifest::{COLUMNS, guarded};
+use super::manifest::{self, COLUMNS, guarded};
 use super::names::Spellings;
 use super::{Catalog, DataError, Entry, Result, Source};
+
+/// How the name of a manifest to be labelled begins.
+pub(super) const STEM: &str = "to-label";
 
 /// A manifest of the files among `wanted`, with no classes and with a remark on each.
 pub fn manifest_to_label<'a>(wanted: impl Iterator<Item = (&'a Entry, String)>) -> Vec<u8> {
@@ -22,6 +25,19 @@ pub fn manifest_to_label<'a>(wanted: impl Iterator<Item = (&'a Entry, String)>) 
         writer.write_record(row).expect("rows of one length in memory");
     }
     writer.into_inner().expect("memory takes every row")
+}
+
+/// `to-label.csv` in `folder`. If someone has begun to label that one, `to-label-2.csv`, and so on.
+pub fn place_to_label(folder: &Path) -> PathBuf {
+    let header = manifest_to_label(std::iter::empty());
+    let is_untouched = |path: &Path| {
+        std::fs::read(path).is_ok_and(|bytes| bytes.starts_with(&header))
+            && manifest::list(path, None)
+                .is_ok_and(|rows| rows.iter().all(|row| row.class.is_none()))
+    };
+    let names = [format!("{STEM}.csv")].into_iter().chain((2..).map(|n| format!("{STEM}-{n}.csv")));
+    let mut paths = names.map(|name| folder.join(name));
+    paths.find(|path| !path.exists() || is_untouched(path)).expect("some name is free")
 }
 
 /// The same for every path to a recording.

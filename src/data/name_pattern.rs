@@ -62,6 +62,10 @@ impl fmt::Display for NamePattern {
 }
 
 impl NamePattern {
+    pub(crate) fn date_of(&self, path: &Path) -> Option<String> {
+        self.group_and_date(path).ok()?.1
+    }
+
     pub(super) fn group_and_date(
         &self,
         path: &Path,

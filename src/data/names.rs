@@ -13,7 +13,7 @@ pub(super) const USUAL_CLASSES: [&str; 9] = [
 
 /// The same for names that differ only in case, in width, in spaces at their ends, or in how Unicode composes
 /// their letters, as between macOS and Windows.
-pub(super) fn folded(name: &str) -> String {
+pub fn folded(name: &str) -> String {
     name.trim_matches(|c: char| c.is_whitespace() || c.is_control()).to_lowercase().nfkc().collect()
 }
 

@@ -189,6 +189,20 @@ impl Recording {
     /// A hash of the decoded content, so that copies match whatever their name or encoding.
     /// It is the same on every machine.
     pub fn fingerprint(&self) -> u64 {
+        let mut hasher = Sha256::new();
+        self.content(|bytes| hasher.update(bytes));
+        let digest = hasher.finalize();
+        u64::from_be_bytes(std::array::from_fn(|byte| digest[byte]))
+    }
+
+    /// As [`Self::fingerprint`], but of only 32 bits and many times as fast.
+    pub(crate) fn checksum(&self) -> u64 {
+        let mut hasher = crc32fast::Hasher::new();
+        self.content(|bytes| hasher.update(bytes));
+        hasher.finalize().into()
+    }
+
+    fn content(&self, mut take: impl FnMut(&[u8])) {
         let of_counts = |pattern: Pattern| {
             let bytes = pattern.counts.iter().flat_map(|count| count.to_le_bytes());
             ("pattern", pattern.phases, bytes.collect())
@@ -199,12 +213,9 @@ impl Recording {
             Self::Pattern(pattern) => of_counts(pattern.by_level()),
             Self::Pulses(pulses) => of_counts(pulses.by_level()),
         };
-        let digest = Sha256::new()
-            .chain_update(kind)
-            .chain_update((row as u64).to_le_bytes())
-            .chain_update(cells)
-            .finalize();
-        u64::from_be_bytes(std::array::from_fn(|byte| digest[byte]))
+        take(kind.as_bytes());
+        take(&(row as u64).to_le_bytes());
+        take(&cells);
     }
 }
 

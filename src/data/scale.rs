@@ -107,6 +107,9 @@ impl Scale {
     /// The paper's: values are levels as they stand.
     pub const LEVELS: Self = Self { unit: Some(Unit::COUNTS), range: [0.0, 255.0] };
 
+    /// For amplitudes whose range is not known.
+    pub(crate) const OF_AXIS: Self = Self { unit: Some(Unit::PERCENT), range: [0.0, 100.0] };
+
     /// The amplitude at `share` of the range, from 0 to 1.
     pub fn at(self, share: f64) -> f64 {
         self.range[0] + share * (self.range[1] - self.range[0])
@@ -133,4 +136,10 @@ impl fmt::Display for Scale {
         write!(formatter, "{} to {}", self.range[0] as f32, self.range[1] as f32)?;
         self.unit.map_or(Ok(()), |unit| write!(formatter, " {unit}"))
     }
+}
+
+/// To three digits, or whole.
+pub(super) fn three_digits(value: f64) -> String {
+    let places = (2.0 - value.abs().max(1e-6).log10().floor()).max(0.0) as i32;
+    ((value * 10f64.powi(places)).round() / 10f64.powi(places) + 0.0).to_string()
 }

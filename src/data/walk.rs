@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::{manifest, readers};
+use super::{labelling, manifest, readers};
 
 // Only what is known not to be a recording is passed over. Any other file reaches the readers,
 // which report a format that they do not know.
@@ -12,17 +12,19 @@ const OTHER_NAMES: [&str; 8] =
     ["thumbs.db", "desktop.ini", "__macosx", "@eadir", "lost+found", "license", "licence", "notes"];
 const OTHER_EXTENSIONS: [&str; 8] = ["md", "pdf", "doc", "docx", "html", "toml", "yaml", "yml"];
 
-fn is_clutter(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy().to_lowercase();
+/// Whether a folder's entry is known not to be or to hold a recording.
+pub fn is_clutter(path: &Path, is_folder: bool) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     let document = name.starts_with("readme") || OTHER_EXTENSIONS.contains(&extension);
     // Excel keeps `~$NAME` beside an open workbook.
     name.starts_with('.')
         || name.starts_with("~$")
         || name == manifest::NAME
-        || readers::is_companion(entry.path())
+        || (name.starts_with(labelling::STEM) && extension == "csv")
+        || readers::is_companion(path)
         || OTHER_NAMES.contains(&name.trim_end_matches(".txt"))
-        || (document && !entry.file_type().is_dir())
+        || (document && !is_folder)
 }
 
 /// Everything below `folder` but clutter, sorted by name, following links.
@@ -30,7 +32,8 @@ pub(super) fn walk(folder: &Path) -> impl Iterator<Item = Result<DirEntry, walkd
     let walker = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name();
     // An editor's lock file is a hidden link to nowhere, which fails before it can be filtered.
     let hidden = |path: &Path| path.file_name().is_some_and(|n| n.as_encoded_bytes()[0] == b'.');
-    walker.into_iter().filter_entry(|entry| !is_clutter(entry)).filter(move |found| match found {
+    let wanted = |entry: &DirEntry| !is_clutter(entry.path(), entry.file_type().is_dir());
+    walker.into_iter().filter_entry(wanted).filter(move |found| match found {
         Err(error) => error.depth() == 0 || !error.path().is_some_and(hidden),
         Ok(_) => true,
     })

@@ -7,10 +7,10 @@ use super::diagnosis::{Case, Diagnosis, Evidence};
 use super::model::{Description, TrainedModel};
 use super::novelty::Familiarity;
 use super::remarks::Remarks;
-use super::sources::sources;
+use super::sources::{PairHeads, sources};
 use super::verdict::Grounds;
-use crate::data::encoding::{CHUNK, Encoded, Quiet, Sample, encode};
-use crate::data::{DataError, Entry, Recording, Sequence};
+use crate::data::encoding::{CHUNK, Encoded, Quiet, Sample, encode, encode_to_diagnose};
+use crate::data::{DataError, Entry, Input, Recording, Sequence};
 use crate::error::{Error, Result};
 use crate::kernels::Executor;
 use crate::train::{Inference, Output, Samples};
@@ -28,6 +28,7 @@ pub struct Diagnoser {
     network: Inference,
     calibration: Calibration,
     familiarity: Option<Familiarity>,
+    pair_heads: Option<PairHeads>,
 }
 
 impl Diagnoser {
@@ -43,8 +44,27 @@ impl Diagnoser {
             network: Inference::new(executor, backbone, input, output, &weights)?,
             calibration: description.calibration_of(site)?,
             familiarity: Familiarity::stored_in(&weights, backbone.features()),
+            pair_heads: None,
             description,
         })
+    }
+
+    /// As [`Self::new`]. A model with no outputs for pairs of defects takes those of `lender`, if
+    /// its training has left their backbone as it was.
+    pub(crate) fn with_pairs_of(
+        lender: fn() -> TrainedModel,
+        executor: &dyn Executor,
+        model: &TrainedModel,
+        site: Option<&str>,
+    ) -> Result<Self> {
+        let mut pair_heads = None;
+        if model.description.pairs.is_empty()
+            && matches!(model.description.input, Input::Ranks { .. })
+        {
+            let weights = model.weights_of(site)?;
+            pair_heads = PairHeads::new(executor, &model.description, &weights, lender())?;
+        }
+        Ok(Self { pair_heads, ..Self::new(executor, model, site)? })
     }
 
     /// What the model lacks for its verdicts to mean all that they should.
@@ -73,8 +93,7 @@ impl Diagnoser {
         let sequence = Sequence { cycles: len / phases, phases, levels: levels.into() };
         let encoded = Encoded::of(name, &Recording::Sequence(sequence), self.description.input)?;
         let warning = self.description.compare(&encoded, name)?;
-        let evidence = self.evidence(&[&encoded])?.remove(0);
-        Ok(self.judge(evidence, warning))
+        Ok(self.diagnoses(&[&(warning, encoded)])?.remove(0))
     }
 
     /// Reads `entries` and hands each to `found` as soon as it has its diagnosis, or the reason that
@@ -87,40 +106,56 @@ impl Diagnoser {
     ) -> Result<(), E> {
         watcher.begin("diagnosing", entries.len());
         let mut remarks = Remarks::default();
-        self.stream(encode(entries, self.description.input), watcher, |entry, result| {
+        let mut remarked = |entry: &Entry, result: Result<Diagnosis>| {
             let warning = result.as_ref().ok().and_then(|one| one.warning.as_deref());
             remarks.add(&entry.source.name(), warning);
             found(entry, result)
-        })?;
+        };
+        let mut chunks = encode_to_diagnose(entries, self.description.input);
+        let mut next = chunks.next();
+        while let Some(chunk) = next.take() {
+            // The next files are read while the network runs and the answers are printed.
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| next = chunks.next());
+                self.answer(chunk, watcher, &mut remarked)
+            })?;
+        }
         remarks.warnings().for_each(watcher.tell);
         Ok(())
     }
 
-    fn stream<'a, E: From<Error>>(
+    fn answer<'a, E: From<Error>>(
         &mut self,
-        recordings: impl Iterator<Item = Read<'a>>,
+        chunk: impl IntoIterator<Item = Read<'a>>,
         watcher: Watcher,
         mut found: impl FnMut(&Entry, Result<Diagnosis>) -> Result<(), E>,
     ) -> Result<(), E> {
-        for chunk in &recordings.chunks(CHUNK) {
-            watcher.go_on()?;
-            let compared = |(entry, encoded): Read<'a>| {
-                let warned = |encoded| {
-                    Ok((self.description.compare(&encoded, &entry.source.name())?, encoded))
-                };
-                (entry, encoded.map_err(Error::from).and_then(warned))
-            };
-            let chunk = chunk.map(compared).collect_vec();
-            let usable = chunk.iter().filter_map(|(_, result)| Some(&result.as_ref().ok()?.1));
-            let (mut evidence, count) =
-                (self.evidence(&usable.collect_vec())?.into_iter(), chunk.len());
-            let mut judge = |(warning, _)| self.judge(evidence.next().expect("one each"), warning);
-            chunk
-                .into_iter()
-                .try_for_each(|(entry, result)| found(entry, result.map(&mut judge)))?;
-            watcher.advance(count);
-        }
+        watcher.go_on()?;
+        let compared = |(entry, encoded): Read<'a>| {
+            let warned =
+                |encoded| Ok((self.description.compare(&encoded, &entry.source.name())?, encoded));
+            (entry, encoded.map_err(Error::from).and_then(warned))
+        };
+        let chunk = chunk.into_iter().map(compared).collect_vec();
+        let usable = chunk.iter().filter_map(|(_, result)| result.as_ref().ok());
+        let (mut diagnoses, count) =
+            (self.diagnoses(&usable.collect_vec())?.into_iter(), chunk.len());
+        let mut next = |_| diagnoses.next().expect("one each");
+        chunk.into_iter().try_for_each(|(entry, result)| found(entry, result.map(&mut next)))?;
+        watcher.advance(count);
         Ok(())
+    }
+
+    /// Each recording comes with how it differs from training.
+    fn diagnoses(&mut self, recordings: &[&(Option<String>, Encoded)]) -> Result<Vec<Diagnosis>> {
+        let evidence = self.evidence(&recordings.iter().map(|(_, one)| one).collect_vec())?;
+        let warnings = recordings.iter().map(|(warning, _)| warning.clone());
+        let mut found =
+            evidence.into_iter().zip(warnings).map(|(a, b)| self.judge(a, b)).collect_vec();
+        if let Some(heads) = &mut self.pair_heads {
+            heads.complete(&self.description, &mut found)?;
+        }
+        Ok(found)
     }
 
     fn evidence(&mut self, recordings: &[&Encoded]) -> Result<Vec<Evidence>> {
@@ -134,11 +169,14 @@ impl Diagnoser {
             return Err(Error::invalid("the network's output is not a finite number", hint));
         }
         let evidence = |(views, recording): (&[Vec<f32>], &&Encoded)| {
-            let mean = |at: usize| views.iter().map(|view| view[at] / views.len() as f32).sum();
+            let mut means = vec![0.0; views[0].len()];
+            for view in views {
+                means.iter_mut().zip(view).for_each(|(sum, one)| *sum += one / views.len() as f32);
+            }
             Evidence {
-                logits: (0..outputs).map(mean).collect(),
-                features: (outputs..views[0].len()).map(mean).collect(),
-                activity: recording.activity,
+                logits: means[..outputs].into(),
+                features: means[outputs..].into(),
+
                 blank: recording.blank,
                 fingerprint: recording.fingerprint,
                 thumbnail: recording.thumbnail(*input),
@@ -229,13 +267,16 @@ impl Examiner<'_> {
             |(entry, _): &Read<'e>| (!model.description.sites.is_empty()).then_some(&*entry.site);
         let (mut cases, mut unusable) = (Vec::new(), Vec::new());
         for (site, alike) in &recordings.chunk_by(|read| site.or(own(read))) {
-            Diagnoser::new(executor, model, site)?.stream(alike, watcher, |entry, result| {
-                match result {
-                    Ok(diagnosis) => cases.push(Case { entry: entry.clone(), diagnosis }),
-                    Err(error) => unusable.push(error.to_string()),
-                }
-                Ok::<_, Error>(())
-            })?;
+            let mut diagnoser = Diagnoser::new(executor, model, site)?;
+            for chunk in &alike.chunks(CHUNK) {
+                diagnoser.answer(chunk, watcher, |entry, result| {
+                    match result {
+                        Ok(diagnosis) => cases.push(Case { entry: entry.clone(), diagnosis }),
+                        Err(error) => unusable.push(error.to_string()),
+                    }
+                    Ok::<_, Error>(())
+                })?;
+            }
         }
         if unusable.is_empty() { Ok(cases) } else { Err(Error::Unreadable(unusable)) }
     }

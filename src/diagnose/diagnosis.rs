@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
 use crate::data::Entry;
 use crate::data::encoding::{Measurements, Profile, Thumbnail};
 
 /// What to do about a recording. The worst sorts first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// It shows partial discharge.
@@ -85,11 +86,10 @@ pub struct Evidence {
     pub logits: Vec<f32>,
     /// The backbone's output.
     pub features: Vec<f32>,
-    /// The mean of its pattern, which grows with the pulses' number and spread.
-    pub activity: f32,
+
     /// The sensor was dead or saturated.
     pub blank: bool,
-    /// A hash of the recording's content.
+    /// A hash of the recording's content, which copies among the results of one call share.
     pub fingerprint: u64,
     pub(crate) thumbnail: Thumbnail,
     pub(crate) profile: Arc<Profile>,
@@ -114,5 +114,10 @@ impl Diagnosis {
 impl Case {
     pub(crate) fn date(&self) -> Option<&str> {
         self.diagnosis.date(&self.entry)
+    }
+
+    /// Its date, at midnight if that has no time.
+    pub(crate) fn time(&self) -> Option<DateTime> {
+        self.date()?.parse().ok()
     }
 }

@@ -2,6 +2,8 @@
 
 mod calibration;
 mod calibrator;
+mod condition;
+mod day;
 mod diagnoser;
 mod diagnosis;
 mod evaluation;
@@ -18,6 +20,8 @@ mod vectors;
 mod verdict;
 
 pub use calibrator::Calibrator;
+pub use condition::{Condition, Rise, median};
+pub use day::{Day, local_time};
 pub use diagnoser::{Diagnoser, Examiner};
 pub use diagnosis::{Case, Diagnosis, Evidence, LearnedFrom, Verdict};
 pub use evaluation::{Evaluation, score};

@@ -1,36 +1,46 @@
 //! One row for each sensor, from the diagnoses of its recordings.
 
-use itertools::Itertools;
-use serde::Serialize;
-use time::{Date, Month};
+use std::cmp::Reverse;
 
+use itertools::Itertools;
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
+use serde::Serialize;
+
+use super::condition::{Condition, median_activity};
+use super::day::Day;
 use super::diagnosis::{Case, LearnedFrom, Verdict};
+use crate::data::encoding::Measurements;
 
 /// A smaller change of the mean defect probability is no trend.
 const PROBABILITY_STEP: f32 = 0.2;
-/// Nor is a smaller factor on the mean activity.
-const ACTIVITY_STEP: f32 = 1.25;
+/// Nor is a smaller factor on a defect's peak or pulse rate.
+const ACTIVITY_STEP: f32 = 1.5;
+/// A sensor is silent after so long without a recording, and three of its usual intervals.
+const SILENCE: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// But also after so long, however seldom it records: a yearly survey may be late.
+const LONGEST_INTERVAL: SignedDuration = SignedDuration::from_hours(400 * 24);
+/// The recordings by which a defect that persists ranks above one that has shown once.
+const LATEST: usize = 6;
+const DAY: SignedDuration = SignedDuration::from_hours(24);
 
-/// Discharges come and go, so a defect counts for so many days.
-const DEFECT_DAYS: i32 = 90;
-/// A sensor whose latest recording is so many days older than another sensor's is silent.
-const SILENT_DAYS: i32 = 30;
-
-/// What the recordings of one sensor show together.
+/// What the recordings of one sensor say of its state now.
 #[derive(Clone, Debug, Serialize)]
 pub struct Sensor {
     /// Its name.
     pub group: String,
-    /// The worst of its latest date, or `defect` if it had one in the 90 days before that.
+    /// `defect` until later recordings show that it has ended; else the worst of its latest date.
     pub verdict: Verdict,
-    /// Why the verdict is `review`, in plain words; otherwise absent.
+    /// Why the verdict is `review`, or why it is still `defect`, in plain words; otherwise absent.
     pub reason: Option<String>,
-    /// The commonest among the recordings that gave the verdict.
+    /// That of `file`.
     pub class: String,
-    /// The mean over its latest date, or over all recordings if it has no dates.
+    /// The highest of its latest date.
     pub defect_probability: f32,
     /// `rising`, `falling` or `steady`; absent without two dates.
     pub trend: Option<&'static str>,
+    /// The same for its defect's peak and pulse rate alone; absent without two dates that show one.
+    pub activity: Option<&'static str>,
     /// How many it has.
     pub recordings: usize,
     /// Those with the verdict `defect`.
@@ -45,104 +55,161 @@ pub struct Sensor {
     pub first_date: Option<String>,
     /// Of its latest recording.
     pub last_date: Option<String>,
+    /// Of the recording with which its present defect began.
+    pub defect_since: Option<String>,
+    /// Since `last_date`, if that is so long that the sensor counts as silent.
+    pub silent_days: Option<i64>,
+    /// The recording on which the verdict rests.
+    pub file: String,
+    /// Those of `file`.
+    pub measurements: Measurements,
     /// Absent if the model learned from recordings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub learned_from: Option<LearnedFrom>,
-    /// Each recording's defect probability, in the order of their dates.
+    /// Whether most of its latest recordings show a defect.
     #[serde(skip)]
-    pub history: Vec<f32>,
+    persists: bool,
+    /// The place of `file` among the cases.
+    #[serde(skip)]
+    pub(crate) shown: usize,
+    /// Those of its dated recordings, the earliest first.
+    #[serde(skip)]
+    pub(crate) history: Vec<usize>,
 }
 
-/// The groups of `cases`, the worst first.
-pub fn sensors(cases: &[Case]) -> Vec<Sensor> {
-    let grouped = cases.iter().filter_map(|case| Some((case.entry.group.as_ref()?, case)));
-    let now = grouped.clone().filter_map(|(_, case)| day(case)).max();
-    let groups = grouped.into_group_map().into_iter();
-    let mut sensors: Vec<_> = groups.map(|(group, cases)| Sensor::new(group, cases, now)).collect();
-    sensors.sort_by(|a, b| {
-        let likelier = b.defect_probability.total_cmp(&a.defect_probability);
-        a.verdict.cmp(&b.verdict).then(likelier).then_with(|| a.group.cmp(&b.group))
+/// A case with its place among all, and its time.
+type Dated<'a> = (usize, Option<DateTime>, &'a Case);
+
+/// The groups of `cases` as they are today, the worst first. With `as_of`, as they were at the end
+/// of that day, so that later recordings are left out.
+pub fn sensors(cases: &[Case], as_of: Option<Day>) -> Vec<Sensor> {
+    let now = as_of.unwrap_or_else(Day::today).0.at(23, 59, 59, 0);
+    let grouped = cases.iter().enumerate().filter_map(|(at, case)| {
+        let time = match case.time() {
+            Some(time) if time > now && as_of.is_some() => return None,
+            // A clock that runs far ahead must not make every other recording old.
+            time => time.filter(|time| time.duration_since(now) <= DAY),
+        };
+        Some((case.entry.group.as_ref()?, (at, time, case)))
     });
-    sensors
+    let groups = grouped.into_group_map().into_iter();
+    let sensors = groups.map(|(group, cases)| Sensor::new(group, cases, now));
+    let rank = |one: &Sensor| {
+        let percent = (100.0 * one.defect_probability).round() as u8;
+        let signs =
+            (one.persists, one.activity == Some("rising"), percent, one.measurements.peak_level);
+        (one.verdict, Reverse(signs), one.group.clone())
+    };
+    sensors.sorted_by_cached_key(rank).collect()
 }
 
-/// The number of the day on which it was recorded.
-fn day(case: &Case) -> Option<i32> {
-    let (year, month, day) = case.date()?.get(..10)?.split('-').collect_tuple()?;
-    let month = Month::try_from(month.parse::<u8>().ok()?).ok()?;
-    Some(
-        Date::from_calendar_date(year.parse().ok()?, month, day.parse().ok()?)
-            .ok()?
-            .to_julian_day(),
-    )
+/// The earlier and the later half of the dates.
+fn halves<'a, 'b>(dated: &'a [Dated<'b>]) -> Option<[&'a [Dated<'b>]; 2]> {
+    let cuts = (1..dated.len()).filter(|&at| dated[at - 1].1 != dated[at].1);
+    Some(dated.split_at(cuts.min_by_key(|at| (2 * at).abs_diff(dated.len()))?).into())
 }
 
-/// The mean defect probability and the mean activity.
-fn means(cases: &[&Case]) -> [f32; 2] {
-    let mean = |of: fn(&&Case) -> f32| cases.iter().map(of).sum::<f32>() / cases.len() as f32;
-    [mean(|case| case.diagnosis.defect_probability), mean(|case| case.diagnosis.evidence.activity)]
+/// Of the peak and the pulse rate, over the recordings in which a defect is likely.
+fn activity_trend(dated: &[Dated]) -> Option<&'static str> {
+    let activity = |(.., case): &Dated| case.diagnosis.activity();
+    let active = dated.iter().filter(|one| activity(one).is_some()).copied().collect_vec();
+    let [was, now] = halves(&active)?.map(|half| median_activity(half.iter().filter_map(activity)));
+    let exceeds = |a: [f32; 2], b: [f32; 2]| (0..2).any(|at| a[at] > ACTIVITY_STEP * b[at]);
+    Some(match (was?, now?) {
+        (was, now) if exceeds(now, was) => "rising",
+        (was, now) if exceeds(was, now) => "falling",
+        _ => "steady",
+    })
 }
 
-/// A defect that grows is certain all along, so its activity has to show it.
-fn trend([was_likely, was_active]: [f32; 2], [likely, active]: [f32; 2]) -> &'static str {
-    match likely - was_likely {
+/// A defect that grows is certain all along, so its `activity` has to show it.
+fn trend(dated: &[Dated], activity: Option<&'static str>) -> Option<&'static str> {
+    let [was, now] = halves(dated)?.map(|half| {
+        let sum: f32 = half.iter().map(|(.., case)| case.diagnosis.defect_probability).sum();
+        sum / half.len() as f32
+    });
+    Some(match now - was {
         change if change >= PROBABILITY_STEP => "rising",
         change if change <= -PROBABILITY_STEP => "falling",
-        _ if active > was_active * ACTIVITY_STEP => "rising",
-        _ if was_active > active * ACTIVITY_STEP => "falling",
-        _ => "steady",
-    }
+        _ => activity.unwrap_or("steady"),
+    })
+}
+
+/// Of those with the worst verdict and the commonest class, the one with the largest pulses.
+fn telling<'a>(cases: impl Iterator<Item = &'a Dated<'a>>) -> Dated<'a> {
+    let worst = cases.min_set_by_key(|(.., case)| case.diagnosis.verdict);
+    let classes = worst.iter().counts_by(|(.., case)| &case.diagnosis.class);
+    let rank = |(.., Case { diagnosis, .. }): &&Dated<'a>| {
+        (classes[&diagnosis.class], diagnosis.measurements.peak_level)
+    };
+    *worst.into_iter().max_by_key(rank).expect("a group has recordings")
 }
 
 impl Sensor {
-    /// `now` is the latest day on which any sensor recorded.
-    fn new(group: &str, mut cases: Vec<&Case>, now: Option<i32>) -> Self {
-        cases.sort_by_key(|&case| case.date());
-        let dated = &cases[cases.partition_point(|case| case.date().is_none())..];
-        let cuts = (1..dated.len()).filter(|&at| dated[at - 1].date() != dated[at].date());
-        let halves =
-            cuts.min_by_key(|at| (2 * at).abs_diff(dated.len())).map(|at| dated.split_at(at));
-        let found = || cases.iter().map(|case| &case.diagnosis);
-
-        let last = *cases.last().expect("a group has recordings");
-        let latest = &cases[cases.partition_point(|case| case.date() < last.date())..];
-        let days = |from: &Case, to: Option<i32>| day(from).zip(to).map(|(from, to)| to - from);
+    fn new(group: &str, mut cases: Vec<Dated>, now: DateTime) -> Self {
+        cases.sort_by_key(|&(_, time, _)| time);
+        let dated = &cases[cases.partition_point(|(_, time, _)| time.is_none())..];
+        let mut condition = Condition::default();
+        for (time, case) in dated.iter().filter_map(|&(_, time, case)| Some((time?, case))) {
+            condition.observe(time, &case.diagnosis);
+        }
+        let latest = condition.latest();
         // A recording without a date may be the latest.
-        let still_counts = |case: &&&Case| {
-            let recent = days(case, day(last)).is_some_and(|age| age <= DEFECT_DAYS);
-            case.date().is_none_or(|date| Some(date) == last.date())
-                || recent && case.diagnosis.verdict == Verdict::Defect
+        let of = |date: Option<DateTime>| {
+            cases.iter().filter(move |(_, time, _)| time.is_none() || *time == date)
         };
-        let current = cases.iter().filter(still_counts).map(|case| &case.diagnosis);
-        let worst = current.min_set_by_key(|one| one.verdict);
-        let classes = worst.iter().counts_by(|one| &one.class);
-        let class = classes.into_iter().max_by_key(|&(class, count)| (count, class));
-        let (verdict, reason) = match (worst[0].verdict, days(last, now)) {
-            (Verdict::Review | Verdict::NoDefect, Some(days)) if days > SILENT_DAYS => {
-                let reason =
-                    format!("the sensor has been silent for {days} days in which others recorded");
-                (Verdict::Review, Some(reason))
+        let (shown, shown_at, case) = telling(of(condition.defect().or(latest)));
+        let patience = condition
+            .interval()
+            .map_or(SILENCE, |usual| (3 * usual).clamp(SILENCE, LONGEST_INTERVAL));
+        let silent_days = (latest.map(|latest| now.duration_since(latest)))
+            .filter(|&silence| silence > patience)
+            .map(|silence| silence.as_hours() / 24);
+        let verdict = case.diagnosis.verdict;
+        let (verdict, reason) = match (silent_days, shown_at.filter(|&at| Some(at) != latest)) {
+            (Some(days), _) => {
+                let reason = format!("the sensor has been silent for {days} days");
+                (verdict.min(Verdict::Review), Some(reason))
             }
-            (verdict, _) => (verdict, worst[0].reason.clone()),
+            (None, Some(at)) => {
+                let reason =
+                    format!("the defect was last seen on {}, and may come back", at.date());
+                (verdict, Some(reason))
+            }
+            (None, None) => (verdict, case.diagnosis.reason.clone()),
         };
+        let found = || cases.iter().map(|(.., case)| &case.diagnosis);
         let [defect, review, no_defect] =
             Verdict::ALL.map(|verdict| found().filter(|one| one.verdict == verdict).count());
+        let (activity, last) = (activity_trend(dated), found().rev().take(LATEST).collect_vec());
+        let since = condition.defect_since();
+        let date = |one: Option<&Dated>| one?.2.date().map(String::from);
         Self {
             group: group.into(),
             verdict,
             reason,
-            class: class.expect("some recording has the verdict").0.clone(),
-            defect_probability: means(latest)[0],
-            trend: halves.map(|(earlier, later)| trend(means(earlier), means(later))),
+            class: case.diagnosis.class.clone(),
+            defect_probability: of(latest)
+                .map(|(.., case)| case.diagnosis.defect_probability)
+                .fold(0.0, f32::max),
+            trend: trend(dated, activity),
+            activity,
             recordings: cases.len(),
             defect,
             review,
             no_defect,
             unfamiliar: found().filter(|one| one.unfamiliar).count(),
-            first_date: dated.first().and_then(|case| case.date()).map(String::from),
-            last_date: last.date().map(String::from),
-            learned_from: found().find_map(|one| one.learned_from),
-            history: found().map(|one| one.defect_probability).collect(),
+            first_date: date(dated.first()),
+            last_date: date(dated.last()),
+            defect_since: date(dated.iter().find(|(_, time, _)| *time == since)),
+            silent_days,
+            file: case.entry.source.name(),
+            measurements: case.diagnosis.measurements.clone(),
+            learned_from: case.diagnosis.learned_from,
+            persists: 2 * last.iter().filter(|one| one.verdict == Verdict::Defect).count()
+                > last.len(),
+            shown,
+            history: dated.iter().map(|&(at, ..)| at).collect(),
         }
     }
 }

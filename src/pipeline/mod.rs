@@ -35,10 +35,11 @@ pub use training::{Training, train};
 
 pub use crate::data::encoding::{Cluster, Measurements};
 pub use crate::diagnose::{
-    Case, ClassScores, Diagnoser, Diagnosis, Evaluation, Evidence, LearnedFrom, Rate, Rates,
+    Case, ClassScores, Day, Diagnoser, Diagnosis, Evaluation, Evidence, LearnedFrom, Rate, Rates,
     Scores, Sensor, Verdict, sensors,
 };
 pub use crate::error::{Error, Result};
 pub use crate::federation::{Phase, Update};
 pub use crate::run::{Dataset, Settings, Start};
+pub use crate::watch::{Change, Finding, SensorEvent, Watch};
 pub use crate::watcher::{Event, Watcher};

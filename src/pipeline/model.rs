@@ -1,16 +1,17 @@
 //! A stored model, and all that can be done with it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
 use super::Device;
 use crate::data::{Catalog, Entry, NamePattern, ReadOptions};
-use crate::diagnose::{Case, Diagnoser, Diagnosis, Evaluation, Examiner, score};
+use crate::diagnose::{Case, Day, Diagnoser, Diagnosis, Evaluation, Examiner, score};
 use crate::error::{Error, Result};
 use crate::run::StoredRun;
+use crate::watch::{Finding, Watch};
 use crate::watcher::Watcher;
-use crate::{export, report};
+use crate::{builtin, export, report};
 
 /// A trained model.
 ///
@@ -88,8 +89,9 @@ impl Model {
     /// Compiles the network for a device, once for any number of diagnoses.
     pub fn load(&self, device: &Device, watcher: Watcher) -> Result<Diagnoser> {
         let site = self.site.as_deref();
-        let diagnoser =
-            device.run(watcher, |executor, _| Diagnoser::new(executor, &self.run.model, site))?;
+        let diagnoser = device.run(watcher, |executor, _| {
+            Diagnoser::with_pairs_of(builtin::model, executor, &self.run.model, site)
+        })?;
         diagnoser.caution().into_iter().for_each(|text| watcher.note(text));
         Ok(diagnoser)
     }
@@ -137,14 +139,31 @@ impl Model {
         report::of_evaluation(&self.run, evaluation, out.as_ref())
     }
 
-    /// Writes an HTML report of diagnoses. `errors` are about the files that have none.
+    /// Writes an HTML report of diagnoses, with the [`sensors`](super::sensors) as of that day.
+    /// `errors` are about the files that have none. Returns the `to-label.csv` that it wrote beside
+    /// the report, if any recording lacks a label.
     pub fn report_diagnoses(
         &self,
         cases: &[Case],
         errors: &[String],
+        as_of: Option<Day>,
         out: impl AsRef<Path>,
-    ) -> Result<()> {
-        report::of_diagnoses(&self.run, cases, errors, out.as_ref())
+    ) -> Result<Option<PathBuf>> {
+        report::of_diagnoses(&self.run, cases, errors, as_of, out.as_ref())
+    }
+
+    /// Diagnoses each file that arrives in the folder of `watch`, and hands the answers and the
+    /// sensors' events to `found`. It returns when `watcher` asks it to stop, or on an error of
+    /// `found`; what `found` has not taken by then is handed over by the next call.
+    pub fn watch<E: From<Error>>(
+        &self,
+        device: &Device,
+        watch: &Watch,
+        watcher: Watcher,
+        found: impl FnMut(Finding) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let catalog = self.catalog(watch.name_pattern.clone());
+        watch.run(&catalog, &mut self.load(device, watcher)?, watcher, found)
     }
 
     /// An ONNX file of the network, from its input to the classes' probabilities.

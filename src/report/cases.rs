@@ -1,12 +1,16 @@
 //! Single recordings: the worst, the least certain, and those whose labels would teach the most.
 
+use std::path::{Path, PathBuf};
+
 use itertools::Itertools;
 
-use super::chart::Chart;
 use super::gallery::{Gallery, picture};
-use super::page::{Block, Figure, Section, Tile, embedded, percent, row};
-use crate::data::manifest_to_label;
-use crate::diagnose::{Case, Diagnosis, Sensor, Verdict, sensors, similarity};
+use super::page::{Block, Figure, Section, embedded, row};
+use crate::data::encoding::Measurements;
+use crate::data::{manifest_to_label, place_to_label};
+use crate::diagnose::{Case, Diagnosis, Verdict, similarity};
+use crate::error::Result;
+use crate::files;
 
 const PICTURED: usize = 10;
 const DOUBTS: usize = 6;
@@ -14,7 +18,7 @@ const NEIGHBOURS: usize = 2;
 const TO_LABEL: usize = 50;
 /// The least certain recordings, among which those to label are spread.
 const SHORTLIST: usize = 4 * TO_LABEL;
-const CHARTED_SENSORS: usize = 6;
+
 const MOST_LISTED: usize = 500;
 
 fn said(diagnosis: &Diagnosis) -> String {
@@ -22,10 +26,14 @@ fn said(diagnosis: &Diagnosis) -> String {
     format!("{} {:.2}{note}", diagnosis.class, diagnosis.confidence)
 }
 
-/// With its unit.
-fn peak(Diagnosis { measurements, .. }: &Diagnosis) -> Option<String> {
-    let rounded: f32 = format!("{:.2e}", measurements.peak?).parse().ok()?;
-    Some(measurements.unit.map_or(rounded.to_string(), |unit| format!("{rounded} {unit}")))
+/// A table's cell, with its unit.
+pub fn peak(measured: &Measurements) -> String {
+    measured.peak.map_or("–".into(), |peak| measured.written(peak))
+}
+
+/// A table's cell, in pulses a second.
+pub fn pulse_rate(measured: &Measurements) -> String {
+    measured.pulses_per_s.map_or("–".into(), |rate| format!("{rate:.1}"))
 }
 
 fn figure(case @ Case { entry, diagnosis }: &Case) -> Figure {
@@ -33,7 +41,7 @@ fn figure(case @ Case { entry, diagnosis }: &Case) -> Figure {
     let second = others.max_by(|a, b| a.1.total_cmp(b.1)).filter(|(_, share)| **share >= 0.01);
     let second = second.map(|(class, share)| format!("or {class} {share:.2}"));
     let label = entry.class.as_ref().map(|class| format!("labelled {class}"));
-    let details = [second, label, peak(diagnosis).map(|peak| format!("peak {peak}"))];
+    let details = [second, label, Some(format!("peak {}", peak(&diagnosis.measurements)))];
     let detail = details.iter().chain([&diagnosis.reason]).flatten().join("; ");
     let (verdict, picture, file) = (Some(diagnosis.verdict), picture(case), entry.source.name());
     Figure { picture, verdict, title: said(diagnosis), detail, file }
@@ -50,22 +58,27 @@ fn by_doubt<'a>(cases: impl Iterator<Item = &'a Case>) -> impl Iterator<Item = &
     seen.sorted_by(|a, b| certainty(a).total_cmp(&certainty(b)))
 }
 
-fn worst_first(cases: &[Case]) -> impl Iterator<Item = &Case> {
-    cases.iter().sorted_by(|Case { diagnosis: a, .. }, Case { diagnosis: b, .. }| {
+pub fn worst_first<'a>(cases: impl Iterator<Item = &'a Case>) -> impl Iterator<Item = &'a Case> {
+    cases.sorted_by(|Case { diagnosis: a, .. }, Case { diagnosis: b, .. }| {
         a.verdict.cmp(&b.verdict).then(b.defect_probability.total_cmp(&a.defect_probability))
     })
 }
 
+fn is_for_review(case: &Case) -> bool {
+    case.diagnosis.verdict == Verdict::Review
+}
+
 pub fn least_certain(cases: &[Case], gallery: &Gallery) -> Section {
-    let note = "Each stands beside the labelled training recordings that it most resembles, where \
-                the run's folder has them.";
-    by_doubt(cases.iter()).take(DOUBTS).fold(
-        Section::new("Least certain", note),
-        |section, case| {
-            let nearest = gallery.resembling(case).take(NEIGHBOURS);
-            section.with(Block::Likeness, [figure(case)].into_iter().chain(nearest))
-        },
-    )
+    let doubts = by_doubt(cases.iter().filter(|case| is_for_review(case))).take(DOUBTS);
+    let mut section = Section::new("Least certain", "Recordings for review.");
+    if gallery.is_empty() {
+        return section.with(Block::Pictures, doubts.map(figure));
+    }
+    section.note += " Each stands beside the labelled training recordings that it most resembles.";
+    doubts.fold(section, |section, case| {
+        let nearest = gallery.resembling(case).take(NEIGHBOURS);
+        section.with(Block::Likeness, [figure(case)].into_iter().chain(nearest))
+    })
 }
 
 /// Each next one has the least sum of its certainty and its likeness to those before it.
@@ -88,84 +101,36 @@ fn to_label(cases: &[Case]) -> Vec<&Case> {
     chosen
 }
 
-pub fn worth_labelling(cases: &[Case]) -> Section {
+/// With the manifest of those recordings, if it wrote one into `folder`.
+pub fn worth_labelling(cases: &[Case], folder: &Path) -> Result<(Section, Option<PathBuf>)> {
     let wanted = to_label(cases);
-    let mut section =
-        Section::new("Worth labelling", "Doubtful recordings that differ from each other.");
+    let note = "The recordings that the model is least sure of, and that differ from each other.";
+    let (mut section, mut written) = (Section::new("Worth labelling", note), None);
     if wanted.iter().any(|case| case.entry.source.path().is_some()) {
-        section.note += &format!(
-            " The manifest lists {}. Fill in its class column, and train again from this run with those labels (docs/diagnosis.md, The labelling loop).",
-            wanted.len()
-        );
         let manifest =
             manifest_to_label(wanted.iter().map(|case| (&case.entry, said(&case.diagnosis))));
+        let path = written.insert(place_to_label(folder));
+        files::replace(path, &manifest)?;
+        section.note += &format!(
+            " {} beside this report lists {}. Fill in its class column, and train again with those labels (docs/diagnosis.md, The labelling loop).",
+            path.file_name().unwrap_or_default().display(),
+            wanted.len()
+        );
         section.blocks.push(Block::Download("to-label.csv", embedded("text/csv", &manifest)));
     }
-    section.with(Block::Pictures, wanted.into_iter().take(PICTURED).map(figure))
+    let doubtful = wanted.into_iter().filter(|case| is_for_review(case));
+    Ok((section.with(Block::Pictures, doubtful.take(PICTURED).map(figure)), written))
 }
 
-pub fn verdicts(cases: &[Case]) -> Section {
-    let tile = |name, count: usize| {
-        let detail =
-            format!("{} of {}", percent(count as f64 / cases.len().max(1) as f64), cases.len());
-        Tile { name, value: count.to_string(), detail }
-    };
-    let found = || cases.iter().map(|case| &case.diagnosis);
-    let counts =
-        Verdict::ALL.map(|it| tile(it.name(), found().filter(|one| one.verdict == it).count()));
-    let unfamiliar = tile("unfamiliar", found().filter(|one| one.unfamiliar).count());
-    let warnings = found().filter_map(|one| one.warning.as_ref()).unique();
-    Section::new("Verdicts", "Each recording for review has its reason under Recordings.")
-        .with(Block::Tiles, counts.into_iter().chain([unfamiliar]))
-        .with(Block::Lines, warnings.map(|warning| format!("Some file {warning}.")))
-}
-
-pub fn defects(cases: &[Case]) -> Section {
-    let defects = worst_first(cases).filter(|case| case.diagnosis.verdict == Verdict::Defect);
-    let varied = defects.unique_by(|case| (&case.entry.group, &case.diagnosis.class));
-    let section = Section::new("Defects", "The surest of each class and sensor.");
-    section.with(Block::Pictures, varied.take(PICTURED).map(figure))
-}
-
-pub fn by_sensor(cases: &[Case]) -> Section {
-    let sensors = sensors(cases);
-    let line = |one: &Sensor| {
-        let [date, reason] =
-            [&one.last_date, &one.reason].map(|text| text.as_deref().unwrap_or(""));
-        let names =
-            [&one.group, one.verdict.name(), &one.class, one.trend.unwrap_or("–"), date, reason];
-        let counts = [one.defect, one.review, one.no_defect].map(|count| count.to_string());
-        row(&names, counts.into_iter().chain([format!("{:.2}", one.defect_probability)]))
-    };
-    let history = |one: &Sensor| {
-        let points = one.history.iter().zip(1..).map(|(&share, at)| [f64::from(at), share.into()]);
-        (one.group.clone(), points.collect())
-    };
-    let dated = sensors.iter().filter(|one| one.trend.is_some()).take(CHARTED_SENSORS);
-    let series = Some(dated.map(history).collect_vec()).filter(|series| !series.is_empty());
-    let title = "Defect probability of the worst".to_owned();
-    Section::new("Sensors", "The worst first. The trend compares the later half with the earlier.")
-        .table(
-            "sensor|verdict|class|trend|latest|reason|defect|review|no_defect|latest probability",
-            6,
-            sensors.iter().map(line),
-        )
-        .with(
-            Block::Charts,
-            series.map(|series| Chart::lines(title, "recordings, by date", series)),
-        )
-}
-
-pub fn listed(cases: &[Case]) -> Section {
+pub fn listed(cases: &[&Case]) -> Section {
     let line = |Case { entry, diagnosis }: &Case| {
         let reason = diagnosis.reason.as_deref().unwrap_or("");
         let names = [&entry.source.name(), diagnosis.verdict.name(), &said(diagnosis), reason];
-        let rate = diagnosis.measurements.pulses_per_s.map(|rate| format!("{rate:.1}"));
-        let figures = [Some(format!("{:.2}", diagnosis.defect_probability)), peak(diagnosis), rate];
-        row(&names, figures.map(|figure| figure.unwrap_or("–".into())))
+        let (probability, measured) = (diagnosis.defect_probability, &diagnosis.measurements);
+        row(&names, [format!("{probability:.2}"), peak(measured), pulse_rate(measured)])
     };
     let note = format!("The worst {} of {}.", cases.len().min(MOST_LISTED), cases.len());
-    let rows = worst_first(cases).take(MOST_LISTED).map(line);
+    let rows = worst_first(cases.iter().copied()).take(MOST_LISTED).map(line);
     Section::new("Recordings", note).table(
         "file|verdict|class|reason|defect probability|peak|pulses a second",
         4,

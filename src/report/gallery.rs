@@ -1,13 +1,11 @@
 //! Labelled recordings with their pictures and features. A run keeps them beside its model, and
 //! not in it, so that a report needs no training files and a shared model shows no recording.
 
-use std::io::Cursor;
-
-use image::{ImageFormat, Rgba, RgbaImage};
+use image::{Rgba, RgbaImage};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::page::{Block, Figure, Section, embedded};
+use super::page::{Block, Figure, Section, png};
 use crate::data::encoding::{Sample, Thumbnail};
 use crate::data::{plot, spread_over};
 use crate::diagnose::{Case, similarity};
@@ -39,14 +37,9 @@ pub fn picture(case: &Case) -> String {
     let height = shades.len() / width;
     let pixel = |x, y| match shades[(height - 1 - y as usize) * width + x as usize] {
         ink if *is_ink => Rgba([20, 60, 140, ink]),
-        0 => Rgba([0; 4]),
-        // Few colours keep the file small.
-        shade => plot::heat(f64::from(shade.div_ceil(8)) / 32.0),
+        shade => plot::shade_or_clear(f64::from(shade) / 255.0),
     };
-    let (image, mut png) =
-        (RgbaImage::from_fn(*width as u32, height as u32, pixel), Cursor::new(Vec::new()));
-    image.write_to(&mut png, ImageFormat::Png).expect("memory takes it");
-    embedded("image/png", png.get_ref())
+    png(&RgbaImage::from_fn(*width as u32, height as u32, pixel))
 }
 
 impl Gallery {
@@ -85,6 +78,10 @@ impl Gallery {
                 tensors.remove(&at.to_string()).map_or(Vec::new(), |found| found.values);
         }
         gallery
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.examples.is_empty()
     }
 
     /// The most similar first.

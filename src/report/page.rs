@@ -1,10 +1,12 @@
 //! What a report is made of. Every text in it is escaped by the template.
 
+use std::io::Cursor;
 use std::path::Path;
 
 use askama::Template;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use image::{ImageFormat, RgbaImage};
 
 use super::chart::Chart;
 use crate::diagnose::Verdict;
@@ -28,6 +30,7 @@ pub struct Section {
 
 pub enum Block {
     Tiles(Vec<Tile>),
+    Cards(Vec<Card>),
     Table(Table),
     Matrices(Vec<Matrix>),
     Charts(Vec<Chart>),
@@ -35,6 +38,8 @@ pub enum Block {
     /// A recording, and then those that it resembles.
     Likeness(Vec<Figure>),
     Lines(Vec<String>),
+    /// Long lists of names, in small print.
+    Names(Vec<String>),
     /// A CSV file's name, and its content as a `data:` address.
     Download(&'static str, String),
 }
@@ -43,6 +48,19 @@ pub struct Tile {
     pub name: &'static str,
     pub value: String,
     pub detail: String,
+}
+
+/// A sensor or a recording, and what to do about it.
+pub struct Card {
+    pub name: String,
+    pub verdict: Verdict,
+    pub finding: String,
+    /// What it means, and the next step.
+    pub advice: [String; 2],
+    /// Names and values.
+    pub figures: Vec<(String, String)>,
+    pub charts: Vec<Chart>,
+    pub note: String,
 }
 
 pub struct Table {
@@ -121,6 +139,18 @@ impl Matrix {
 
 pub fn embedded(media_type: &str, bytes: &[u8]) -> String {
     format!("data:{media_type};base64,{}", BASE64_STANDARD.encode(bytes))
+}
+
+/// As a `data:` address.
+pub fn png(image: &RgbaImage) -> String {
+    let mut png = Cursor::new(Vec::new());
+    image.write_to(&mut png, ImageFormat::Png).expect("memory takes it");
+    embedded("image/png", png.get_ref())
+}
+
+/// As in `1 site` and `2 sites`.
+pub fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
 pub fn percent(share: impl Into<f64>) -> String {

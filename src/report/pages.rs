@@ -1,19 +1,23 @@
 //! The reports of a run, an evaluation and diagnoses.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
+use super::experience::Experience;
 use super::gallery::Gallery;
-use super::page::{Page, Section};
-use super::{cases, progress, scores};
+use super::page::{Page, Section, counted};
+use super::{cases, findings, progress, scores};
 
 use crate::data::encoding::Sample;
 use crate::data::spread_over;
-use crate::diagnose::{Case, Evaluation, Examiner, TrainedModel};
+use crate::diagnose::{Case, Day, Evaluation, Examiner, TrainedModel, sensors};
 use crate::error::Result;
 use crate::run::{RunFolder, StoredRun};
 
 /// The unlabelled recordings among which those worth labelling are sought.
 const MOST_CANDIDATES: usize = 10_000;
+const MOST_ERRORS: usize = 100;
 const EVALUATION: &str = "Evaluation";
 const DIAGNOSIS: &str = "Diagnosis";
 
@@ -49,7 +53,7 @@ pub fn of_run(
     page.sections.push(gallery.typical());
     page.sections.extend(progress::sections(&folder.metrics()));
     page.sections.push(cases::least_certain(tested, &gallery));
-    page.sections.push(cases::worth_labelling(&candidates));
+    page.sections.push(cases::worth_labelling(&candidates, folder.path())?.0);
     page.write(&folder.report_file())
 }
 
@@ -66,57 +70,73 @@ pub fn of_coordinator(folder: &RunFolder) -> Result<()> {
 pub fn of_evaluation(run: &StoredRun, evaluation: &Evaluation, out: &Path) -> Result<()> {
     let (mut page, gallery) =
         (about(EVALUATION, &run.name, &run.model, &evaluation.cases), gallery_of(run));
-    let counted = |(narrow, broad)| format!("No label is {narrow}, so it is counted as {broad}.");
-    page.facts.extend(evaluation.counted_as.iter().map(counted));
+    let merged = |(narrow, broad)| format!("No label is {narrow}, so it is counted as {broad}.");
+    page.facts.extend(evaluation.counted_as.iter().map(merged));
     page.sections.extend(scores::sections(evaluation));
     page.sections.push(cases::least_certain(&evaluation.cases, &gallery));
     page.sections.push(gallery.typical());
     page.write(out)
 }
 
-/// `errors` are about the files that could not be diagnosed.
-pub fn of_diagnoses(run: &StoredRun, found: &[Case], errors: &[String], out: &Path) -> Result<()> {
+/// `errors` are about the files that could not be diagnosed. Returns the manifest to be labelled
+/// that it wrote beside `out`, if any.
+pub fn of_diagnoses(
+    run: &StoredRun,
+    found: &[Case],
+    errors: &[String],
+    as_of: Option<Day>,
+    out: &Path,
+) -> Result<Option<PathBuf>> {
     let mut page = about(DIAGNOSIS, &run.name, &run.model, found);
+    let (sensors, experience) = (sensors(found, as_of), Experience::of(run));
+    let (to_label, manifest) = cases::worth_labelling(found, out.parent().unwrap_or(out))?;
+    let unreadable = format!("{} could not be diagnosed.", counted(errors.len(), "file"));
     page.sections.extend([
-        cases::verdicts(found),
-        Section::new("Unreadable files", "These were not diagnosed.").lines(errors),
-        cases::by_sensor(found),
-        cases::defects(found),
+        findings::summary(found, &sensors, as_of.unwrap_or_else(Day::today)),
+        findings::worst(found, &sensors, &experience),
+        findings::all_sensors(&sensors),
+        Section::new("Unreadable files", unreadable)
+            .lines(&errors[..errors.len().min(MOST_ERRORS)]),
+        experience.section(&about_model(&run.name, &run.model)),
         cases::least_certain(found, &gallery_of(run)),
-        cases::worth_labelling(found),
-        cases::listed(found),
+        to_label,
     ]);
-    page.write(out)
+    // A sensor's row stands for its recordings.
+    let alone = found.iter().filter(|case| case.entry.group.is_none());
+    page.sections.push(cases::listed(&alone.collect_vec()));
+    page.write(out).map(|()| manifest)
 }
 
 fn gallery_of(run: &StoredRun) -> Gallery {
     run.folder.as_ref().map(Gallery::load).unwrap_or_default()
 }
 
-/// A page that opens with what its figures rest on.
+/// A page that opens with what its figures rest on. That of diagnoses has a section for the model.
 fn about(title: &'static str, run: &str, model: &TrainedModel, shown: &[Case]) -> Page {
+    let mut facts = if title == DIAGNOSIS { Vec::new() } else { about_model(run, model) };
+    let learned = model.description.learned_from;
+    facts.extend(learned.map(|from| format!("The model {from}, and has seen no real recording.")));
+    if shown.iter().any(|case| case.entry.source.is_simulated()) {
+        facts
+            .push("The recordings are simulated, and say nothing of accuracy in the field.".into());
+    }
+    Page { title, facts, sections: Vec::new() }
+}
+
+/// Its classes and its calibration.
+fn about_model(run: &str, model: &TrainedModel) -> Vec<String> {
     let description = &model.description;
     let named = |(class, is_defect): (&String, bool)| {
         format!("{class}{}", if is_defect { "" } else { " (harmless)" })
     };
     let classes: Vec<_> =
         description.classes.iter().zip(description.defects()).map(named).collect();
-    let mut facts = vec![format!("Run {run}: {}.", classes.join(", "))];
-    facts.extend(
-        description
-            .learned_from
-            .map(|from| format!("The model {from}, and has seen no real recording.")),
-    );
-    facts.push(match description.calibrations.iter().map(|own| own.recordings).sum() {
+    let calibration = match description.calibrations.iter().map(|own| own.recordings).sum() {
         0usize => "Confidence is not calibrated.".into(),
         count if description.learned_from.is_some() => {
             format!("Confidence is calibrated on {count} simulated recordings.")
         }
         count => format!("Confidence is calibrated on {count} validation recordings."),
-    });
-    if shown.iter().any(|case| case.entry.source.is_simulated()) {
-        facts
-            .push("The recordings are simulated, and say nothing of accuracy in the field.".into());
-    }
-    Page { title, facts, sections: Vec::new() }
+    };
+    vec![format!("Run {run}: {}.", classes.join(", ")), calibration]
 }

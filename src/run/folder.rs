@@ -219,7 +219,12 @@ impl RunFolder {
 
     /// Each recording's part, by its fingerprint; none if the model was copied without its list.
     pub fn parts(&self) -> HashMap<u64, Part> {
-        parts_of(&read_lines(&self.0.join(RECORDINGS)))
+        parts_of(&self.models_listing())
+    }
+
+    /// The recordings of the run that made the model.
+    pub fn models_listing(&self) -> Vec<Listed> {
+        read_lines(&self.0.join(RECORDINGS))
     }
 
     /// The fingerprints of the training recordings.

@@ -51,6 +51,25 @@ fn it_names_one_defect_or_two() {
 }
 
 #[test]
+fn a_model_that_is_trained_from_it_still_names_a_second_defect() {
+    let place = Place::with_sites(&[]);
+    let data = Dataset { entries: data::simulator::balanced(1, 3), test: None };
+    let settings = Settings::default().with("downstream.rounds = 8\ndata.holdout = 0").unwrap();
+    ssafl::pipeline::train(&Device::cpu(), &data, &settings, place.path("run"), drop).unwrap();
+    let model = Model::open(place.path("run")).unwrap();
+    let mut diagnoser = model.load(&Device::cpu(), Watcher::NONE).unwrap();
+    let mut with_two = |defects: &[Defect]| {
+        let mut sources =
+            |seed| diagnoser.diagnose(&simulated(defects, seed).levels, 128).unwrap().sources;
+        let is_right =
+            |names: &Vec<String>| names.len() == 2 && names.iter().any(|it| it == "floating");
+        (0..12).map(&mut sources).filter(is_right).count()
+    };
+    let counts = [with_two(&[Defect::Floating, Defect::Particle]), with_two(&[Defect::Floating])];
+    assert!(counts[0] >= 9 && counts[1] <= 1, "{counts:?}");
+}
+
+#[test]
 fn a_picture_of_a_recording_gets_its_class() {
     let place = Place::with_sites(&[]);
     for (seed, &defect) in PAPERS_DEFECTS.iter().cycle().take(16).enumerate() {

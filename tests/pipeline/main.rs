@@ -17,6 +17,7 @@ mod reports;
 mod stored_models;
 mod transfer;
 mod verdicts;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

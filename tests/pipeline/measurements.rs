@@ -14,13 +14,14 @@ fn centre(alone: &Sequence, from: f32, to: f32) -> f32 {
     from + within.iter().sum::<f32>() / within.len() as f32
 }
 
-/// With `--nocapture`, it prints how many of each figure are right.
+/// With `--nocapture`, it prints how many of each figure are right. `SCENES` sets their number.
 #[test]
 fn defects_that_stand_clear_of_the_noise_are_measured() {
     let mut diagnoser =
         Model::open("builtin").unwrap().load(&Device::cpu(), Watcher::NONE).unwrap();
-    let (mut clear, mut right, mut alone) = (0, [0; 3], 0);
-    for (seed, &defect) in (0..400).zip(Defect::ALL.iter().cycle()) {
+    let scenes = std::env::var("SCENES").map_or(500, |count| count.parse().unwrap());
+    let (mut clear, mut right) = (0, [0; 3]);
+    for (seed, &defect) in (10_000..10_000 + scenes).zip(Defect::ALL.iter().cycle()) {
         let at_site = |defects| Scene::at_site(seed % 4, defects, &mut Random::new(seed as u64));
         let scene = at_site(std::slice::from_ref(&defect));
         let (truth, noise) = (scene.truth(), at_site(&[]).sequence());
@@ -38,17 +39,13 @@ fn defects_that_stand_clear_of_the_noise_are_measured() {
             let off = it.centre_deg - centre(&source.alone, it.from_deg, it.to_deg);
             ((off + 180.0).rem_euclid(360.0) - 180.0).abs() <= 5.0
         });
-        // Interference above the floor counts too: the figures do not tell sources apart.
-        let floor = found.noise_floor.unwrap() as u8;
-        let pulses = source.pulses + above(&noise.levels, floor.max(truth.floor));
-        alone += usize::from(near(found.pulses_per_s, source.pulses as f32 / 60.0));
         let peak = near(found.peak, f32::from(source.peak));
-        let rate = near(found.pulses_per_s, pulses as f32 / 60.0);
+        let rate = near(found.pulses_per_s, source.pulses as f32 / 60.0);
         right.iter_mut().zip([peak, rate, centred]).for_each(|(sum, is)| *sum += usize::from(is));
         clear += 1;
     }
     println!("of {clear} defects, peak, pulse rate and centre are right for {right:?}");
-    println!("the rate is that of the defect alone for {alone}");
+
     assert!(clear > 100 && right.iter().all(|&right| 100 * right >= 95 * clear));
 }
 

@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
+use ssafl::data::simulator::{Defect, Scene};
 
 use super::*;
 
@@ -93,16 +94,40 @@ fn reports_fit_any_screen_keep_names_as_text_and_lead_to_new_labels() {
         browse(&place, &["run/report.html", "scores.html", "new.html", "compared/report.html"]);
     shows(&pages[0], &[HTML, FORMULA, "Loss in training", "Updates in training", "similarity"]);
     shows(&pages[1], &[HTML, FORMULA, "missed defects", "too high", "similarity"]);
-    shows(&pages[2], &[HTML, FORMULA, "Unreadable files", "Sensors", "similarity"]);
+    shows(&pages[2], &[HTML, FORMULA, "Unreadable files", "Sensors to act on", "Next step"]);
+    shows(
+        &pages[2],
+        &["Pattern, in counts", "Peak, in counts", "Cluster 1", "labelled recordings"],
+    );
     shows(&pages[3], &[HTML, FORMULA, "Table 4", "Table 6", "Loss in training", "alone"]);
 
     let (_, encoded) = pages[0]["manifest"].as_str().unwrap().split_once(',').unwrap();
     let manifest = String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
     assert_eq!(manifest.lines().count(), 1 + 12);
+    assert_eq!(std::fs::read_to_string(place.path("run/to-label.csv")).unwrap(), manifest);
     let site = format!(",'{FORMULA},");
     place.write("to-label.csv", manifest.replace(&format!("{site},"), &format!("{site}Floating,")));
+    // A later report leaves the labels alone.
+    says(run("diagnose run data/a --report").success(), "to-label-2.csv");
     run("train data --out next --from run --labels to-label.csv").success();
     let classes = serde_json::json!([HTML, FORMULA, "corona", "floating", "noise"]);
     assert_eq!(place.model("next").description["classes"], classes);
     assert_eq!(place.parts("run"), place.parts("next"));
+}
+
+#[test]
+fn a_sure_verdict_is_not_among_the_least_certain() {
+    let place = Place::with_sites(&[]);
+    let scene = Scene::at_site(0, &[Defect::Floating], &mut Random::new(1));
+    data::write_npy(&place.path("a.npy"), &scene.sequence()).unwrap();
+    // A reader that has gone, as `head` does, costs neither the report nor the exit code.
+    let (_, closed) = std::io::pipe().unwrap();
+    place.ssafl("diagnose builtin a.npy --report --fail-on defect").stdout(closed).assert().code(3);
+    let page = std::fs::read_to_string(place.path("report.html")).unwrap();
+    assert!(page.contains("Floating electrode") && !page.contains("Least certain"));
+    // What the report wrote is no recording.
+    assert_eq!(
+        json(place.ssafl("diagnose builtin . --json").assert().success()).as_array().unwrap().len(),
+        1
+    );
 }

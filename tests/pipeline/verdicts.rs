@@ -102,7 +102,8 @@ fn sensors_come_worst_first_with_their_trends(place: &Place) {
         place.record(&format!("watch/{sensor}_202401#.npy"), classes[0], 4);
         place.record(&format!("watch/{sensor}_202402#.npy"), classes[1], 4);
     }
-    let rows = diagnosed(place, "run watch --by group --name-pattern {group}_{date}");
+    let rows =
+        diagnosed(place, "run watch --by group --name-pattern {group}_{date} --as-of 2024-02-13");
     let column = |key| rows.iter().map(|row| row[key].as_str().unwrap()).collect_vec();
     assert_eq!(column("group"), ["worse", "healed", "calm"]);
     assert_eq!(column("trend"), ["rising", "falling", "steady"]);
@@ -121,13 +122,32 @@ fn a_sensors_state_is_about_now(place: &Place) {
     ] {
         place.record(&format!("now/{name}#.npy"), class, 1);
     }
-    let rows = diagnosed(place, "run now --by group --name-pattern {group}_{date}");
-    let column = |key| rows.iter().map(|row| row[key].as_str().unwrap_or("")).collect_vec();
-    assert_eq!(column("group"), ["sudden", "silent", "mended"]);
-    assert_eq!(column("verdict"), ["defect", "review", "no_defect"]);
-    assert!(rows[0]["defect_probability"].as_f64() > Some(0.9));
-    assert!(column("reason")[1].contains("silent for 759 days"));
-    let first = &diagnosed(place, "run now --name-pattern {group}_{date}")[0];
+    let line = "run now --by group --name-pattern {group}_{date}";
+    let column = |day: &str, key: &str| {
+        let rows = diagnosed(place, &format!("{line}{day}"));
+        rows.iter()
+            .map(|row| row[key].as_str().map_or(row[key].to_string(), String::from))
+            .collect_vec()
+    };
+    let then = |key| column(" --as-of 2024-03-10", key);
+    assert_eq!(then("group"), ["sudden", "silent", "mended"]);
+    assert_eq!(then("verdict"), ["defect", "review", "no_defect"]);
+    assert_eq!(then("silent_days"), ["null", "759", "null"]);
+    assert!(then("defect_probability")[0].parse::<f32>().unwrap() > 0.9);
+    assert_eq!(column(" --as-of 2024-02-29", "verdict"), ["review", "no_defect", "no_defect"]);
+    // Today, no recording says that a sensor is sound. A defect stays until one does.
+    place.record("now/daily_202403#.npy", "noise", 3);
+    let today = place.ssafl(&format!("diagnose {line} --json --device cpu")).assert().success();
+    let today = json(today);
+    let of =
+        |name: &str| today.as_array().unwrap().iter().find(|row| row["group"] == name).unwrap();
+    assert_eq!([&of("sudden")["verdict"], &of("daily")["verdict"]], ["defect", "review"]);
+    let alone = line.replace("now", "now/silent_20220210.npy");
+    says(
+        place.ssafl(&format!("diagnose {alone} --fail-on review")).assert().code(3),
+        "--as-of 2022-02-10",
+    );
+    let first = &diagnosed(place, "run now --name-pattern {group}_{date}")[3];
     assert_eq!([&first["group"], &first["date"]], ["mended", "2023-01-10"]);
 }
 

@@ -6,14 +6,13 @@ use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use rows::Rows;
-use serde::Serialize;
+use rows::{Output, Rows};
 
 use crate::data::{Catalog, Entry, NamePattern, ReadOptions};
-use crate::pipeline::{Case, Diagnosis, Event, Model, Sensor, Verdict, Watcher, sensors};
+use crate::pipeline::{Case, Day, Diagnosis, Event, Model, Sensor, Verdict, Watcher, sensors};
 
+use crate::cli::answers::{Answer, ModelArgs, bracketed};
 use crate::cli::console::shown;
-use crate::cli::flags::with_flags;
 use crate::cli::output::report_file;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -41,22 +40,21 @@ impl std::fmt::Display for Alarm {
 }
 
 #[derive(clap::Args)]
-
 pub struct Args {
-    /// A run's folder, its model file, or builtin for the model that learned from simulation.
-    run: PathBuf,
+    #[command(flatten)]
+    model: ModelArgs,
     /// Recordings, folders of them, or manifests.
     #[arg(required = true)]
     paths: Vec<PathBuf>,
-    /// Where each site has its own model or way of reading files, whose to use.
-    #[arg(long)]
-    site: Option<String>,
     /// Gives a row for each sensor, the worst first, with its trend.
     #[arg(long)]
     by: Option<By>,
     /// Reads a group and a date from each file name [default with --by: the run's]
     #[arg(long, value_name = "PATTERN")]
     name_pattern: Option<NamePattern>,
+    /// Gives the sensors' state on this day, and leaves out later recordings [default: today]
+    #[arg(long, value_name = "DATE")]
+    as_of: Option<Day>,
     /// Prints a JSON list.
     #[arg(long, conflicts_with = "csv")]
     json: bool,
@@ -73,35 +71,20 @@ pub struct Args {
     reading: ReadOptions,
 }
 
-#[derive(Serialize)]
-struct Answer<'a> {
-    file: String,
-    group: Option<&'a str>,
-    date: Option<&'a str>,
-    #[serde(flatten)]
-    diagnosis: Option<&'a Diagnosis>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-}
-
 pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
-    let model = Model::open(&args.run)?.reading_with(args.reading.clone());
-    let model = args.site.as_deref().into_iter().fold(model, Model::of_site);
+    let model = args.model.open(&args.reading)?;
     let (entries, by_group) = (args.entries(&model)?, args.by.is_some());
     let cells = entries.len() * model.run.model.description.cells();
     let device = crate::cli::device::open_for(device, cells)?;
     let mut diagnoser = shown(|watcher| model.load(&device, watcher))?;
-    let mut rows = Rows::new(args.json, args.csv, by_group, model.classes())?;
+    let out = Output { outlasts_reader: args.report.is_some() || args.fail_on.is_some() };
+    let mut rows = Rows::new(out, args.json, args.csv, by_group, model.classes())?;
     let (mut cases, mut errors) = (Vec::new(), Vec::new());
     let mut worst = Verdict::NoDefect;
     let found = |entry: &Entry, result: crate::pipeline::Result<Diagnosis>| {
-        let error = result.as_ref().err().map(|error| with_flags(&error.to_string()));
-        let (file, group, diagnosis) =
-            (entry.source.name(), entry.group.as_deref(), result.as_ref().ok());
-        let date = diagnosis.map_or(entry.date.as_deref(), |found| found.date(entry));
-        let answer = Answer { file, group, date, diagnosis, error };
+        let answer = Answer::new(entry, &result);
         if !by_group {
-            worst = diagnosis.map_or(worst, |found| worst.min(found.verdict));
+            worst = result.as_ref().map_or(worst, |found| worst.min(found.verdict));
             rows.push(&answer, answer.line())?;
         }
         errors.extend(answer.error);
@@ -119,16 +102,22 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
         };
         diagnoser.diagnose_files(&entries, Watcher { tell, ..watcher }, found)
     })?;
-    if by_group {
-        for sensor in sensors(&cases) {
-            worst = worst.min(sensor.verdict);
-            rows.push(&sensor, Some(sensor_line(&sensor)))?;
-        }
+    let sensors = sensors(&cases, args.as_of);
+    for sensor in sensors.iter().filter(|_| by_group) {
+        worst = worst.min(sensor.verdict);
+        rows.push(sensor, Some(sensor_line(sensor)))?;
     }
     rows.finish()?;
+    warn_if_all_are_silent(&sensors);
+    if let Some(day) = args.as_of.filter(|_| by_group && sensors.is_empty() && !cases.is_empty()) {
+        bail!("every recording is later than {day}\nhint: pass a later day to --as-of");
+    }
     if let Some(out) = &args.report {
-        model.report_diagnoses(&cases, &errors, out)?;
+        let to_label = model.report_diagnoses(&cases, &errors, args.as_of, out)?;
         log!("the report is {}", out.display());
+        to_label
+            .iter()
+            .for_each(|path| log!("recordings worth labelling are in {}", path.display()));
     }
     match (args.fail_on, worst) {
         _ if !errors.is_empty() => Err(crate::error::Error::Unreadable(errors).into()),
@@ -156,34 +145,24 @@ impl Args {
     }
 }
 
-impl Answer<'_> {
-    /// Errors are listed at the end instead.
-    fn line(&self) -> Option<String> {
-        let found @ Diagnosis { class, confidence, verdict, .. } = self.diagnosis?;
-        let others = found.sources.iter().skip(1).map(|source| format!("also {source}"));
-        let learned = found.learned_from.map(|from| from.to_string());
-        let note = bracketed(others.chain(found.reason.clone()).chain(learned));
-        Some(format!("{class:10} {confidence:.2}  {:9}  {}{note}", verdict.name(), self.file))
-    }
-}
-
-/// Each note in brackets, after a space.
-fn bracketed(notes: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
-    notes.into_iter().map(|note| format!(" ({note})")).collect()
-}
-
 fn sensor_line(sensor: &Sensor) -> String {
     let Sensor { group, class, defect_probability, defect, review, no_defect, .. } = sensor;
     let (verdict, trend) = (sensor.verdict.name(), sensor.trend.unwrap_or("-"));
+    let learned = sensor.learned_from.map(|from| from.to_string());
+    let notes = [sensor.measurements.summary(), sensor.reason.clone(), learned];
     format!(
         "{group:12} {verdict:9}  {class:10} {defect_probability:.2}  {trend:7}  \
          {defect} defect, {review} review, {no_defect} no_defect{}",
-        bracketed(
-            sensor
-                .reason
-                .clone()
-                .into_iter()
-                .chain(sensor.learned_from.map(|from| from.to_string()))
-        )
+        bracketed(notes.into_iter().flatten())
     )
+}
+
+/// Old recordings may be an archive that someone looks back on, or all that a dead system left.
+fn warn_if_all_are_silent(sensors: &[Sensor]) {
+    let latest = sensors.iter().filter_map(|one| one.last_date.as_deref()?.get(..10)).max();
+    if let Some(day) = latest.filter(|_| sensors.iter().all(|one| one.silent_days.is_some())) {
+        log!(
+            "warning: no sensor has recorded since {day}; for their state then, pass --as-of {day}"
+        );
+    }
 }

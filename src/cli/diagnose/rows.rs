@@ -17,17 +17,52 @@ const LAST_COLUMNS: &str = "novelty sources learned_from reason group date measu
                             measurements.unit measurements.pulses_per_s measurements.noise_floor \
                             warning";
 const SENSOR_COLUMNS: &str = "group verdict class defect_probability trend recordings defect review \
-                              no_defect unfamiliar first_date last_date learned_from reason";
+                              no_defect unfamiliar first_date last_date learned_from reason \
+                              activity defect_since silent_days file measurements.peak \
+                              measurements.unit measurements.pulses_per_s measurements.noise_floor";
+
+/// Standard output. Where more is wanted than the rows, a reader such as `head` that has had enough
+/// does not end the work.
+pub struct Output {
+    pub outlasts_reader: bool,
+}
+
+impl Output {
+    fn forgive<T>(&self, result: io::Result<T>, instead: T) -> io::Result<T> {
+        match result {
+            Err(error) if self.outlasts_reader && error.kind() == io::ErrorKind::BrokenPipe => {
+                Ok(instead)
+            }
+            result => result,
+        }
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.forgive(stdout().write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.forgive(stdout().flush(), ())
+    }
+}
 
 pub struct Rows {
-    out: io::Stdout,
+    out: Output,
     list: Option<JsonList>,
     /// Where a row's JSON has each CSV column.
     columns: Option<Vec<[String; 2]>>,
 }
 
 impl Rows {
-    pub fn new(json: bool, csv: bool, by_group: bool, classes: &[String]) -> Result<Self> {
+    pub fn new(
+        mut out: Output,
+        json: bool,
+        csv: bool,
+        by_group: bool,
+        classes: &[String],
+    ) -> Result<Self> {
         let path = |name: &str| {
             <[&str; 2]>::from(name.split_once('.').unwrap_or((name, ""))).map(String::from)
         };
@@ -37,7 +72,7 @@ impl Rows {
             true => keys(SENSOR_COLUMNS).collect(),
             false => keys(COLUMNS).chain(each_class).chain(keys(LAST_COLUMNS)).collect(),
         };
-        let mut out = stdout();
+
         if csv {
             let name = |[key, inner]: &[String; 2]| match key.as_str() {
                 "probabilities" => format!("p_{inner}"),

@@ -3,6 +3,8 @@
 //! Steady noise gives each cycle a Poisson count of pulses above any level. Two departures from that
 //! are scored by their log-likelihood ratios: a spell of busy cycles, and busy cycles anywhere.
 
+use fearless_simd::{Level, dispatch};
+
 use crate::data::Sequence;
 
 /// The levels above which pulses are counted. One of them lies just above any noise floor.
@@ -19,38 +21,68 @@ const WITHIN_FLOOR: f64 = 0.1;
 
 /// From 1 on, chance does not explain how the pulses are spread over the cycles.
 pub fn bunching(sequence: &Sequence) -> f32 {
-    let cycles = || sequence.levels.chunks(sequence.phases);
-    let largest: Vec<_> = cycles().map(|cycle| cycle.iter().copied().fold(0, u8::max)).collect();
-    let mut runs = vec![None; sequence.cycles];
-    let mean = |counts: &[usize]| counts.iter().sum::<usize>() as f64 / counts.len() as f64;
-    let score = |threshold: u8| {
-        // A short block's count fits a byte, which the compiler sums many at a time.
-        let above = |block: &[u8]| block.iter().map(|&it| u8::from(it >= threshold)).sum::<u8>();
-        let count = |(cycle, &largest): (&[u8], &u8)| match largest < threshold {
-            true => 0,
-            false => cycle.chunks(128).map(above).map(usize::from).sum(),
-        };
-        let counts: Vec<_> = cycles().zip(&largest).map(count).collect();
+    let (mut runs, simd) = (vec![None; sequence.cycles], Level::new());
+    let mean = |counts: &[u16]| {
+        counts.iter().map(|&count| u64::from(count)).sum::<u64>() as f64 / counts.len() as f64
+    };
+    let score = |(threshold, mut counts): (u8, Vec<u16>)| {
         // Only a busy cycle is worth searching for a run.
         let usual = mean(&counts);
-        let busy = (usual + 2.0 * usual.sqrt()).max(2.0) as usize;
-        for (cycle, _) in counts.iter().enumerate().filter(|&(_, &count)| count > busy) {
-            runs[cycle].get_or_insert_with(|| run(sequence, cycle));
+        if usual * (counts.len() as f64) < 2.0 * FEWEST_BUSY as f64 - 0.5 {
+            return 0.0;
         }
-        let is_clear = |run: Option<u8>| 1.5 * f32::from(run.unwrap_or(0)) < f32::from(threshold);
-        let clear = counts.iter().zip(&runs).filter(|&(_, &run)| is_clear(run));
-        let counts: Vec<_> = clear.map(|(&count, _)| count).collect();
-        let (pulses, mean) = (counts.iter().sum::<usize>(), mean(&counts));
+        let busy = (usual + 2.0 * usual.sqrt()).max(2.0) as u16;
+        for (cycle, _) in counts.iter().enumerate().filter(|&(_, &count)| count > busy) {
+            runs[cycle].get_or_insert_with(|| dispatch!(simd, _ => run(sequence, cycle)));
+        }
+        let mut runs = runs.iter().map(|run| u16::from(run.unwrap_or(0)));
+        counts.retain(|_| runs.next().is_some_and(|run| 3 * run < 2 * u16::from(threshold)));
+        let (pulses, mean) =
+            (counts.iter().map(|&count| usize::from(count)).sum::<usize>(), mean(&counts));
         if pulses < 2 * FEWEST_BUSY || mean > WITHIN_FLOOR * sequence.phases as f64 {
             return 0.0;
         }
         (spell(&counts, mean) / SPELL_SCORE).max(scattered(&counts, mean) / SCATTERED_SCORE)
     };
-    THRESHOLDS.into_iter().map(score).fold(0.0, f64::max) as f32
+    let counts = pulses_by_cycle(sequence, THRESHOLDS);
+    THRESHOLDS.into_iter().zip(counts).map(score).fold(0.0, f64::max) as f32
+}
+
+/// For each of the rising `thresholds`, how many bins of each cycle reach it.
+pub(super) fn pulses_by_cycle<const N: usize>(
+    sequence: &Sequence,
+    thresholds: [u8; N],
+) -> [Vec<u16>; N] {
+    dispatch!(Level::new(), _ => count_by_cycle(sequence, thresholds))
+}
+
+#[inline(always)]
+fn count_by_cycle<const N: usize>(sequence: &Sequence, thresholds: [u8; N]) -> [Vec<u16>; N] {
+    let mut counts = thresholds.map(|_| vec![0; sequence.cycles]);
+    for (at, cycle) in sequence.levels.chunks(sequence.phases).enumerate() {
+        for (counts, threshold) in counts.iter_mut().zip(thresholds) {
+            // A short block's count fits a byte, which the compiler sums many at a time.
+            let (blocks, rest) = cycle.as_chunks::<128>();
+            for block in blocks {
+                counts[at] += u16::from(reaching(block, threshold));
+            }
+            counts[at] += u16::from(reaching(rest, threshold));
+            if counts[at] == 0 {
+                break;
+            }
+        }
+    }
+    counts
+}
+
+#[inline(always)]
+fn reaching(block: &[u8], threshold: u8) -> u8 {
+    block.iter().fold(0, |count, &level| count + u8::from(level >= threshold))
 }
 
 /// The highest level at which a run of this cycle's bins is filled with much the same level, or 0.
 /// A transmitter does that, and its bursts say nothing of a defect.
+#[inline(always)]
 fn run(Sequence { phases, levels, .. }: &Sequence, cycle: usize) -> u8 {
     const REACH: usize = 4;
     let (own, mut alike) = (&levels[cycle * phases..][..*phases], vec![0u8; *phases]);
@@ -73,21 +105,27 @@ fn surprise(count: usize, expected: f64, factor: f64) -> f64 {
     if count > factor * expected { count * (count / expected).ln() - count + expected } else { 0.0 }
 }
 
-fn spell(counts: &[usize], mean: f64) -> f64 {
+fn spell(counts: &[u16], mean: f64) -> f64 {
     // One cycle alone must not make a spell.
-    let most = (3.0 + 4.0 * mean) as usize;
-    let mut sums = vec![0; counts.len() + 1];
-    counts.iter().enumerate().for_each(|(at, &count)| sums[at + 1] = sums[at] + count.min(most));
+    let most = (3.0 + 4.0 * mean) as u16;
+    let (mut sums, mut sum) = (vec![0; counts.len() + 1], 0);
+    for (so_far, &count) in sums[1..].iter_mut().zip(counts) {
+        sum += i32::from(count.min(most));
+        *so_far = sum;
+    }
     let score = |length: usize| {
         let busiest = sums.iter().zip(sums.get(length..)?).map(|(from, to)| to - from).max()?;
-        Some(surprise(busiest, (sums[counts.len()] * length) as f64 / counts.len() as f64, 3.0))
+        Some(surprise(busiest as usize, f64::from(sum) * length as f64 / counts.len() as f64, 3.0))
     };
     SPELLS.into_iter().filter_map(score).fold(0.0, f64::max)
 }
 
-fn scattered(counts: &[usize], mean: f64) -> f64 {
-    let mut cycles_with = vec![0; counts.iter().max().map_or(0, |most| most + 1)];
-    counts.iter().for_each(|&count| cycles_with[count] += 1);
+fn scattered(counts: &[u16], mean: f64) -> f64 {
+    let mut cycles_with = vec![0; usize::from(counts.iter().copied().fold(0, u16::max)) + 1];
+    // Most cycles are empty, and adding to one counter again and again is slow.
+    let busy = counts.iter().filter(|&&count| count > 0);
+    busy.for_each(|&count| cycles_with[usize::from(count)] += 1);
+    cycles_with[0] = counts.len() - cycles_with.iter().sum::<usize>();
     let (mut chance, mut beyond, mut busier) = ((-mean).exp(), 1.0, counts.len());
     let scores = cycles_with.iter().zip(1..).map(|(cycles, next)| {
         (beyond, busier) = (beyond - chance, busier - cycles);

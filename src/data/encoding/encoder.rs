@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use itertools::{Itertools, iproduct};
+use itertools::Itertools;
 
 use super::ranks::ranks;
 use super::{Input, Origin, Profile};
@@ -18,18 +18,20 @@ pub const CHUNK: usize = 32;
 /// The most rows and columns of a thumbnail.
 const THUMBNAIL: usize = 64;
 
+type Hash = fn(&Recording) -> u64;
+
 /// Clones share the values.
 #[derive(Clone)]
 pub struct Encoded {
     pub values: Arc<[f32]>,
+    /// The recording's, or only its checksum if it comes from [`encode_to_diagnose`].
     pub fingerprint: u64,
     pub origin: Origin,
     /// A table whose kind is known only from the model's training files.
     pub presumed: bool,
     /// From a dead or saturated sensor.
     pub blank: bool,
-    /// Grows with the pulses' number and spread.
-    pub activity: f32,
+
     pub profile: Arc<Profile>,
 }
 
@@ -70,17 +72,32 @@ pub fn encode<'a>(
     read_in_chunks(entries, move |source, reading| Encoded::new(source, &reading, input)).flatten()
 }
 
+/// As [`encode`], chunk by chunk, for recordings that are compared with no stored run. A fingerprint
+/// would take as long as the rest of the encoding, so they get a checksum.
+pub fn encode_to_diagnose(
+    entries: &[Entry],
+    input: Input,
+) -> impl Iterator<Item = Vec<(&Entry, Result<Encoded>)>> + Send {
+    read_in_chunks(entries, move |source, reading| {
+        Encoded::hashed(source, &reading, input, Recording::checksum)
+    })
+}
+
 impl Encoded {
     pub fn new(source: &Source, reading: &Reading, input: Input) -> Result<Self> {
+        Self::hashed(source, reading, input, Recording::fingerprint)
+    }
+
+    fn hashed(source: &Source, reading: &Reading, input: Input, hash: Hash) -> Result<Self> {
         let presumed =
             reading.ambiguous && source.stated().is_some_and(|options| options.kind.is_none());
-        let encoded = Self::read(&source.name(), &reading.recording, Some(reading), input)?;
+        let encoded = Self::read(&source.name(), &reading.recording, Some(reading), input, hash)?;
         Ok(Self { presumed, ..encoded })
     }
 
     /// A recording that comes from no file, and so has no unit. Errors call it `name`.
     pub fn of(name: &str, recording: &Recording, input: Input) -> Result<Self> {
-        Self::read(name, recording, None, input)
+        Self::read(name, recording, None, input, Recording::fingerprint)
     }
 
     fn read(
@@ -88,30 +105,21 @@ impl Encoded {
         recording: &Recording,
         file: Option<&Reading>,
         input: Input,
+        hash: Hash,
     ) -> Result<Self> {
         let hint = "train with `input` set to ranks, which takes every kind and length";
-        let encode = |input: Input, recording: &Recording| {
-            input.values(recording).map_err(|cause| DataError::at(Path::new(name), cause, hint))
-        };
-        let mean = |values: &[f32]| values.iter().sum::<f32>() / input.cells() as f32;
+
         // Counted once, for the profile and for the input.
         let by_level = recording.by_level();
         let profile = Profile::new(recording, by_level.as_ref(), file);
         let counted = by_level.map(Recording::Pattern);
         let has_cycles = matches!(recording, Recording::Sequence(_) | Recording::Pulses(_));
         let seen = counted.as_ref().filter(|_| has_cycles && input.is_prpd()).unwrap_or(recording);
-        let values = encode(input, seen)?;
-        let activity = match input {
-            // Ranks do not grow with the counts, so the activity is the pattern's.
-            Input::Ranks { height, width } => {
-                mean(&encode(Input::Pattern { height, width }, seen)?)
-            }
-            _ => mean(&unpacked(&values, input)),
-        };
+        let values =
+            input.values(seen).map_err(|cause| DataError::at(Path::new(name), cause, hint))?;
         Ok(Self {
             values: values.into(),
-            activity,
-            fingerprint: recording.fingerprint(),
+            fingerprint: hash(recording),
             origin: Origin::new(recording, file.and_then(|file| file.scale)),
             profile: Arc::new(profile),
             presumed: false,
@@ -122,15 +130,18 @@ impl Encoded {
     /// The values with the phase turned on by so many columns.
     pub fn shifted(&self, input: Input, columns: usize) -> Arc<[f32]> {
         let cell = if let Input::Raw { .. } = input { 1 } else { size_of::<f32>() };
-        let mut values = self.values.to_vec();
-        let bytes = &mut bytemuck::cast_slice_mut::<_, u8>(&mut values)[..input.cells() * cell];
+        let mut values = Arc::<[f32]>::from(&*self.values);
+        let own = Arc::get_mut(&mut values).expect("not yet shared");
+        let bytes = &mut bytemuck::cast_slice_mut::<_, u8>(own)[..input.cells() * cell];
         bytes.chunks_mut(input.phases() * cell).for_each(|row| row.rotate_right(columns * cell));
-        values.into()
+        values
     }
 
     /// The values as the network's first layer sees them.
     pub fn unpacked(&self, input: Input) -> Vec<f32> {
-        unpacked(&self.values, input)
+        let Input::Raw { .. } = input else { return self.values.to_vec() };
+        let levels = &bytemuck::cast_slice::<_, u8>(&self.values)[..input.cells()];
+        levels.iter().map(|&level| f32::from(level) / 255.0).collect()
     }
 
     /// Each shade is the largest of the cells under it, so that no single pulse is lost.
@@ -145,19 +156,16 @@ impl Encoded {
         let (rows, columns) = (input.cells() / input.phases(), input.phases());
         let (height, width) = (rows.min(THUMBNAIL), columns.min(THUMBNAIL));
         let mut shades = vec![0; height * width];
-        for ((row, column), value) in iproduct!(0..rows, 0..columns).zip(&*self.values) {
-            let shade = &mut shades[row * height / rows * width + column * width / columns];
-            *shade = u8::max(*shade, (255.0 * value).ceil() as u8);
+        let places = (0..columns).map(|column| column * width / columns).collect_vec();
+        for (row, values) in self.values.chunks(columns).take(rows).enumerate() {
+            let line = &mut shades[row * height / rows * width..];
+            for (&at, value) in places.iter().zip(values).filter(|(_, value)| **value > 0.0) {
+                line[at] = u8::max(line[at], (255.0 * value).ceil() as u8);
+            }
         }
         let is_ink = self.origin.kind == Kind::Picture && matches!(input, Input::Pattern { .. });
         Thumbnail { width, shades, is_ink }
     }
-}
-
-fn unpacked(values: &[f32], input: Input) -> Vec<f32> {
-    let Input::Raw { .. } = input else { return values.to_vec() };
-    let levels = &bytemuck::cast_slice::<_, u8>(values)[..input.cells()];
-    levels.iter().map(|&level| f32::from(level) / 255.0).collect()
 }
 
 impl Input {

@@ -4,7 +4,8 @@
 use itertools::Itertools;
 
 use super::bunching::bunching;
-use super::measurements::{Counts, Measurements};
+use super::counts::Counts;
+use super::measurements::Measurements;
 use crate::data::{Pattern, Reading, Recording};
 use crate::kernels::LEVELS;
 
@@ -20,6 +21,8 @@ const GAP: f32 = 1.3;
 pub struct Profile {
     /// Absent where the length is not known.
     pub cycles: Option<usize>,
+    /// Whether it has a row for each cycle.
+    pub is_sequence: bool,
     /// The file says that its phase does not follow the voltage.
     pub unsynchronised: bool,
     /// As the file gives it.
@@ -61,14 +64,15 @@ impl Profile {
         };
         Self {
             cycles,
+            is_sequence: matches!(recording, Recording::Sequence(_)),
             unsynchronised: file.is_some_and(|file| file.synchronised == Some(false)),
             date: file.and_then(|file| file.date.clone()),
             pulses: totals.iter().sum(),
             levels: totals.iter().filter(|&&count| count > 0.0).count(),
             top,
             detached: large.any(has_gap),
-            bunching: sequence.map_or(0.0, |sequence| bunching(&sequence)),
-            measurements: Measurements::new(recording, &counts, cycles, file),
+            bunching: sequence.as_deref().map_or(0.0, bunching),
+            measurements: Measurements::new(recording, sequence.as_deref(), counts, cycles, file),
         }
     }
 }

@@ -9,6 +9,8 @@ use embedded_graphics::prelude::{DrawTarget, Drawable, OriginDimensions, Pixel, 
 use embedded_graphics::text::{Alignment, Text};
 use image::{Rgba, RgbaImage, imageops};
 
+use crate::data::scale::three_digits;
+
 pub const WIDTH: u32 = 512;
 pub const HEIGHT: u32 = 256;
 const LEFT: u32 = 64;
@@ -67,12 +69,6 @@ impl Canvas {
     }
 }
 
-/// To three digits, or whole.
-fn rounded(value: f64) -> String {
-    let places = (2.0 - value.abs().max(1e-6).log10().floor()).max(0.0) as i32;
-    ((value * 10f64.powi(places)).round() / 10f64.powi(places) + 0.0).to_string()
-}
-
 /// `plot` under its title. A long title loses its start, as a path's end says most.
 pub fn titled(plot: &RgbaImage, title: &str) -> RgbaImage {
     let mut canvas = Canvas(RgbaImage::from_pixel(PANEL[0], PANEL[1], WHITE));
@@ -103,8 +99,8 @@ pub fn with_axes(
         canvas.fill(x, bottom, [1, 5], BLACK);
         canvas.write(&format!("{}°", 90 * quarter), x, bottom + 18, Alignment::Center);
         canvas.fill(LEFT - 5, y, [5, 1], BLACK);
-        canvas.write(&rounded(upwards.1(place)), LEFT - 9, y + 4, Alignment::Right);
-        canvas.write(&rounded(shades.1(place)), BAR + 19, y + 4, Alignment::Left);
+        canvas.write(&three_digits(upwards.1(place)), LEFT - 9, y + 4, Alignment::Right);
+        canvas.write(&three_digits(shades.1(place)), BAR + 19, y + 4, Alignment::Left);
     }
     canvas.write("phase", LEFT + WIDTH / 2, bottom + 33, Alignment::Center);
     canvas.write(upwards.0, 8, TOP - 10, Alignment::Left);

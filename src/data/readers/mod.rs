@@ -38,31 +38,62 @@ pub(super) use omicron::is_companion;
 pub(super) use picture::read_image;
 pub(super) use text::Records;
 
-const PICTURES: [&str; 6] = ["png", "jpg", "jpeg", "bmp", "tif", "tiff"];
+/// What a file's extension says that it is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Text,
+    Npy,
+    Npz,
+    Matlab,
+    Hdf5,
+    Excel,
+    Dat,
+    Megger,
+    Omicron,
+    Picture,
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Option<Self> {
+        Some(match extension(path).as_str() {
+            "csv" | "tsv" | "txt" | "tab" | "asc" => Self::Text,
+            "npy" => Self::Npy,
+            "npz" => Self::Npz,
+            "mat" => Self::Matlab,
+            "h5" | "hdf5" | "hdf" => Self::Hdf5,
+            "xlsx" | "xlsm" => Self::Excel,
+            "dat" => Self::Dat,
+            "xml" => Self::Megger,
+            "pd" | "ph" => Self::Omicron,
+            "png" | "jpg" | "jpeg" | "bmp" | "tif" | "tiff" => Self::Picture,
+            _ => return None,
+        })
+    }
+}
 
 /// The recordings in a file, of which there is at least one. Only its headers are read, unless
 /// it may have channels.
 pub(super) fn open(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyReading>> {
     check_file(path)?;
     let whole = |read| whole(path, options, read);
-    let (format, parts) = match extension(path).as_str() {
-        "csv" | "tsv" | "txt" | "tab" | "asc" => ("text", text::open(path, options)?),
-        "npy" => ("NumPy", npy::open(path, options)?),
-        "npz" => ("NumPy", npy::open_archive(path, options)?),
-        "mat" => ("MATLAB", matlab::open(path, options)?),
-        "h5" | "hdf5" | "hdf" => ("HDF5", hdf5::open(path, options)?),
-        "xlsx" | "xlsm" => ("Excel", excel::open(path, options)?),
-        "dat" => dat::open(path, options)?,
-        "xml" => ("Megger XML", whole(megger::read)),
-        "pd" | "ph" => ("OMICRON", whole(omicron::read)),
-        _ if is_picture(path) => ("picture", whole(picture::read)),
-        _ => {
-            return Err(ParseError::new(
-                "only .csv, .tsv, .txt, .npy, .npz, .mat, .h5, .xlsx, .dat, .xml, .PD, .png, .jpg, \
-                 .bmp and .tif files can be read",
-                "save it as one of these; if it is not a recording, move it out of the folder",
-            ));
-        }
+    let Some(format) = Format::of(path) else {
+        return Err(ParseError::new(
+            "only .csv, .tsv, .txt, .npy, .npz, .mat, .h5, .xlsx, .dat, .xml, .PD, .png, .jpg, \
+             .bmp and .tif files can be read",
+            "save it as one of these; if it is not a recording, move it out of the folder",
+        ));
+    };
+    let (format, parts) = match format {
+        Format::Text => ("text", text::open(path, options)?),
+        Format::Npy => ("NumPy", npy::open(path, options)?),
+        Format::Npz => ("NumPy", npy::open_archive(path, options)?),
+        Format::Matlab => ("MATLAB", matlab::open(path, options)?),
+        Format::Hdf5 => ("HDF5", hdf5::open(path, options)?),
+        Format::Excel => ("Excel", excel::open(path, options)?),
+        Format::Dat => dat::open(path, options)?,
+        Format::Megger => ("Megger XML", whole(megger::read)),
+        Format::Omicron => ("OMICRON", whole(omicron::read)),
+        Format::Picture => ("picture", whole(picture::read)),
     };
     let ReadOptions { phase_offset: offset, cycles, mains_hz, .. } = *options;
     let finish = |part: LazyReading| -> LazyReading {
@@ -81,7 +112,7 @@ pub(super) fn open(path: &Path, options: &ReadOptions) -> ParseResult<Vec<LazyRe
 }
 
 pub(super) fn is_picture(path: &Path) -> bool {
-    PICTURES.contains(&extension(path).as_str())
+    Format::of(path) == Some(Format::Picture)
 }
 
 fn check_file(path: &Path) -> ParseResult<()> {

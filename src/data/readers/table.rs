@@ -69,6 +69,9 @@ impl<'a> Table<'a> {
     pub fn bytes(&self) -> Option<Vec<u8>> {
         let [down, across] = self.strides;
         (self.number == Number::BYTE).then(|| {
+            if [down, across] == [self.columns, 1] {
+                return self.bytes[..self.rows * self.columns].to_vec();
+            }
             let mut bytes = Vec::with_capacity(self.rows * self.columns);
             for row in (0..self.rows).map(|row| &self.bytes[row * down..]) {
                 match across {

@@ -269,4 +269,54 @@ fn hints_on_pictures() {
     let refusal =
         Place::with_sites(&[]).refusal("a.png", fixture("light.png"), "colour_map = 'hot'");
     assert_has(&refusal, "leave out `colour_map`");
+    assert!(super::pictures::likeness(&follow("a.png", fixture("light.png"), "", &[])[0]) > 0.9);
+}
+
+/// Each of `refused` gets a hint with its words, and the `right` flags follow those hints.
+#[track_caller]
+fn follow_flags(place: &Place, command: &str, refused: &[(&str, &str)], right: &str) -> Assert {
+    let run = |flags: &str| place.ssafl(format!("{command} --device cpu {flags}").trim()).assert();
+    for (flags, words) in refused {
+        let log = String::from_utf8(run(flags).failure().get_output().stderr.clone()).unwrap();
+        assert_has(log.split_once("\nhint: ").unwrap_or_else(|| panic!("{log}")).1, words);
+    }
+    run(right).success()
+}
+
+#[test]
+fn hints_on_flags() {
+    let place = Place::with_sites(&[]);
+    for (site, class) in ["a", "b"].into_iter().cartesian_product(["corona", "noise"]) {
+        place.record(&format!("data/{site}/{class}/{class}_202401#.npy"), class, 4);
+    }
+    place.write("data/dataset.toml", "unit = 'mV'\nrange = [0, 255]\nsites.b.range = [0, 510]");
+    let train = "train data --out run --config small.toml --input pattern --set pretrain.rounds=0";
+    let refused = [
+        ("--sites 3", "leave out --sites"),
+        ("--split date", "give a --name-pattern with {date}"),
+        ("--split group --name-pattern {group}_{date}", "set --split to date"),
+    ];
+    follow_flags(&place, train, &refused, "--split date --name-pattern {group}_{date}");
+    let listed = place.lines("run/recordings.jsonl").into_iter();
+    let tested = listed.filter(|one| one["part"] == "test").collect_vec();
+    assert!(tested.len() == 4 && tested.iter().all(|one| one["file"].to_string().contains("0113")));
+
+    place.record("new/bay-#.npy", "corona", 1);
+    let refused = [("", "name its site with --site"), ("--site c", "name one of a, b")];
+    let rows = json(follow_flags(&place, "diagnose run new --json", &refused, "--site b"));
+    assert_eq!(rows[0]["measurements"]["unit"], "mV");
+    let by_group = "diagnose run new --json --site a --by group";
+    let refused = [("", "change the pattern")];
+    let rows = json(follow_flags(&place, by_group, &refused, "--name-pattern {group}-{n}"));
+    assert_eq!(rows[0]["group"], "bay");
+
+    place.write("a.png", png(&recording(600, 32)));
+    let refused = [("", "--colour-map turns a picture into a pattern")];
+    let rows = json(follow_flags(
+        &place,
+        "diagnose run a.png --json --site a",
+        &refused,
+        "--colour-map grey",
+    ));
+    assert!(rows[0]["class"].is_string());
 }
