@@ -1,6 +1,6 @@
 """ssafl beside its peers on one device, in one run. Prints one table of samples a second.
 
-    pip install torch timm onnx onnxscript onnxruntime onnxruntime-ep-webgpu
+    pip install torch timm onnx onnxruntime onnxruntime-ep-webgpu ai-edge-litert openvino
     cargo build --release --manifest-path benches/peers/burn/Cargo.toml
     python benches/peers/compare.py target/release/ssafl cpu|webgpu|cuda
 
@@ -62,13 +62,16 @@ def output(command: list[str], deadline: float) -> str:
 
 
 def peers(args: argparse.Namespace, task: str, lock: str) -> list[list[str]]:
-    pytorch = [sys.executable, str(HERE / "pytorch.py"), task]
-    onnx = [sys.executable, str(HERE / "onnx_runtime.py"), task]
+    pytorch, onnx, litert, openvino = (
+        [sys.executable, str(HERE / f"{name}.py"), task]
+        for name in ("pytorch", "onnx_runtime", "litert", "open_vino")
+    )
     if args.against == "cuda":
         return [["nice", *pytorch, f"--device={args.torch_device}", f"--lock={lock}"]]
     if args.against == "cpu":
-        return [[*pytorch, "--device=cpu"] if task == "train" else onnx]
-    return [[args.burn, task], *([[*onnx, "--provider=WebGPU"]] if task == "infer" else [])]
+        return [[*pytorch, "--device=cpu"]] if task == "train" else [onnx, litert, openvino]
+    webgpu = [[*it, "--provider=WebGPU"] for it in (onnx, litert) if task == "infer"]
+    return [[args.burn, task], *webgpu]
 
 
 def measure(
@@ -83,7 +86,7 @@ def measure(
     with tempfile.NamedTemporaryFile() as lock, ThreadPoolExecutor(64 if cuda else 1) as pool:
 
         def start(case: Case) -> list[Any]:
-            commands = [it for task in TASKS for it in peers(args, task, lock.name)]
+            commands = [it for task in args.tasks for it in peers(args, task, lock.name)]
             return [pool.submit(output, it + case.flags(args.seconds), deadline) for it in commands]
 
         def bench(case: Case, tuning: str, until: float) -> Rate:
@@ -123,10 +126,11 @@ def arguments() -> argparse.ArgumentParser:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("binary", help="a release build of ssafl")
-    against = "cpu and cuda: PyTorch; webgpu: Burn"
+    against = "cuda: PyTorch; cpu: also LiteRT, OpenVINO, ONNX Runtime; webgpu: Burn and others"
     parser.add_argument("against", nargs="?", default="cuda", choices=SIZES, help=against)
     parser.add_argument("--torch-device", default="cuda", help="cpu stands in for a missing GPU")
     parser.add_argument("--backbones", nargs="+", default=["small", "large"])
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--sizes", nargs="+", metavar="SHAPE:BATCH")
     parser.add_argument("--precisions", nargs="+", default=["f32"])
     parser.add_argument("--tuning", default="quick", help="as for ssafl")
@@ -147,7 +151,7 @@ def compare(args: argparse.Namespace, first: Callable[[float], None] = lambda _:
         f"{adapter.get('adapter', 'no device')} {adapter.get('driver') or ''}\n",
         "| Backbone | Input | Batch | Precision | Task | ssafl | Over the fastest peer | Peers |",
         "|---|---|---|---|---|---|---|---|",
-        *(row(case, task, *rates[case]) for task in TASKS for case in cases),
+        *(row(case, task, *rates[case]) for task in args.tasks for case in cases),
     ]
 
 

@@ -1,15 +1,20 @@
 """The network of `ssafl bench model` in PyTorch, and how every peer is timed."""
 
 import argparse
+import io
 import json
+import os
 import statistics
 import time
 from collections.abc import Callable
 
+import numpy as np
 import timm
+import torch
 from torch import nn
 
 CLASSES, WINDOWS = 5, 5
+THREADS = len(os.sched_getaffinity(0))
 
 
 def backbone(name: str) -> nn.Module:
@@ -61,3 +66,24 @@ def input_shape(args: argparse.Namespace) -> tuple[int, ...]:
 
 def report(peer: str, task: str, samples_per_second: float) -> None:
     print(json.dumps({"peer": peer, f"{task}_per_s": samples_per_second}), flush=True)
+
+
+class Inference:
+    """The network and its input for a peer that only infers."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.args, pictures = args, torch.rand(input_shape(args))
+        self.model = nn.Sequential(network(args.backbone), nn.Softmax(1))
+        # With new norms' statistics the signal would fade, and a wrong network would pass the check.
+        torch.optim.swa_utils.update_bn([torch.rand(8, 1, 64, 64)], self.model)
+        self.model.eval().requires_grad_(False)
+        self.pictures, self.expected = pictures.numpy(), self.model(pictures).numpy()
+
+    def onnx(self) -> bytes:
+        file, inputs = io.BytesIO(), (torch.from_numpy(self.pictures),)
+        torch.onnx.export(self.model, inputs, file, input_names=["x"], dynamo=False)
+        return file.getvalue()
+
+    def measure(self, peer: str, infer: Callable[[], np.ndarray]) -> None:
+        np.testing.assert_allclose(infer().reshape(self.expected.shape), self.expected, atol=1e-4)
+        report(peer, "infer", self.args.batch * per_second(infer, list, self.args.seconds))

@@ -144,8 +144,8 @@ impl Candidates<'_> {
         [512, 256, 1024].into_iter().filter(fits).collect()
     }
 
-    /// Every variant that fits the device, with its estimated cycles.
-    fn costed(&self, index: usize) -> Vec<(Variant, f32)> {
+    /// What each tile of a layer asks of the device, whether it fits or not.
+    pub fn demands(&self, index: usize) -> Vec<(Variant, Demand)> {
         fn each<T: Copy>(
             tiles: Vec<T>,
             variant: impl Fn(T) -> Variant,
@@ -155,7 +155,6 @@ impl Candidates<'_> {
         }
         let op = &self.graph.ops[index];
         let mut all = match *op {
-            _ if self.target.is_software() || !op.is_layer() => return vec![(Variant::Plain, 0.0)],
             Op::PointwiseWeightGradient { .. } => {
                 let layer = self.matmul_sizes(index);
                 each(WeightTile::all(&layer), Variant::Weights, |tile| tile.demand(&layer))
@@ -189,7 +188,16 @@ impl Candidates<'_> {
                 all.extend(each(BlockTile::all(&sizes), variant, |tile| tile.demand(&sizes)));
             }
         }
-        let chip = &self.target.chip;
+        all
+    }
+
+    /// Every variant that fits the device, with its estimated cycles.
+    fn costed(&self, index: usize) -> Vec<(Variant, f32)> {
+        let (op, chip) = (&self.graph.ops[index], &self.target.chip);
+        if self.target.is_software() || !op.is_layer() {
+            return vec![(Variant::Plain, 0.0)];
+        }
+        let mut all = self.demands(index);
         all.retain(|(_, it)| {
             it.workgroup_memory <= self.workgroup_memory() && it.workgroup <= self.workgroup()
         });
