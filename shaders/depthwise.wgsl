@@ -17,15 +17,14 @@ struct Corner {
 }
 
 fn patch_input(corner: Corner, i: i32, j: i32) -> V {
-    let inside = within(corner.top + i, p.height) & within(corner.left + j, p.width);
-    let index = input_at(corner.sample, corner.top + i, corner.left + j, corner.vec4_index);
+    let pixel = input_pixel(corner.sample, vec2i(corner.top + i, corner.left + j), sure_in_patch(vec2i(i, j), PAD), corner.vec4_index);
     var input = V();
     if BRANCH {
-        if inside {
-            input = ungated(raw_input(index), corner.affine);
+        if pixel.inside {
+            input = ungated(raw_input(pixel.index), corner.affine);
         }
     } else {
-        input = select(input, ungated(raw_input(index), corner.affine), inside);
+        input = select(input, ungated(raw_input(pixel.index), corner.affine), pixel.inside);
     }
     return input;
 }
@@ -48,7 +47,7 @@ fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index)
         let first = (tile.sample * p.out_height + tile.top) * p.out_width + tile.left;
         for (var r = 0; r < TILE_H; r++) {
             for (var c = 0; c < TILE_W; c++) {
-                if (tile.top + r < p.out_height) & (tile.left + c < p.out_width) {
+                if output_pixel(tile.sample, vec2i(tile.top + r, tile.left + c), sure_in_tile(vec2i(r, c)), at.column).inside {
                     let output = (first + r * p.out_width + c) * p.vec4s + at.column;
                     store(output, sums[r * TILE_W + c], load_extras(output), by, &stats);
                 }

@@ -15,14 +15,14 @@ const BEFORE = PAD / STRIDE;
 const PATCH_H = BEFORE + (TILE_H - 1 + PAD) / STRIDE + 1;
 const PATCH_W = BEFORE + (TILE_W - 1 + PAD) / STRIDE + 1;
 
-fn patch_gradient(index: i32, inside: bool, norm: NormSlope) -> V {
+fn patch_gradient(pixel: Pixel, norm: NormSlope) -> V {
     var value = V();
     if BRANCH {
-        if inside {
-            value = gradient(fetch_gradient(index), norm);
+        if pixel.inside {
+            value = gradient(fetch_gradient(pixel.index), norm);
         }
     } else {
-        value = select(value, gradient(fetch_gradient(index), norm), inside);
+        value = select(value, gradient(fetch_gradient(pixel.index), norm), pixel.inside);
     }
     return value;
 }
@@ -49,14 +49,14 @@ fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index)
         var inputs: array<V, TILE_H * TILE_W>;
         for (var r = 0; r < TILE_H; r++) {
             for (var c = 0; c < TILE_W; c++) {
-                let inside = (tile.top + r < p.height) & (tile.left + c < p.width);
-                var own = input_at(tile.sample, tile.top + r, tile.left + c, at.column);
+                let pixel = input_pixel(tile.sample, vec2i(tile.top + r, tile.left + c), sure_in_tile(vec2i(r, c)), at.column);
+                var own = pixel.index;
                 if BRANCH {
-                    own = select(0, own, inside);
+                    own = select(0, own, pixel.inside);
                 }
                 let raw = raw_input(own);
                 extras[r * TILE_W + c] = Extras(load_addend(own), raw);
-                inputs[r * TILE_W + c] = select(V(), ungated(raw, affine), inside);
+                inputs[r * TILE_W + c] = select(V(), ungated(raw, affine), pixel.inside);
             }
         }
         let top = quotient(tile.top, STRIDE) - BEFORE;
@@ -65,8 +65,7 @@ fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index)
         for (var i = 0; i < PATCH_H; i++) {
             for (var j = 0; j < PATCH_W; j++) {
                 if (KNOWN_H == 0 || (i >= BEFORE && i - BEFORE < KNOWN_H)) && (KNOWN_W == 0 || (j >= BEFORE && j - BEFORE < KNOWN_W)) {
-                    let inside = within(top + i, p.out_height) & within(left + j, p.out_width);
-                    let g = patch_gradient(index_in(tile.sample, top + i, left + j, p.out_height, p.out_width, p.vec4s, at.column), inside, norm);
+                    let g = patch_gradient(output_pixel(tile.sample, vec2i(top + i, left + j), sure_in_patch(vec2i(i, j), BEFORE), at.column), norm);
                     for (var r = 0; r < TILE_H; r++) {
                         for (var c = 0; c < TILE_W; c++) {
                             const DOWN = r + PAD - (i - BEFORE) * STRIDE;
@@ -87,7 +86,7 @@ fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index)
         if INPUT_GRADIENT {
             for (var r = 0; r < TILE_H; r++) {
                 for (var c = 0; c < TILE_W; c++) {
-                    if (tile.top + r < p.height) & (tile.left + c < p.width) {
+                    if input_pixel(tile.sample, vec2i(tile.top + r, tile.left + c), sure_in_tile(vec2i(r, c)), at.column).inside {
                         const OWN = r * TILE_W + c;
                         store((first + r * p.width + c) * p.vec4s + at.column, dx[OWN], extras[OWN], by, &stats);
                     }

@@ -48,14 +48,20 @@ fn x_affine(vec4_index: i32) -> Affine {
 }
 
 fn ungated(raw: V, affine: Affine) -> V {
-    var value = raw;
-    if X_NORM {
-        value = fma(raw, affine.scale, affine.shift);
+    if X_NORM && X_ACTIVATION == RELU {
+        // Exact, passes NaN, and takes one instruction less than `activate` for every value.
+        let half = fma(raw, 0.5 * affine.scale, 0.5 * affine.shift);
+        return half + abs(half);
+    } else {
+        var value = raw;
+        if X_NORM {
+            value = fma(raw, affine.scale, affine.shift);
+        }
+        if X_ACTIVATION != IDENTITY {
+            value = activate(X_ACTIVATION, value);
+        }
+        return value;
     }
-    if X_ACTIVATION != IDENTITY {
-        value = activate(X_ACTIVATION, value);
-    }
-    return value;
 }
 
 fn x_gate(index: i32) -> V {

@@ -57,6 +57,8 @@ struct PartialStats {
     sum: V,
     product: V,
     count: f32,
+    // Unlike `count > 0`, a compiler knows this after the first store of a tile.
+    begun: bool,
 }
 
 // Batch norm with its running statistics.
@@ -127,7 +129,8 @@ fn store(index: i32, result: V, extras: Extras, by: Finish, stats: ptr<function,
         value *= slope(THROUGH_ACTIVATION, extras.source);
     }
     if STATISTICS {
-        (*stats).pivot = select((*stats).pivot, value, (*stats).count == 0.0);
+        (*stats).pivot = select(value, (*stats).pivot, (*stats).begun);
+        (*stats).begun = true;
         let distance = value - (*stats).pivot;
         (*stats).sum += distance;
         (*stats).product += distance * distance;
@@ -167,7 +170,7 @@ fn store_stats(slot: i32, local_index: i32, vec4_index: i32, own: PartialStats) 
 fn centred(stats: PartialStats) -> PartialStats {
     if STATISTICS {
         let drift = stats.sum / max(stats.count, 1.0);
-        return PartialStats(V(), stats.pivot + drift, stats.product - stats.sum * drift, stats.count);
+        return PartialStats(V(), stats.pivot + drift, stats.product - stats.sum * drift, stats.count, true);
     } else {
         return stats;
     }

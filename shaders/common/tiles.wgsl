@@ -8,6 +8,12 @@ const STEM = false;
 // Whether to branch round a load of padding. A GPU would wait for each load in turn, so there the
 // thread loads some other pixel and drops it.
 const BRANCH = false;
+// From a tile's corner on, so many rows and columns lie in the map even for the last tile: of the
+// tile itself, and of the patch under it.
+const TILE_INSIDE_H = 0;
+const TILE_INSIDE_W = 0;
+const PATCH_INSIDE_H = 0;
+const PATCH_INSIDE_W = 0;
 
 struct Params {
     // Of a pixel.
@@ -46,19 +52,39 @@ fn tile_at(index: i32) -> Tile {
     return Tile(sample, (tile_row - sample * p.tiles_down) * TILE_H, (index - tile_row * p.tiles_across) * TILE_W);
 }
 
-// A pixel's place in a map, or some other pixel's if it is padding. It is a row's term plus a
-// column's, which the compiler computes once each for a whole patch.
-fn index_in(sample: i32, row: i32, across: i32, height: i32, width: i32, vec4s: i32, vec4_index: i32) -> i32 {
+struct Pixel {
+    // Its place in the map, or some other pixel's if it is padding.
+    index: i32,
+    inside: bool,
+}
+
+// `at` is a row and a column. Where `sure` of one, it lies in the map and needs no check. The index
+// is a row's term plus a column's, which the compiler computes once each for a whole patch.
+fn pixel_in(sample: i32, at: vec2i, sure: vec2<bool>, extent: vec2i, vec4s: i32, vec4_index: i32) -> Pixel {
+    let inside = (sure.x | within(at.x, extent.x)) & (sure.y | within(at.y, extent.y));
     if BRANCH {
-        return ((sample * height + row) * width + across) * vec4s + vec4_index;
+        return Pixel(((sample * extent.x + at.x) * extent.y + at.y) * vec4s + vec4_index, inside);
     } else {
-        let line = (sample * height + i32(min(u32(row), u32(height - 1)))) * width * vec4s;
-        return line + (i32(min(u32(across), u32(width - 1))) * vec4s + vec4_index);
+        let kept = select(vec2i(min(vec2u(at), vec2u(extent - 1))), at, sure);
+        return Pixel((sample * extent.x + kept.x) * extent.y * vec4s + (kept.y * vec4s + vec4_index), inside);
     }
 }
 
-fn input_at(sample: i32, row: i32, across: i32, vec4_index: i32) -> i32 {
-    return index_in(sample, row, across, p.height, p.width, select(p.vec4s, 1, STEM), select(vec4_index, 0, STEM));
+fn input_pixel(sample: i32, at: vec2i, sure: vec2<bool>, vec4_index: i32) -> Pixel {
+    return pixel_in(sample, at, sure, vec2i(p.height, p.width), select(p.vec4s, 1, STEM), select(vec4_index, 0, STEM));
+}
+
+fn output_pixel(sample: i32, at: vec2i, sure: vec2<bool>, vec4_index: i32) -> Pixel {
+    return pixel_in(sample, at, sure, vec2i(p.out_height, p.out_width), p.vec4s, vec4_index);
+}
+
+fn sure_in_tile(at: vec2i) -> vec2<bool> {
+    return at < vec2i(TILE_INSIDE_H, TILE_INSIDE_W);
+}
+
+// The patch starts `lead` rows and columns ahead of its tile.
+fn sure_in_patch(at: vec2i, lead: i32) -> vec2<bool> {
+    return vec2u(at - lead) < vec2u(PATCH_INSIDE_H, PATCH_INSIDE_W);
 }
 
 fn raw_input(index: i32) -> V {

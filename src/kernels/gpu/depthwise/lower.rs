@@ -80,6 +80,9 @@ impl Lowering<'_> {
             dispatch
                 .flag("MERGED", true)
                 .constant("WORKGROUP_MEMORY", tile.workgroup_memory(&layer));
+            let [own, patch] = tile.inside(&layer);
+            dispatch.constant("TILE_INSIDE_H", own[0]).constant("TILE_INSIDE_W", own[1]);
+            dispatch.constant("PATCH_INSIDE_H", patch[0]).constant("PATCH_INSIDE_W", patch[1]);
             dispatch.grid(count * threads_y, vec4s, Threads::Block(block));
             (Parts { count, most }, threads_y)
         };

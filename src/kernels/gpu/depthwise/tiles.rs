@@ -74,6 +74,17 @@ impl DepthwiseTile {
         [0, 1].map(|axis| if self.tiles(layer)[axis] == 1 { layer.extents()[1][axis] } else { 0 })
     }
 
+    /// What lies in the map from the last tile's corner on: of the tiled map, and of the one under it.
+    pub fn inside(&self, layer: &DepthwiseSizes) -> [[usize; 2]; 2] {
+        let corner = |axis: usize| (self.tiles(layer)[axis] - 1) * self.tile[axis];
+        let ([own, under], stride) = (layer.extents(), layer.window.stride);
+        let below = |at: usize| if layer.backward { at / stride } else { at * stride };
+        [
+            [0, 1].map(|axis| own[axis] - corner(axis)),
+            [0, 1].map(|axis| under[axis] - below(corner(axis))),
+        ]
+    }
+
     /// A workgroup's threads across and down.
     pub fn block(&self, layer: &DepthwiseSizes) -> [usize; 2] {
         let threads_x = threads_x(layer.output.channels / self.channels, self.channels);
