@@ -5,11 +5,15 @@
 
 use fearless_simd::{Level, dispatch, f32x4, f32x8, f32x16};
 
+use super::epilogue::{Epilogue, finish_each};
 use super::simd::*;
 
 /// Rows of a register tile. With 16 columns they take 12 of AVX2's 16 registers, and with 64
 /// columns 24 of AVX-512's 32.
 const TILE: usize = 6;
+
+/// With no more rows than this, reading `right` takes longer than multiplying.
+const FEW_ROWS: usize = 16;
 
 /// `values[row * row_step + k * depth_step]`, for `rows` × `depth`.
 #[derive(Clone, Copy)]
@@ -33,19 +37,33 @@ struct Stretch<'a> {
     right: &'a [f32],
     columns: usize,
     accumulate: bool,
+    epilogue: Option<Epilogue<'a>>,
 }
 
-/// `output = left × right`, added to what is there if `accumulate`. `right` and `output` have
-/// rows of `columns`. Each element is summed in the order of the depth, whatever the blocks.
-pub fn product(left: Left, right: &[f32], columns: usize, output: &mut [f32], accumulate: bool) {
-    // A strip of `right` must stay in the nearest cache, and on few pages.
-    let most = ((32 << 10) / columns).clamp(64, 128);
-    let length = left.depth.div_ceil(left.depth.div_ceil(most));
-    for first in (0..left.depth).step_by(length) {
-        let depth = length.min(left.depth - first);
+/// What becomes of a product.
+#[derive(Clone, Copy)]
+pub enum Output<'a> {
+    Overwrite(Option<Epilogue<'a>>),
+    Add,
+}
+
+/// `left × right` into `output`. Both of these have rows of `columns`. Each element is summed in
+/// the order of the depth, whatever the blocks.
+pub fn product(left: Left, right: &[f32], columns: usize, output: &mut [f32], how: Output) {
+    // A strip of `right` must stay in the nearest cache, and on few pages. Where it comes from
+    // further away, the processor fetches only a few of its rows ahead.
+    let streams = left.rows <= FEW_ROWS && right.len() > 48 << 10;
+    let most = if streams { 16 } else { ((32 << 10) / columns).clamp(64, 128) };
+    let (whole, length) = (left.depth, left.depth.div_ceil(left.depth.div_ceil(most)));
+    for first in (0..whole).step_by(length) {
+        let depth = length.min(whole - first);
         let left = Left { values: &left.values[first * left.depth_step..], depth, ..left };
         let right = &right[first * columns..][..depth * columns];
-        let stretch = Stretch { left, right, columns, accumulate: accumulate || first > 0 };
+        let (accumulate, epilogue) = match how {
+            Output::Overwrite(epilogue) => (first > 0, epilogue.filter(|_| first + depth == whole)),
+            Output::Add => (true, None),
+        };
+        let stretch = Stretch { left, right, columns, accumulate, epilogue };
         dispatch!(Level::new(), simd => multiply(simd, &stretch, output));
     }
 }
@@ -94,7 +112,7 @@ fn strip<S: Simd, V: Vector<S>, const VECTORS: usize>(
 #[inline(always)]
 fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
     simd: S,
-    &Stretch { left, right, columns, accumulate }: &Stretch,
+    &Stretch { left, right, columns, accumulate, epilogue }: &Stretch,
     first: usize,
     starts: [usize; VECTORS],
     output: &mut [f32],
@@ -124,10 +142,19 @@ fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
             }
         }
     }
-    for (row, sums) in sums.into_iter().enumerate() {
-        for (sum, at) in sums.into_iter().zip(starts) {
-            unsafe { put_unchecked(sum, output, row * columns + at) };
+    for (vector, at) in starts.into_iter().enumerate() {
+        let mut column = [V::splat(simd, 0.0); ROWS];
+        for (sum, row) in column.iter_mut().zip(&sums) {
+            *sum = row[vector];
         }
+        finish_each(
+            simd,
+            epilogue,
+            at,
+            column,
+            #[inline(always)]
+            |row, sum| unsafe { put_unchecked(sum, output, row * columns + at) },
+        );
     }
     ROWS
 }
@@ -144,7 +171,7 @@ mod tests {
         for (rows, depth, columns) in iproduct!(1..=9, [1, 131], (4..=148).step_by(4)) {
             let (left, right) = (numbers(rows * depth), numbers(depth * columns));
             let mut output = vec![1.0; rows * columns];
-            product(Left::row_major(&left, depth), &right, columns, &mut output, true);
+            product(Left::row_major(&left, depth), &right, columns, &mut output, Output::Add);
             let plain = iproduct!(0..rows, 0..columns).map(|(row, column)| {
                 (0..depth)
                     .fold(1.0, |sum, k| sum + left[row * depth + k] * right[k * columns + column])

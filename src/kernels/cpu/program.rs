@@ -117,7 +117,7 @@ impl CpuProgram {
                     param_buffers,
                     workspace: &mut own,
                     samples,
-                    parallel,
+                    parallel: parallel && ops::worth_sharing(&self.graph, chain, samples),
                 };
                 match &chain[..] {
                     [op] => step.run(op),

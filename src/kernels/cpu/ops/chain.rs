@@ -9,7 +9,7 @@ use super::step::{Step, Written};
 use super::store::{Finish, PartialStats};
 use super::window::Convolution;
 use crate::kernels::cpu::floats::with_scratch;
-use crate::kernels::cpu::matmul::{Left, product};
+use crate::kernels::cpu::matmul::{Left, Output, product};
 use crate::kernels::graph::{Activation, Graph, Op, Param, Shape, Store, View, Window};
 
 /// A sample's map of fewer floats stays in the cache anyway.
@@ -109,18 +109,19 @@ impl Link<'_> {
         output: &mut [f32],
     ) -> PartialStats {
         let &Self { from, to, weights, window, finish } = self;
-        let first = (sample * to.height + rows.start) * to.width;
+        let (first, epilogue) = ((sample * to.height + rows.start) * to.width, finish.epilogue());
         if let Some(window) = window {
-            Convolution { source, weights, window, rows, shape: to }.forward(output);
-            return finish.block(first, output);
+            Convolution { source, weights, window, rows, shape: to, epilogue }.forward(output);
+            return finish.after_epilogue(first, output);
         }
         let parts = source
             .values
             .chunks(PIXELS * from.channels)
             .zip(output.chunks_mut(PIXELS * to.channels));
         for (first, (input, output)) in (first..).step_by(PIXELS).zip(parts) {
-            product(Left::row_major(input, from.channels), weights, to.channels, output, false);
-            finish.block(first, output);
+            let left = Left::row_major(input, from.channels);
+            product(left, weights, to.channels, output, Output::Overwrite(epilogue));
+            finish.after_epilogue(first, output);
         }
         // Only ops that gather no statistics are linked.
         PartialStats::default()

@@ -73,7 +73,8 @@ impl Backward<'_> {
             });
             let Some(finish) = self.finish else { return (dw, PartialStats::default()) };
             let first = (sample * from.height + rows.start) * from.width;
-            Convolution { source: dy, weights, window, rows, shape: from }.backward(dx);
+            Convolution { source: dy, weights, window, rows, shape: from, epilogue: None }
+                .backward(dx);
             (dw, finish.block(first, dx))
         })
     }

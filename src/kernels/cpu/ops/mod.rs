@@ -19,7 +19,7 @@ mod update;
 mod window;
 
 pub use chain::linked;
-pub use step::Step;
+pub use step::{Step, worth_sharing};
 use step::{Written, add};
 
 use super::workspace::Workspace;
@@ -32,6 +32,7 @@ pub fn run_on_batch(
     workspace: &mut Workspace,
     samples: usize,
 ) {
+    let parallel = worth_sharing(graph, std::slice::from_ref(op), samples);
     match *op {
         Op::Adam { weights, trained, moments, target, step } => {
             let gradients = graph.gradients.expect("Adam follows a backward pass");
@@ -52,7 +53,7 @@ pub fn run_on_batch(
             workspace.get(input)[..samples * words].chunks(words).for_each(|row| add(total, row));
         }
         Op::PointwiseWeightGradient { input, gradient, output, bias } => {
-            let step = Step { graph, param_buffers: &[], workspace, samples, parallel: true };
+            let step = Step { graph, param_buffers: &[], workspace, samples, parallel };
             step.pointwise_weight_gradient(
                 input,
                 gradient,
@@ -64,8 +65,7 @@ pub fn run_on_batch(
             let readable: Vec<_> =
                 param_buffers.iter().map(|param_buffer| &**param_buffer).collect();
             let written =
-                Step { graph, param_buffers: &readable, workspace, samples, parallel: true }
-                    .run(op);
+                Step { graph, param_buffers: &readable, workspace, samples, parallel }.run(op);
             for (at, values) in written {
                 param_buffers[at.param_buffer.0][at.offset..][..values.len()]
                     .copy_from_slice(&values);

@@ -4,7 +4,7 @@ use super::load::Load;
 use super::step::{BLOCK_FLOATS, Step, Written, add};
 use super::store::sum_in_order;
 use crate::kernels::cpu::floats::with_scratch;
-use crate::kernels::cpu::matmul::{Left, product};
+use crate::kernels::cpu::matmul::{Left, Output, product};
 use crate::kernels::graph::{Gradient, Param, Store, View};
 
 /// Below this many rows, a weight gradient is cut by input channels instead of by rows.
@@ -33,7 +33,7 @@ impl Step<'_> {
         let (inputs, outputs) =
             (self.shape(store.output).channels, self.shape(gradient.tensor).channels);
         let rows = self.samples * self.shape(gradient.tensor).pixels();
-        if 2 * rows <= inputs.min(outputs) && rows.is_multiple_of(4) {
+        if 2 * rows <= inputs.min(outputs) {
             return self.input_gradient_of_few_rows(gradient, weights, store);
         }
         with_scratch([inputs * outputs], |[transposed]| {
@@ -56,13 +56,19 @@ impl Step<'_> {
             let load = step.load_gradient(gradient);
             let (rows, inputs, outputs) = (load.rows(), output.len() / load.rows(), load.channels);
             let weights = step.weights(weights, inputs * outputs);
-            with_scratch([rows * outputs, rows * outputs, rows * inputs], |[block, dy, dx]| {
-                transpose(load.block(0, block), outputs, dy, rows);
-                let bands = weights.chunks(BAND * outputs).zip(dx.chunks_mut(BAND * rows));
+            let padded = rows.next_multiple_of(4);
+            let [wide, deep] = [padded * inputs, padded * outputs];
+            with_scratch([deep, deep, wide, wide], |[block, dy, dx, result]| {
+                load.fill(0, &mut block[..rows * outputs]);
+                block[rows * outputs..].fill(0.0);
+                transpose(block, outputs, dy, padded);
+                let bands = weights.chunks(BAND * outputs).zip(dx.chunks_mut(BAND * padded));
                 step.each(bands.collect(), |(weights, dx)| {
-                    product(Left::row_major(weights, outputs), dy, rows, dx, false);
+                    let left = Left::row_major(weights, outputs);
+                    product(left, dy, padded, dx, Output::Overwrite(None));
                 });
-                transpose(dx, rows, output, inputs);
+                transpose(dx, padded, result, inputs);
+                output.copy_from_slice(&result[..rows * inputs]);
             });
             vec![finish.block(0, output)]
         })
@@ -82,8 +88,8 @@ impl Step<'_> {
             step.each(output.chunks_mut(rows * outputs).enumerate().collect(), |(block, output)| {
                 with_scratch([output.len() / outputs * load.channels], |[input]| {
                     let left = Left::row_major(load.block(block * rows, input), load.channels);
-                    product(left, weights, outputs, output, false);
-                    finish.block(block * rows, output)
+                    product(left, weights, outputs, output, Output::Overwrite(finish.epilogue()));
+                    finish.after_epilogue(block * rows, output)
                 })
             })
         })
@@ -116,7 +122,7 @@ impl Step<'_> {
                             values: &x_all[band * BAND..],
                             ..transposed(&[], weights.len() / outputs, rows)
                         };
-                        product(left, dy_all, outputs, weights, false);
+                        product(left, dy_all, outputs, weights, Output::Overwrite(None));
                     },
                 );
                 biases.copy_from_slice(&sum_in_order(dy_all.chunks(outputs), biases.len()));
@@ -136,7 +142,7 @@ impl Step<'_> {
                         dy,
                         outputs,
                         weights,
-                        true,
+                        Output::Add,
                     );
                     dy.chunks(outputs).filter(|_| bias).for_each(|row| add(biases, row));
                 });

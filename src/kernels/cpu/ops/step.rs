@@ -3,10 +3,34 @@
 use rayon::prelude::*;
 
 use crate::kernels::cpu::workspace::Workspace;
-use crate::kernels::graph::{Graph, Param, Shape, Tensor};
+use crate::kernels::graph::{Graph, Op, Param, Shape, Tensor};
 
 /// Floats that one block works on: a part of the second-level cache.
 pub const BLOCK_FLOATS: usize = 24 << 10;
+
+/// Multiply-adds of about 25 µs. Less work ends before a second core has woken and fetched its data.
+const SHARED_WORK: usize = 1 << 20;
+
+/// Whether `ops`, run as one, repay spreading their blocks over threads.
+pub fn worth_sharing(graph: &Graph, ops: &[Op], samples: usize) -> bool {
+    let work = |op: &Op| {
+        let [from, to] = match *op {
+            Op::Pointwise { input, store, .. } => [input.tensor, store.output],
+            Op::PointwiseInputGradient { gradient, store, .. } => [gradient.tensor, store.output],
+            Op::PointwiseWeightGradient { input, gradient, .. } => [input.tensor, gradient.tensor],
+            // A float that is moved or filtered costs as much as several multiply-adds.
+            _ => {
+                return 24
+                    * samples
+                    * op.tensors().iter().map(|&it| graph.shape(it).words()).sum::<usize>();
+            }
+        }
+        .map(|tensor| graph.shape(tensor));
+        // Reading the weights costs as much as some rows.
+        (samples * from.pixels() + 8) * from.channels * to.channels
+    };
+    ops.iter().map(work).sum::<usize>() >= SHARED_WORK
+}
 
 /// What an op runs with.
 pub struct Step<'a> {

@@ -1,6 +1,7 @@
 //! The store options.
 
 use super::step::{Step, Written};
+use crate::kernels::cpu::epilogue::{Epilogue, finish_each};
 use crate::kernels::cpu::simd::*;
 use crate::kernels::cpu::workspace::Normalised;
 use crate::kernels::graph::{Activation, Affine, NORM_EPSILON, Store, View};
@@ -27,16 +28,26 @@ pub struct PartialStats {
 }
 
 impl Finish<'_> {
+    pub fn epilogue(&self) -> Option<Epilogue<'_>> {
+        self.affine.as_deref().map(|affine| Epilogue { affine, activation: self.activation })
+    }
+
     /// Turns the results in `output`, the rows from `first` on, into what is stored.
     pub fn block(&self, first: usize, output: &mut [f32]) -> PartialStats {
+        if let Some(epilogue) = self.epilogue() {
+            widest!(self.channels, apply(epilogue, output));
+        }
+        self.after_epilogue(first, output)
+    }
+
+    /// The same for a kernel that has applied the epilogue itself.
+    pub fn after_epilogue(&self, first: usize, output: &mut [f32]) -> PartialStats {
         let (channels, start) = (self.channels, first * self.channels);
         let mut stats = PartialStats { rows: output.len() / channels, ..PartialStats::default() };
         if self.statistics || matches!(self.through, Some((_, _, Some(_)))) {
             (stats.sums, stats.products) = (vec![0.0; channels], vec![0.0; channels]);
         }
-        if let Some(affine) = &self.affine {
-            strips!(channels, scale_and_activate(affine, self.activation, output));
-        }
+
         if let Some(addend) = self.add {
             widest!(channels, add_all(&addend[start..], output));
         }
@@ -61,24 +72,19 @@ impl Finish<'_> {
 }
 
 #[inline(always)]
-fn scale_and_activate<S: Simd, V: Vector<S>>(
-    simd: S,
-    c: usize,
-    affine: &[f32],
-    activation: Activation,
-    output: &mut [f32],
-) {
-    let channels = affine.len() / 2;
-    let (scale, shift): (V, V) = (get(simd, affine, c), get(simd, affine, channels + c));
-    with_constant!(ACTIVATION = activation, {
-        for row in output.chunks_exact_mut(channels) {
-            put(
-                activate(simd, ACTIVATION, get::<S, V>(simd, row, c).mul_add(scale, shift)),
-                row,
+fn apply<S: Simd, V: Vector<S>>(simd: S, epilogue: Epilogue, output: &mut [f32]) {
+    for row in output.chunks_exact_mut(epilogue.affine.len() / 2) {
+        for c in lanes::<S, V>(row.len()) {
+            finish_each(
+                simd,
+                Some(epilogue),
                 c,
+                [get::<S, V>(simd, row, c)],
+                #[inline(always)]
+                |_, value| put(value, row, c),
             );
         }
-    });
+    }
 }
 
 #[inline(always)]

@@ -6,11 +6,14 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch, f32x4, f32x8, f32x16};
 
 use super::bands::Band;
+use crate::kernels::cpu::epilogue::{Epilogue, finish_each};
 use crate::kernels::cpu::simd::*;
 use crate::kernels::graph::{Shape, Window};
 
 /// The pixels of a register tile: enough sums to hide a multiply-add's latency.
 const TILE: usize = 8;
+/// The same for the weights' gradient, whose sums take up to ten registers.
+const GRADIENT_TILE: usize = 4;
 
 /// Calls `kernel::<S, V, SIZE, STRIDE, STEM>(simd, first channel, arguments…)` for strips that cover
 /// `channels`, each one register wide.
@@ -47,6 +50,7 @@ pub struct Convolution<'a> {
     pub window: Window,
     pub rows: Range<usize>,
     pub shape: Shape,
+    pub epilogue: Option<Epilogue<'a>>,
 }
 
 impl Convolution<'_> {
@@ -131,7 +135,7 @@ fn convolve<
 >(
     simd: S,
     c: usize,
-    &Convolution { source, weights, ref rows, shape, .. }: &Convolution,
+    &Convolution { source, weights, ref rows, shape, epilogue, .. }: &Convolution,
     output: &mut [f32],
 ) -> usize {
     let (pad, Shape { width, channels, .. }) = (SIZE / 2, shape);
@@ -176,12 +180,19 @@ fn convolve<
                     }
                 });
             }
-            for (p, sum) in sums.into_iter().enumerate() {
-                if first + p < width {
-                    // SAFETY: `results` is a whole row, and the first assertion covers `c`.
-                    unsafe { put_unchecked(sum, results, (first + p) * channels + c) };
-                }
-            }
+            finish_each(
+                simd,
+                epilogue.filter(|_| !BACK),
+                c,
+                sums,
+                #[inline(always)]
+                |p, sum| {
+                    if first + p < width {
+                        // SAFETY: `results` is a whole row, and the first assertion covers `c`.
+                        unsafe { put_unchecked(sum, results, (first + p) * channels + c) };
+                    }
+                },
+            );
         }
     }
     V::LEN
@@ -198,24 +209,36 @@ fn correlate<S: Simd, V: Vector<S>, const SIZE: usize, const STRIDE: usize, cons
 ) -> usize {
     let (pad, Shape { width, channels, .. }) = (SIZE / 2, dy.shape);
     assert!(c + V::LEN <= channels && x.shape.channels == if STEM { 1 } else { channels });
+    // Even and odd pixels have sums of their own, so that fewer wait for each other.
     for down in 0..SIZE {
-        let mut taps = [V::splat(simd, 0.0); SIZE];
-        for (row, gradients) in dy.rows.clone().zip(dy.values.chunks_exact(width * channels)) {
+        let mut taps = [[V::splat(simd, 0.0); SIZE]; 2];
+        for (row, line) in dy.rows.clone().zip(dy.values.chunks_exact(width * channels)) {
             let Some(inputs) = x.row((row * STRIDE + down).wrapping_sub(pad)) else { continue };
-            for column in 0..width {
+            for first in (0..width).step_by(GRADIENT_TILE) {
                 // SAFETY, of both: the rows are whole, and the assertion covers their channels.
-                let gradient: V = unsafe { get_unchecked(simd, gradients, column * channels + c) };
-                for (across, tap) in taps.iter_mut().enumerate() {
-                    let at = (column * STRIDE + across).wrapping_sub(pad);
-                    if at < x.shape.width {
-                        let value = unsafe { pixel::<S, V, STEM>(simd, inputs, at, [c, channels]) };
-                        *tap = value.mul_add(gradient, *tap);
+                let mut gradients = [V::splat(simd, 0.0); GRADIENT_TILE];
+                for (p, gradient) in gradients.iter_mut().enumerate() {
+                    if first + p < width {
+                        *gradient =
+                            unsafe { get_unchecked(simd, line, (first + p) * channels + c) };
                     }
                 }
+                unrolled!(STEP, {
+                    let column = (first * STRIDE + STEP).wrapping_sub(pad);
+                    if STEP < (GRADIENT_TILE - 1) * STRIDE + SIZE && column < x.shape.width {
+                        let value =
+                            unsafe { pixel::<S, V, STEM>(simd, inputs, column, [c, channels]) };
+                        for (p, &gradient) in gradients.iter().enumerate() {
+                            if let Some(tap) = taps[p % 2].get_mut(STEP.wrapping_sub(p * STRIDE)) {
+                                *tap = value.mul_add(gradient, *tap);
+                            }
+                        }
+                    }
+                });
             }
         }
-        for (across, tap) in taps.into_iter().enumerate() {
-            put(tap, sums, (down * SIZE + across) * channels + c);
+        for (across, (even, odd)) in taps[0].into_iter().zip(taps[1]).enumerate() {
+            put(even + odd, sums, (down * SIZE + across) * channels + c);
         }
     }
     V::LEN
