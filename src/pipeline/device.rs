@@ -1,6 +1,7 @@
 //! The choice of device.
 
-use crate::error::Result;
+use super::integrated::beats_cpu;
+use crate::error::{Error, Result};
 use crate::kernels::{
     Adapter, Cpu, DeviceError, Executor, Gpu, GpuOptions, Precision, Tuning, best_gpu, find_adapter,
 };
@@ -32,8 +33,8 @@ impl Device {
 
     /// `choice` is `auto`, `cpu`, `gpu`, or part of an adapter's name, in any letter case.
     ///
-    /// `auto` takes the best real GPU. It takes the CPU if there is none, or if that GPU does not
-    /// open: see [`Self::passed_over`].
+    /// `auto` takes the best real GPU. It takes the CPU if there is none, if that GPU is integrated
+    /// and slower, or if it does not open: see [`Self::passed_over`].
     pub fn open(choice: &str, options: GpuOptions) -> Result<Self> {
         let choice = choice.to_lowercase();
         Ok(match (choice.as_str(), (choice == "auto").then(best_gpu).flatten()) {
@@ -59,7 +60,18 @@ impl Device {
 
     fn or_cpu(adapter: &Adapter, options: GpuOptions) -> Self {
         let cpu = |error| Self { passed_over: Some(error), ..Self::cpu() };
-        Self::on(adapter, options).map_or_else(cpu, Self::automatic)
+        // Only a GPU has f16.
+        let (races, cache) =
+            (adapter.is_integrated() && options.precision == Precision::F32, options.cache.clone());
+        let gpu = match Self::on(adapter, options) {
+            Ok(gpu) => gpu.automatic(),
+            Err(error) => return cpu(error),
+        };
+        match races.then(|| beats_cpu(gpu.executor(), cache.as_deref())) {
+            Some(Ok(false)) => Self::cpu(),
+            Some(Err(Error::Device(error))) => cpu(error),
+            _ => gpu,
+        }
     }
 
     /// Lets a job go on with the CPU if this device fails before training starts.

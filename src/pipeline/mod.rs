@@ -26,6 +26,7 @@
 
 mod device;
 mod fallback;
+mod integrated;
 mod model;
 mod training;
 

@@ -42,6 +42,10 @@ impl Adapter {
         self.0.get_info().device_type == DeviceType::Cpu
     }
 
+    pub fn is_integrated(&self) -> bool {
+        self.0.get_info().device_type == DeviceType::IntegratedGpu
+    }
+
     pub fn has_f16(&self) -> bool {
         self.0.features().contains(wgpu::Features::SHADER_F16)
     }
