@@ -1,6 +1,8 @@
 //! A training step on the device: augmentation, forward, loss, backward, Adam and the target's
 //! moving average, as one program.
 
+use rayon::prelude::*;
+
 use super::augmentation::Background;
 use super::batches::Batch;
 use super::input::InputPorts;
@@ -175,14 +177,20 @@ impl<'a> Learner<'a> {
         }
         if let Some(InputPorts { samples: port, params: Some(params_port), .. }) = *backgrounds {
             let Shape { height, width, .. } = self.graph.shape(port);
-            for (slot, (background, _)) in batch.backgrounds.iter().enumerate() {
-                match background {
-                    Background::Silence => program.write(port, slot, &vec![0.0; height * width]),
-                    Background::MadeUp(noise) => {
-                        program.write(port, slot, &noise.pattern(height, width))
+            // Made on all cores and sent in one upload, since a GPU would wait for them.
+            let mut made_up = vec![0.0; batch.backgrounds.len() * height * width];
+            made_up.par_chunks_mut(height * width).zip(&batch.backgrounds).for_each(
+                |(cells, (background, _))| {
+                    if let Background::MadeUp(noise) = background {
+                        cells.copy_from_slice(&noise.pattern(height, width));
                     }
-                    Background::Recording(index) => samples.load(program, port, slot, &[*index]),
-                }?
+                },
+            );
+            program.write(port, 0, &made_up)?;
+            for (slot, (background, _)) in batch.backgrounds.iter().enumerate() {
+                if let Background::Recording(index) = background {
+                    samples.load(program, port, slot, &[*index])?;
+                }
             }
             let params: Vec<_> = batch.backgrounds.iter().map(|&(_, params)| params).collect();
             program.write(params_port, 0, bytemuck::cast_slice(&params))?;
