@@ -50,7 +50,7 @@ impl Chip {
     pub const INTEL: Self = Self {
         cores: 8,
         core_registers: 112 << 10,
-        thread_registers: 96,
+        thread_registers: 92,
         joins_gradients: false,
         ..Self::APPLE
     };
