@@ -43,6 +43,16 @@ fn a_federated_run_resumes_and_diagnoses_as_on_the_cpu() {
     }
 }
 
+#[test]
+fn the_default_job_asks_little_of_a_gpu_and_its_host() {
+    let gpu = open(GpuOptions { family: KernelFamily::Gpu, ..GpuOptions::default() });
+    let settings = Settings::default().with("downstream.rounds = 5").unwrap();
+    let used = ssafl::bench::job(&gpu, &settings, 12).unwrap().device.unwrap();
+    assert!(used.shaders <= 150 && used.dispatches_a_step <= 30.0, "{used:?}");
+    // Three for a step, and two for a round of ten steps.
+    assert!(used.uploads_a_step <= 3.2 && used.reads_a_round <= 1.0, "{used:?}");
+}
+
 /// Mesa's GL driver can pose as a virtual machine's GPU, with or without compute shaders.
 #[cfg(target_os = "linux")]
 #[test]

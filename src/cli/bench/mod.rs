@@ -1,5 +1,6 @@
 //! `ssafl bench`
 
+mod job;
 mod kernels;
 mod model;
 
@@ -51,6 +52,9 @@ fn shape(text: &str) -> Result<[usize; 2], &'static str> {
 pub fn run(command: Command, device: &Device) -> anyhow::Result<()> {
     // A figure must never be the CPU's by surprise.
     let mut device = device.auto_as("gpu");
+    if let Command::Model(model::Args { job: true, json, .. }) = command {
+        return job::run(&device, json);
+    }
     if device.tuning == Tuning::Auto {
         device.tuning = Tuning::Quick;
     }

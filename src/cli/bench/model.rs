@@ -28,9 +28,12 @@ pub struct Args {
     /// Runs nothing, and writes the adapter's untuned plans and their shaders into this folder.
     #[arg(long, value_name = "DIR", conflicts_with_all = ["profile", "json", "seconds"])]
     dump: Option<PathBuf>,
+    /// Times the default training instead, on simulated recordings: each stage, and a step.
+    #[arg(long, conflicts_with_all = ["Network", "seconds", "pretraining", "profile", "dump"])]
+    pub job: bool,
     /// Prints a JSON object.
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
 fn seconds(text: &str) -> Result<f64, &'static str> {

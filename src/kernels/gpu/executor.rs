@@ -8,7 +8,7 @@ use super::target::Target;
 use crate::kernels::gpu::device::{Gpu, buffer_of};
 use crate::kernels::gpu::planner::fit::fit;
 use crate::kernels::gpu::planner::plan::Plan;
-use crate::kernels::graph::{Array, DeviceError, Executor, Graph, Program};
+use crate::kernels::graph::{Array, Counts, DeviceError, Executor, Graph, Program};
 
 /// By estimate, about a minute of training. Quick tuning takes some tens of CPU seconds.
 const TUNED_VALUES_A_CORE: f64 = 3e8;
@@ -37,6 +37,10 @@ impl Executor for Gpu {
     fn expect_work(&self, values: f64) {
         let repays = values > TUNED_VALUES_A_CORE * self.target().chip.cores as f64;
         self.long_job().store(repays, Ordering::Relaxed);
+    }
+
+    fn counts(&self) -> Option<Counts> {
+        Some(Counts { shaders: self.shaders(), ..*self.counted() })
     }
 
     fn zeros(&self, len: usize) -> Result<Array, DeviceError> {

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::definition::Graph;
 use super::tensor::Tensor;
@@ -62,6 +63,17 @@ pub struct Array {
     pub storage: Arc<dyn Any + Send + Sync>,
 }
 
+/// What a device has been asked for since it was opened.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub shaders: usize,
+    pub dispatches: usize,
+    pub uploads: usize,
+    /// Each makes the host wait until the device has caught up.
+    pub reads: usize,
+    pub waited: Duration,
+}
+
 /// A device. Calls take effect in order, but only reads wait for it, so an error may come from
 /// an earlier call.
 pub trait Executor {
@@ -78,6 +90,11 @@ pub trait Executor {
 
     /// Says how many input values the programs that are compiled next will train on in all.
     fn expect_work(&self, _values: f64) {}
+    /// None where the host does the work itself.
+    fn counts(&self) -> Option<Counts> {
+        None
+    }
+
     fn zeros(&self, len: usize) -> Result<Array, DeviceError>;
     fn write(&self, array: &Array, offset: usize, values: &[f32]) -> Result<(), DeviceError>;
     fn read(&self, array: &Array) -> Result<Vec<f32>, DeviceError>;

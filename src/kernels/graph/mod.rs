@@ -20,7 +20,7 @@ mod uses;
 pub use adam::*;
 pub use augment::*;
 pub use definition::Graph;
-pub use executor::{Array, DeviceError, Executor, PendingRead, Program};
+pub use executor::{Array, Counts, DeviceError, Executor, PendingRead, Program};
 pub use forward::{Conv, ConvKind, Mode};
 pub use host_memory::afford_on_host;
 pub use memory_plan::MemoryPlan;

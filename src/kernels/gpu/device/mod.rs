@@ -5,7 +5,7 @@ pub mod timer;
 
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use wgpu::{BufferUsages, Features};
 
@@ -17,7 +17,7 @@ use crate::kernels::gpu::pipelines::{BoundDispatch, Pipelines};
 use crate::kernels::gpu::shader::SHADER_FILES;
 use crate::kernels::gpu::target::{Matrices, Precision, Target};
 use crate::kernels::gpu::tuner::measurements::Measurements;
-use crate::kernels::graph::{Array, DeviceError, afford_on_host};
+use crate::kernels::graph::{Array, Counts, DeviceError, afford_on_host};
 
 /// A wgpu device as an [`Executor`](crate::kernels::Executor). Clones share the device.
 #[derive(Clone)]
@@ -36,6 +36,7 @@ struct Shared {
     ticks: wgpu::Buffer,
     tick: BoundDispatch,
     submissions: Mutex<Submissions>,
+    counts: Mutex<Counts>,
 }
 
 #[derive(Default)]
@@ -111,6 +112,7 @@ impl Gpu {
             tick: pipelines.bind_to(tick, [("ticks", ticks.as_entire_buffer_binding())])?,
             measurements: Measurements::new(options.cache.as_deref(), identity),
             submissions: Mutex::default(),
+            counts: Mutex::default(),
             long_job: AtomicBool::default(),
             device: device.clone(),
             queue: queue.clone(),
@@ -160,6 +162,10 @@ impl Gpu {
 
     pub(in crate::kernels) fn pipelines(&self) -> &Arc<Pipelines> {
         &self.0.pipelines
+    }
+
+    pub(super) fn counted(&self) -> MutexGuard<'_, Counts> {
+        lock(&self.0.counts)
     }
 
     pub(super) fn measurements(&self) -> &Measurements {

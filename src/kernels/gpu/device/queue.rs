@@ -1,6 +1,7 @@
 //! Submits work, waits for it and reads its results back.
 
 use std::sync::mpsc;
+use std::time::Instant;
 
 use wgpu::{BufferUsages, Features};
 
@@ -25,6 +26,7 @@ impl Gpu {
         offset: usize,
         bytes: &[u8],
     ) -> Result<(), DeviceError> {
+        self.counted().uploads += 1;
         self.0.queue.write_buffer(buffer, offset as u64, bytes);
         self.check()
     }
@@ -37,15 +39,17 @@ impl Gpu {
 
     /// Submits `first`'s commands, then `dispatches` in one pass.
     pub(in crate::kernels::gpu) fn submit<'b>(
-        &self,
+        &'b self,
         first: impl FnOnce(&mut wgpu::CommandEncoder),
         dispatches: impl IntoIterator<Item = &'b BoundDispatch>,
     ) -> Result<Submitted, DeviceError> {
         let mut encoder = self.0.device.create_command_encoder(&Default::default());
         first(&mut encoder);
         let mut pass = encoder.begin_compute_pass(&Default::default());
-        dispatches.into_iter().for_each(|dispatch| dispatch.encode(&mut pass));
-        self.0.tick.encode(&mut pass);
+        for dispatch in dispatches.into_iter().chain([&self.0.tick]) {
+            dispatch.encode(&mut pass);
+            self.counted().dispatches += 1;
+        }
         drop(pass);
         let mut submissions = lock(&self.0.submissions);
         let index = self.0.queue.submit([encoder.finish()]);
@@ -64,7 +68,8 @@ impl Gpu {
         index: Option<wgpu::SubmissionIndex>,
     ) -> Result<(), DeviceError> {
         let wait = wgpu::PollType::Wait { submission_index: index, timeout: None };
-        let polled = self.0.device.poll(wait);
+        let (began, polled) = (Instant::now(), self.0.device.poll(wait));
+        self.counted().waited += began.elapsed();
         self.check()?;
         polled.map(drop).map_err(|error| DeviceError::Lost(error.to_string()))
     }
@@ -86,6 +91,7 @@ impl Gpu {
             encoder.copy_buffer_to_buffer(buffer, 0, &staging, 0, len as u64);
             encoder.copy_buffer_to_buffer(&self.0.ticks, 0, &staging, len as u64, 4);
         };
+        self.counted().reads += 1;
         let Submitted { index, earlier } = self.submit(copy, [])?;
         let (gpu, (sender, receiver)) = (self.clone(), mpsc::channel());
         staging.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result)));
