@@ -81,7 +81,7 @@ impl Case {
             let outputs = case.graph.ops.iter().flat_map(Op::output);
             case.hidden = outputs.filter(|&tensor| case.graph.is_private(tensor)).collect();
         }
-        let mut wide = Case::new("few rows", 7);
+        let mut wide = Case::new("few rows", 6);
         let input = wide.input(Shape::vector(20)).into();
         let x = apply(&mut wide, input, (Pointwise, 100, true, Relu), Mode::Train);
         let x = apply(&mut wide, x, (Pointwise, 36, true, HardSwish), Mode::Train);
