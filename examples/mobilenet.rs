@@ -1,5 +1,6 @@
 //! Trains MobileNetV3 on the program's own device and buffers, and then runs it.
 
+use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use ssafl::kernels::{
@@ -46,20 +47,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let dropout = train.seeds.ok_or("no dropout")?.bind(seeds.slice(..));
     let training =
         kernels.compile(&train.graph, BATCH, &[input, targets, weights, step, dropout])?;
-    let began = Instant::now();
-    for step in 1..=STEPS {
-        queue.write_buffer(&adam, 0, bytemuck::bytes_of(&AdamStep::new(step, 1e-3, 0.0, 1.0)));
-        let drawn = [0; BATCH].map(|_| random.bits() as u32);
-        queue.write_buffer(&seeds, 0, bytemuck::cast_slice(&drawn));
-        queue.submit([encoded(&training).finish()]);
-    }
-    device.poll(wgpu::PollType::wait_indefinitely())?;
-    let rate = (STEPS * BATCH as u64) as f64 / began.elapsed().as_secs_f64();
-    println!(
-        "{}: {} dispatches, {rate:.0} samples/s",
-        adapter.get_info().name,
-        training.dispatches()
-    );
+    let mut run = |steps: RangeInclusive<u64>| {
+        for step in steps {
+            queue.write_buffer(&adam, 0, bytemuck::bytes_of(&AdamStep::new(step, 1e-3, 0.0, 1.0)));
+            let drawn = [0; BATCH].map(|_| random.bits() as u32);
+            queue.write_buffer(&seeds, 0, bytemuck::cast_slice(&drawn));
+            queue.submit([encoded(&training).finish()]);
+        }
+        device.poll(wgpu::PollType::wait_indefinitely()).map(|_| Instant::now())
+    };
+    // Some drivers compile a shader only when it first runs.
+    let (began, ended) = (run(1..=1)?, run(2..=1 + STEPS)?);
+    let rate = (STEPS * BATCH as u64) as f64 / (ended - began).as_secs_f64();
+    let (name, dispatches) = (adapter.get_info().name, training.dispatches());
+    println!("{name}: {dispatches} dispatches, {rate:.0} samples/s");
 
     let infer = network.inference(Objective::CrossEntropy)?;
     let (input, weights) = (infer.input.bind(x.slice(..)), infer.weights.bind(w.slice(..)));
