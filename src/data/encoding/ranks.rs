@@ -100,7 +100,7 @@ impl Grid {
         let pattern = match recording {
             Recording::Picture(picture) => {
                 let (ink, columns) = pooled(picture.ink(), picture.width(), u8::max);
-                let cells = ink.iter().map(|&ink| ink.into()).collect();
+                let cells = ink.iter().map(|&ink| u16::from(ink)).collect();
                 return Self { cells, columns, span: [0.0, 1.0] };
             }
             Recording::Pattern(pattern) => Cow::Borrowed(pattern),
