@@ -15,9 +15,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 Sites = Callable[[Path], str]
+Diagnoses = dict[Path, dict[str, Any]]
 DEFECTS = ["corona", "floating", "particle", "void"]
+MISTAKES = {
+    "all as noise": dict.fromkeys(DEFECTS, "noise"),
+    "two swapped": {"corona": "void", "void": "corona"},
+}
 
 
 @dataclass
@@ -33,6 +39,10 @@ def source(path: Path) -> str:
 
 def number(path: Path) -> int:
     return int(path.stem.split("_")[-1])
+
+
+def label(path: Path) -> str:
+    return path.parent.name
 
 
 def one_defect(path: Path) -> str:
@@ -83,31 +93,31 @@ class Trainer:
             raise SystemExit(done.stderr)
         return done.stdout
 
-    def answers(self, split: Split, sites: Sites) -> dict[Path, str]:
-        """The class that the trained model gives to each test recording."""
+    def answers(self, split: Split, sites: Sites, filed_as: Sites = label) -> Diagnoses:
+        """The trained model's, for each test recording."""
         with tempfile.TemporaryDirectory() as name:
             data, run = Path(name, "data"), Path(name, "run")
-            link(split.labelled, lambda path: data / f"site-{sites(path)}" / path.parent.name)
+            link(split.labelled, lambda path: data / f"site-{sites(path)}" / filed_as(path))
             link(split.unlabelled, lambda path: data / f"site-{sites(path)}" / "unlabeled")
             self.run("train", data, "--out", run, "--holdout", "0", *self.flags)
             return self.diagnose(run, split.test)
 
-    def diagnose(self, model: str | Path, paths: list[Path]) -> dict[Path, str]:
+    def diagnose(self, model: str | Path, paths: list[Path]) -> Diagnoses:
         rows = json.loads(self.run("diagnose", model, *paths, "--json"))
-        return {Path(row["file"]): row["class"] for row in rows}
+        return {Path(row["file"]): row for row in rows}
 
 
-def balanced(answers: dict[Path, str]) -> float:
+def balanced(answers: Diagnoses) -> float:
     right = defaultdict(list)
     for path, answer in answers.items():
         # These labels do not tell surface discharge from a void.
-        right[path.parent.name].append(answer.replace("surface", "void") == path.parent.name)
+        right[label(path)].append(answer["class"].replace("surface", "void") == label(path))
     return statistics.mean(map(statistics.mean, right.values()))
 
 
 def held_out(trainer: Trainer, files: list[Path], seed: int) -> dict[str, float]:
     """Tests on the odd sources after training on the even ones, and the reverse."""
-    answers: dict[Path, str] = {}
+    answers: Diagnoses = {}
     for odd in (0, 1):
         known = [path for path in files if int(source(path)[-1]) % 2 == odd]
         random.Random(seed).shuffle(known)
@@ -143,12 +153,44 @@ def unlike(trainer: Trainer, folders: list[Path], seed: int) -> dict[str, float]
     return scores
 
 
+def mislabelled(trainer: Trainer, files: list[Path], seed: int) -> dict[str, float]:
+    """One of four sites files everything as noise, or swaps two defects."""
+    sites, scores = LAYOUTS["even"], {}
+    for name, wrong in MISTAKES.items():
+        filed = {path: label(path) for path in files}
+        filed |= {path: wrong.get(label(path), label(path)) for path in files if sites(path) == "0"}
+        answers = trainer.answers(thirds(files, seed), sites, filed.__getitem__)
+        verdicts = [answer["verdict"] for path, answer in answers.items() if label(path) != "noise"]
+        scores[name] = balanced(answers)
+        scores[f"{name}, defects as defect"] = verdicts.count("defect") / len(verdicts)
+    return scores
+
+
+def compare(
+    trainer: Trainer, files: list[Path], seed: int, layout: str, methods: list[str]
+) -> dict[str, float]:
+    """`ssafl compare`. Every site is tested on every class, also where it ends with its own model."""
+    split, sites = thirds(files, seed), LAYOUTS[layout]
+    names = sorted(set(map(sites, files)))
+    with tempfile.TemporaryDirectory() as name:
+        data, test, out = (Path(name, part) for part in ("data", "test", "out"))
+        link(split.labelled + split.unlabelled, lambda it: data / f"site-{sites(it)}" / label(it))
+        link(split.test, lambda it: test / f"site-{names[number(it) % len(names)]}" / label(it))
+        flags = ["--test", str(test), "--out", str(out), "--seeds=1", "--json", *trainer.flags]
+        flags += [f"--methods={method}" for method in methods]
+        found = json.loads(trainer.run("compare", data, *flags))["methods"]
+    return {it["method"]: it["balanced_accuracy"]["mean"] for it in found}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
     parser.add_argument("pictures", type=Path)
-    parser.add_argument("cases", nargs="+", choices=[*LAYOUTS, "few", "held-out", "unlike"])
+    studies = {"few": few_labels, "held-out": held_out, "mislabelled": mislabelled}
+    comparisons = ["compare-even", "compare-one-defect"]
+    parser.add_argument("cases", nargs="+", choices=[*LAYOUTS, *studies, "unlike", *comparisons])
     parser.add_argument("--others", nargs="+", type=Path, default=[], help="sites for unlike")
+    parser.add_argument("--methods", nargs="+", default=[], help="for the comparisons")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
@@ -162,8 +204,10 @@ def main() -> None:
                 found = {case: balanced(trainer.answers(thirds(files, seed), LAYOUTS[case]))}
             elif case == "unlike":
                 found = unlike(trainer, [args.pictures, *args.others], seed)
+            elif case in comparisons:
+                found = compare(trainer, files, seed, case.removeprefix("compare-"), args.methods)
             else:
-                found = (few_labels if case == "few" else held_out)(trainer, files, seed)
+                found = studies[case](trainer, files, seed)
             for name, score in found.items():
                 scores[name].append(score)
         for name, each in scores.items():

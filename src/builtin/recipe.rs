@@ -121,7 +121,7 @@ impl Training<'_> {
         };
         let (training, validation) = (&survey("familiar")?, &survey("validation")?);
         let settings = VerdictSettings { max_miss: MAX_MISS, ..defaults.verdict };
-        Calibrator { executor, settings, training, validation, watcher }
+        Calibrator { executor, settings, training, validation, outvoted: &[], watcher }
             .finish(TrainedModel { description, weights })
     }
 }

@@ -47,13 +47,13 @@ pub struct TrialSums {
     defects: usize,
     /// For each temperature, the sum of the cross-entropies.
     losses: Vec<f32>,
-    /// For each temperature, those of the defects' defect probabilities that could pass as harmless.
+    /// For each temperature, the defects' defect probabilities. Only the low ones leave a site.
     near_misses: Vec<Histogram>,
 }
 
 impl TrialSums {
     /// `is_defect` has a value for each class, and `pairs` one for each further logit.
-    pub fn new(trials: &[Trial], is_defect: &[bool], pairs: &[[usize; 2]], sure: f32) -> Self {
+    pub fn new(trials: &[Trial], is_defect: &[bool], pairs: &[[usize; 2]]) -> Self {
         let at = |log: f32| {
             let (mut loss, mut found) = (0.0, Vec::new());
             for &(logits, class) in trials {
@@ -64,27 +64,29 @@ impl TrialSums {
                     found.push(defect_probability(&probabilities, is_defect));
                 }
             }
-            (loss, Histogram::of(found.into_iter().filter(|&found| found < 1.0 - sure)))
+            (loss, Histogram::of(found))
         };
         let (losses, near_misses) = log_temperatures().map(at).unzip();
         let defects = trials.iter().filter(|&&(_, class)| is_defect[class]).count();
         Self { recordings: trials.len(), defects, losses, near_misses }
     }
 
-    /// Without any sum over fewer than `least` recordings, and with near misses counted only in
-    /// bins of a factor of 2. Each is rounded down, which makes `no_defect` harder to reach.
-    pub fn over_at_least(mut self, least: usize) -> Self {
+    /// Without any sum over fewer than `least` recordings. Each group of so many defects gives how
+    /// many are not `sure` to be held back, and a bound below them all, which only makes
+    /// `no_defect` harder to reach.
+    pub fn over_at_least(mut self, least: usize, sure: f32) -> Self {
         if self.recordings < least {
             self.recordings = 0;
             self.losses.fill(0.0);
         }
         if self.defects < least {
             self.defects = 0;
-            self.near_misses.fill(Histogram::default());
         }
-        for found in &mut self.near_misses {
-            *found = found.binned(|probability| probability.log2().floor().exp2());
-        }
+        let summary = |group: &[f32]| {
+            let bound = group.iter().map(|probability| probability.recip()).sum::<f32>().recip();
+            (bound.log2().floor().exp2(), group.iter().filter(|&&it| it < 1.0 - sure).count())
+        };
+        self.near_misses.iter_mut().for_each(|found| *found = found.grouped(least, summary));
         self
     }
 
@@ -210,7 +212,7 @@ mod tests {
 
     fn sums(trials: &[([f32; 2], usize)]) -> TrialSums {
         let trials: Vec<_> = trials.iter().map(|(logits, class)| (&logits[..], *class)).collect();
-        TrialSums::new(&trials, &[true, false], &[], 0.9)
+        TrialSums::new(&trials, &[true, false], &[])
     }
 
     fn settings(max_miss: f64) -> VerdictSettings {
@@ -225,11 +227,11 @@ mod tests {
     fn sites_sums_give_the_pooled_temperature_and_no_looser_threshold() {
         let defects = (0..99).map(|n| ([if n < 10 { n as f32 * 0.1 - 9.0 } else { 9.0 }, 0.0], 0));
         let trials: Vec<_> = defects.chain([([-12.0, 0.0], 1); 400]).collect();
-        let sites: Vec<_> = trials.chunks(60).map(|own| sums(own).over_at_least(8)).collect();
+        let sites: Vec<_> = trials.chunks(60).map(|own| sums(own).over_at_least(8, 0.9)).collect();
         assert!(sites.iter().all(TrialSums::is_sound));
         let (merged, pooled) = (Calibration::fit(&sites, settings(0.05)), fit(&trials, 0.05));
         assert_eq!(Calibration { no_defect_below: pooled.no_defect_below, ..merged }, pooled);
-        assert!((0.5..=1.0).contains(&(merged.no_defect_below / pooled.no_defect_below)));
+        assert!((0.02..=1.0).contains(&(merged.no_defect_below / pooled.no_defect_below)));
     }
 
     #[test]
@@ -249,10 +251,22 @@ mod tests {
     #[test]
     fn seven_recordings_leave_no_trace_in_the_sums() {
         let missed = [([-3.0, 0.0], 0); 7];
-        assert_eq!(sums(&missed).over_at_least(8), sums(&[]));
-        let among_others = sums(&[&missed[..], &[([-3.0, 0.0], 1); 9]].concat()).over_at_least(8);
+        assert_eq!(sums(&missed).over_at_least(8, 0.9), sums(&[]));
+        let among_others =
+            sums(&[&missed[..], &[([-3.0, 0.0], 1); 9]].concat()).over_at_least(8, 0.9);
         assert_eq!((among_others.recordings, among_others.defects), (16, 0));
         assert_eq!(among_others.near_misses, sums(&[]).near_misses);
+    }
+
+    #[test]
+    fn defects_are_sent_only_as_sums_over_their_groups() {
+        let sent = |odds: [f32; 2]| {
+            let lowest = odds.map(|odds| ([-odds.ln(), 0.0], 0));
+            let all = sums(&[&lowest[..], &[([9.0, 0.0], 0); 6]].concat()).over_at_least(8, 0.9);
+            all.near_misses[log_temperatures().position(|log| log == 0.0).unwrap()].clone()
+        };
+        assert_eq!(sent([20.0, 380.0]), Histogram::of([1.0 / 512.0; 2]));
+        assert_eq!(sent([200.0, 200.0]), sent([20.0, 380.0]));
     }
 
     #[test]

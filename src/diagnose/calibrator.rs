@@ -27,6 +27,8 @@ pub struct Calibrator<'a> {
     pub settings: VerdictSettings,
     pub training: &'a [Sample],
     pub validation: &'a [Sample],
+    /// The sites whose labels say nothing of how far to trust the network.
+    pub outvoted: &'a [String],
     pub watcher: Watcher<'a>,
 }
 
@@ -57,9 +59,10 @@ impl Calibrator<'_> {
         let (is_defect, pairs) = (model.description.defects(), &model.description.pairs);
         let sum = |cases: Vec<&(Case, usize)>| {
             let trials = (cases.iter())
+                .filter(|(case, _)| !self.outvoted.contains(&case.entry.site))
                 .map(|(case, class)| (&case.diagnosis.evidence.logits[..], *class))
                 .collect_vec();
-            TrialSums::new(&trials, &is_defect, pairs, self.settings.sure)
+            TrialSums::new(&trials, &is_defect, pairs)
         };
         let trials = sum(cases.iter().collect());
 

@@ -24,9 +24,18 @@ impl Histogram {
         Self(joined.collect())
     }
 
-    /// With each value moved to the one that stands for its bin.
-    pub fn binned(&self, bin: impl Fn(f32) -> f32) -> Self {
-        Self::of_counts(self.0.iter().map(|&(value, count)| (bin(value), count)))
+    /// What `summary` makes of each group of neighbouring values, from the lowest on. A group has
+    /// `size` values, and the lowest also takes those that are left over.
+    pub fn grouped(&self, size: usize, summary: impl Fn(&[f32]) -> (f32, usize)) -> Self {
+        let each = |&(value, count): &(f32, u32)| std::iter::repeat_n(value, count as usize);
+        let values = self.0.iter().flat_map(each).collect_vec();
+        let Some((lowest, others)) = values.split_at_checked(size + values.len() % size) else {
+            return Self::default();
+        };
+        let groups = [lowest].into_iter().chain(others.chunks(size)).map(summary);
+        Self::of_counts(
+            groups.filter(|&(_, count)| count > 0).map(|(at, count)| (at, count as u32)),
+        )
     }
 
     pub fn count(&self) -> usize {

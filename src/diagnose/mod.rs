@@ -32,4 +32,4 @@ pub use novelty::Familiarity;
 pub use remarks::Remarks;
 pub use sensors::{Sensor, sensors};
 pub use sums::Sums;
-pub use vectors::{add, dot, moments, similarity};
+pub use vectors::{add, dot, likeliest, minus, moments, similarity, unit};

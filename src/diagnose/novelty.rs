@@ -18,8 +18,6 @@ pub const SUPPORT: usize = 8;
 const MOST_DIRECTIONS: usize = 12;
 /// Means and directions in a model. With more sites than this allows, each keeps fewer directions.
 const MOST_ROWS: usize = 4096;
-/// The bins in which a site counts distances, to a factor of 2.
-const BINS: f32 = 32.0;
 /// Fewer recordings cannot say where the familiar ends.
 const FEWEST: usize = 50;
 /// The share of the training recordings that lie within the limit.
@@ -81,11 +79,10 @@ impl MemberSums {
         Self { classes, distances: Histogram::of(distances) }
     }
 
-    /// With distances counted only in bins, and only if there are `least` of them.
+    /// With only the mean of every `least` distances.
     pub fn over_at_least(self, least: usize) -> Self {
-        let bin = |distance: f32| ((distance.log2() * BINS).round() / BINS).exp2();
-        let enough = Some(self.distances.binned(bin)).filter(|all| all.count() >= least);
-        Self { distances: enough.unwrap_or_default(), ..self }
+        let mean = |group: &[f32]| (group.iter().sum::<f32>() / group.len() as f32, group.len());
+        Self { distances: self.distances.grouped(least, mean), ..self }
     }
 
     pub fn is_sound(&self, classes: usize, features: usize) -> bool {

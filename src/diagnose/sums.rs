@@ -30,13 +30,14 @@ struct Counts {
 
 impl Sums {
     /// As they may leave a site: none is over fewer than eight recordings.
-    pub fn into_file(self) -> Vec<u8> {
+    pub fn into_file(self, settings: VerdictSettings) -> Vec<u8> {
         let MemberSums { classes, distances } = self.members.over_at_least(SUPPORT);
         let tensor = |(at, rows): (usize, Vec<Vec<f32>>)| {
             let shape = vec![rows.len(), rows[0].len()];
             (at.to_string(), Values { shape, values: rows.concat() })
         };
-        let [trials, labelled] = [self.trials, self.labelled].map(|own| own.over_at_least(SUPPORT));
+        let [trials, labelled] =
+            [self.trials, self.labelled].map(|own| own.over_at_least(SUPPORT, settings.sure));
         let counts = Counts { trials, labelled, distances };
         weights::to_bytes(&Weights(classes.into_iter().enumerate().map(tensor).collect()), &counts)
     }

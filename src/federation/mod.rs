@@ -5,6 +5,7 @@
 //! process, and a fleet connects them over a network.
 
 mod aggregator;
+mod anchors;
 mod contradiction;
 mod drift;
 mod features;
@@ -17,7 +18,9 @@ mod transfer;
 mod update;
 
 pub use aggregator::Aggregator;
-pub use contradiction::{CONTRADICTS, RecentLoss};
+#[cfg(feature = "fleet")]
+pub use contradiction::Examinations;
+pub use contradiction::{CONTRADICTS, OUTVOTED, RecentLoss};
 #[cfg(feature = "fleet")]
 pub use drift::GRADIENT;
 pub use features::Pretrained;

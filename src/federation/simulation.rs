@@ -84,7 +84,8 @@ impl<'a> Simulation<'a> {
         }
         let staleness = federated.then(|| self.server.aggregator.version() - base);
         let alpha = federated.then(|| self.mix(index, base)).transpose()?;
-        Ok(Update { phase: self.sites.phase, round, site, time, loss, staleness, alpha })
+        let outvoted = self.sites.all[index].is_outvoted();
+        Ok(Update { phase: self.sites.phase, round, site, time, loss, staleness, alpha, outvoted })
     }
 
     /// Mixes a site's update into the global model, and sends that to whoever waits. Returns α.

@@ -1,7 +1,10 @@
 //! A site and its round: the local part of the paper's Algorithm 1.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use super::contradiction::{Doubted, Examinations};
 use crate::error::{Error, Result};
 use crate::kernels::{AdamStep, Random};
 use crate::train::{Example, Learner, Pool, Samples, Sampling, State};
@@ -12,6 +15,8 @@ pub struct Site {
     pub examples: Vec<Example>,
     /// The samples that may get pseudo-labels.
     pub unlabelled: Vec<usize>,
+    pub anchors: Arc<[Example]>,
+    pub doubted: Doubted,
     pub sampling: Sampling,
     pub speed: f64,
     pub random: Random,
@@ -26,9 +31,16 @@ pub struct SiteProgress {
     pub steps: u64,
     /// The version of the model that it last received.
     pub base: usize,
+    #[serde(default)]
+    pub examinations: Examinations,
 }
 
 impl Site {
+    /// Whether it leaves out its doubted labels.
+    pub fn is_outvoted(&self) -> bool {
+        self.progress.examinations.have_failed()
+    }
+
     /// The simulated time that so many of its rounds take. A site of speed 1 trains on one recording
     /// in a unit of time.
     pub fn time_for(&self, rounds: usize) -> f64 {

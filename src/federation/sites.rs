@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
+use super::contradiction::{EXAMINED_FROM, OUTVOTED};
 use super::drift;
 use super::features::Pretrained;
 use super::phase::Phase;
 use super::site::{Site, SiteProgress};
-use super::transfer::Features;
+use super::transfer::{Features, SiteExamples};
 use crate::builtin::CLASSES;
 use crate::data::{Input, Kind};
 use crate::error::{Error, Result};
 use crate::kernels::{AdamStep, Array, Executor, Random, Weights};
 use crate::run::{Settings, TrainingData};
-use crate::train::{Augmenter, Example, Learner, Pool, Samples, Sampling, State, Teacher, sizes};
+use crate::train::{
+    Augmenter, Example, Inference, Learner, Output, Pool, Samples, Sampling, State, Teacher, sizes,
+};
 use crate::watcher::Watcher;
 
 pub struct Sites<'a> {
@@ -25,6 +28,8 @@ pub struct Sites<'a> {
     simulated: Arc<[Example]>,
     /// Absent if no site will have pseudo-labels.
     teacher: Option<Teacher<'a>>,
+    /// For examining labels; absent if no site has doubted ones.
+    heads: Option<Inference>,
     /// For each class.
     harmless: Vec<bool>,
 }
@@ -61,9 +66,12 @@ impl<'a> Sites<'a> {
             let examples =
                 indices.iter().map(|&sample| Example { sample, class: data.class(sample) });
             let unlabelled = examples.clone().filter(|one| one.class.is_none());
-            let examples = match &mut features {
+            let SiteExamples { own: examples, anchors, doubted } = match &mut features {
                 Some(features) => features.sites.remove(name).unwrap_or_default(),
-                None => examples.filter(|one| pretraining || one.class.is_some()).collect(),
+                None => SiteExamples {
+                    own: examples.filter(|one| pretraining || one.class.is_some()).collect(),
+                    ..SiteExamples::default()
+                },
             };
             if examples.is_empty() {
                 continue;
@@ -72,21 +80,25 @@ impl<'a> Sites<'a> {
                 sizes(&examples, data.classes.len()).iter().filter(|&&size| size > 0).count();
             let own_classes = own_classes.min(CLASSES.len());
             let own = settings.sites.get(name).copied().unwrap_or_default();
+            let batch = own.batch.unwrap_or(schedule.batch);
             let pictures =
                 indices.iter().any(|&at| data.training[at].encoded.origin.kind == Kind::Picture);
             all.push(Site {
                 name: name.into(),
                 examples,
                 unlabelled: unlabelled.map(|one| one.sample).collect(),
+                anchors: anchors.examples,
+                doubted,
                 sampling: Sampling {
                     work: own.work.unwrap_or(schedule.work),
-                    batch: own.batch.unwrap_or(schedule.batch),
+                    batch,
                     balanced: schedule.balanced,
                     simulated: if simulated.is_empty() {
                         0
                     } else {
                         settings.transfer.simulated * own_classes
                     },
+                    anchors: (anchors.share * batch as f32).round() as usize,
                     views: if pretraining { 2 } else { 1 },
                     augmenter: schedule.augment.then(|| Augmenter::new(settings, input, pictures)),
                 },
@@ -99,6 +111,7 @@ impl<'a> Sites<'a> {
         let largest = |Site { sampling, examples, .. }: &Site| {
             sampling.views * sampling.batch.min(sampling.recordings(examples.len()))
                 + sampling.simulated
+                + sampling.anchors
         };
         let capacity = all.iter().map(largest).max().ok_or_else(|| {
             let cause = format!("no recording has one of the run's classes, {:?}", data.classes);
@@ -115,6 +128,11 @@ impl<'a> Sites<'a> {
         let teacher = teaches
             .then(|| Teacher::new(executor, recipe, start, classes, own.confidence))
             .transpose()?;
+        let examines = schedule.federated && all.iter().any(|site| !site.doubted.is_empty());
+        let output = Output::Probabilities(classes);
+        let heads = examines
+            .then(|| Inference::new(executor, settings.backbone, input, output, start))
+            .transpose()?;
         // Pretraining sees no labels.
         let harmless = data
             .classes
@@ -123,12 +141,13 @@ impl<'a> Sites<'a> {
             .collect();
         let samples =
             Samples::upload(executor, features.map_or_else(|| data.rows(), |it| it.rows))?;
-        Ok(Self { phase, settings, learner, all, samples, simulated, teacher, harmless })
+        Ok(Self { phase, settings, learner, all, samples, simulated, teacher, heads, harmless })
     }
 
     /// Step 2: one round of a site, from the model that it last received. Returns the mean loss.
     pub fn train(&mut self, index: usize, watcher: Watcher) -> Result<f32> {
         let Self { phase, settings, .. } = *self;
+        let accepted = self.examine_doubted_labels(index)?;
         let (base, pool) = (self.all[index].progress.base, self.pool(index)?);
         self.learner.freeze_batch_norm(phase.has_frozen_norm(settings, base))?;
         self.learner.mask_absent_classes(&sizes(&pool.examples, self.harmless.len()))?;
@@ -136,7 +155,29 @@ impl<'a> Sites<'a> {
         // A correction halves the gradient.
         let decay = settings.weight_decay / if phase.corrects_drift(settings) { 2.0 } else { 1.0 };
         let adam = |step| AdamStep::new(step, rate, decay, tau);
-        self.all[index].round(&mut self.learner, &self.samples, &pool, adam, watcher)
+        let site = &mut self.all[index];
+        let loss = site.round(&mut self.learner, &self.samples, &pool, adam, watcher)?;
+        if let Some(accepted) = accepted {
+            site.progress.examinations = site.progress.examinations.with(accepted);
+            if site.is_outvoted() {
+                watcher.warn(format!("site {:?}: {OUTVOTED}", site.name));
+            }
+        }
+        Ok(loss)
+    }
+
+    /// The share of a site's doubted labels that the model which it has received accepts, if it is
+    /// time to examine them.
+    fn examine_doubted_labels(&mut self, index: usize) -> Result<Option<f32>> {
+        let site = &self.all[index];
+        let SiteProgress { base, rounds, examinations, .. } = site.progress;
+        let is_time = self.phase.done(self.settings, base) >= EXAMINED_FROM.0
+            && rounds >= EXAMINED_FROM.1
+            && !examinations.are_over()
+            && !site.doubted.is_empty();
+        let Some(heads) = self.heads.as_mut().filter(|_| is_time) else { return Ok(None) };
+        self.learner.executor.copy(&site.state.weights, &heads.weights, 0)?;
+        site.doubted.accepted_by(heads, &self.samples).map(Some)
     }
 
     /// Pseudo-labels come from the model that the site has received and last one round, so a
@@ -144,6 +185,13 @@ impl<'a> Sites<'a> {
     fn pool(&mut self, index: usize) -> Result<Pool> {
         let (phase, settings, site) = (self.phase, self.settings, &self.all[index]);
         let mut examples = site.examples.clone();
+        if site.is_outvoted() {
+            site.doubted.remove_from(&mut examples);
+            // Its drift correction balances the others', so it must go on training.
+            if examples.is_empty() {
+                examples = self.simulated.to_vec();
+            }
+        }
         if let Some(teacher) = &mut self.teacher
             && phase.done(settings, site.progress.base) >= settings.fine_tuning.pseudo_labels_from
         {
@@ -162,7 +210,12 @@ impl<'a> Sites<'a> {
         }
         let is_quiet = |one: &&Example| one.class.is_some_and(|class| self.harmless[class]);
         let quiet = examples.iter().filter(is_quiet).map(|one| one.sample).collect();
-        Ok(Pool { examples, quiet, simulated: self.simulated.clone() })
+        Ok(Pool {
+            examples,
+            quiet,
+            simulated: self.simulated.clone(),
+            anchors: site.anchors.clone(),
+        })
     }
 
     /// What a site last received or, after a round, what it trained.

@@ -1,17 +1,19 @@
 //! What the heads train on where the backbone is frozen: features that are computed once.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::anchors::{Anchors, surround};
+use super::contradiction::Doubted;
 use super::features::Pretrained;
 use crate::builtin::{self, CLASSES, Examples};
 use crate::data::Input;
-use crate::diagnose::add;
+use crate::diagnose::{add, likeliest, minus};
 use crate::error::Result;
-use crate::kernels::Random;
+use crate::kernels::{Random, log_softmax};
 use crate::run::{Settings, TrainingData};
 use crate::train::{Example, Inference, Output, Samples, propagate};
 
@@ -25,11 +27,21 @@ const PROPAGATED: usize = 2048;
 /// Simulated samples of each class, unless the run is too short to draw them.
 const SIMULATED: usize = 192;
 
+/// A label overrules the starting model if that gives it less than this probability.
+const OVERRULED: f32 = 0.1;
+
 pub struct Features {
     pub rows: Vec<Arc<[f32]>>,
-    /// For each site, every view of its recordings that have a label or a pseudo-label.
-    pub sites: BTreeMap<String, Vec<Example>>,
+    pub sites: BTreeMap<String, SiteExamples>,
     pub simulated: Vec<Example>,
+}
+
+#[derive(Default)]
+pub struct SiteExamples {
+    /// Every view of its recordings that have a label or a pseudo-label.
+    pub own: Vec<Example>,
+    pub anchors: Anchors,
+    pub doubted: Doubted,
 }
 
 /// The backbone, with the rows that it has made.
@@ -37,8 +49,13 @@ struct Extractor<'a> {
     pretrained: &'a Pretrained<'a>,
     network: Inference,
     rows: Vec<Arc<[f32]>>,
-    /// For each row, the class that the starting model gives it.
-    guesses: Vec<usize>,
+    /// The starting model's, for each row; empty for an anchor.
+    logits: Vec<Arc<[f32]>>,
+    /// The first rows.
+    simulated: Vec<Example>,
+    /// The mean of the simulated samples. A site's own mean would make even recordings of one class
+    /// point away from each other.
+    centre: Vec<f32>,
 }
 
 impl Extractor<'_> {
@@ -55,7 +72,7 @@ impl Extractor<'_> {
             let samples = Samples::on_host(chunk.par_iter().map(&input).collect::<Vec<_>>());
             for row in self.network.run(&samples, &(0..chunk.len()).collect_vec())? {
                 let (logits, features) = row.split_at(data.classes.len());
-                self.guesses.extend(logits.iter().position_max_by(|a, b| a.total_cmp(b)));
+                self.logits.push(logits.into());
                 self.rows.push(features.into());
             }
             watcher.advance(chunk.len());
@@ -63,10 +80,10 @@ impl Extractor<'_> {
         Ok(first)
     }
 
-    fn simulated(&mut self, settings: &Settings) -> Result<Vec<Example>> {
+    fn simulate(&mut self, settings: &Settings) -> Result<()> {
         let data = self.pretrained.data;
         if settings.transfer.simulated == 0 || !matches!(data.input, Input::Ranks { .. }) {
-            return Ok(Vec::new());
+            return Ok(());
         }
         let each = SIMULATED.min(settings.downstream.rounds * settings.transfer.simulated);
         let drawn = simulated_classes(data).into_iter().cartesian_product(0..each).collect_vec();
@@ -76,17 +93,18 @@ impl Extractor<'_> {
             examples.encoded(output, data.input, &mut random.fork(output as u64).fork(at as u64)).0
         })?;
         let example = |(sample, ((_, class), _))| Example { sample, class: Some(class) };
-        Ok((first..).zip(drawn).map(example).collect())
+        self.simulated = (first..).zip(drawn).map(example).collect();
+        self.centre = mean(&self.rows[first..], self.centre.len());
+        Ok(())
     }
 
-    /// The examples of the site that has the training recordings at `indices`.
+    /// Of the site that has the training recordings at `indices`.
     fn site(
         &mut self,
         settings: &Settings,
         indices: &[usize],
         mut random: Random,
-        centre: &[f32],
-    ) -> Result<Vec<Example>> {
+    ) -> Result<SiteExamples> {
         let (data, transfer) = (self.pretrained.data, settings.transfer);
         let (mut labelled, mut unlabelled): (Vec<usize>, Vec<usize>) =
             indices.iter().partition(|&&at| data.class(at).is_some());
@@ -114,22 +132,11 @@ impl Extractor<'_> {
 
         let mut classes = all.iter().map(|&at| data.class(at)).collect_vec();
         if propagates {
-            let centred = |views| {
-                let mut mean = mean(views, centre.len());
-                add(&mut mean, -1.0, centre);
-                mean
-            };
+            let centred = |views| minus(&mean(views, self.centre.len()), &self.centre);
             let points = self.rows[first..].chunks(views).take(nodes).map(centred).collect();
-            propagate(points, &mut classes[..nodes]);
-            // Or a site whose labels are all noise would take its first defects for noise too.
-            let present: BTreeSet<_> = classes.iter().flatten().copied().collect();
-            for (class, guesses) in
-                classes[..unknown].iter_mut().zip(self.guesses[first..].chunks(views))
-            {
-                class.take_if(|_| {
-                    2 * guesses.iter().filter(|it| !present.contains(it)).count() >= views
-                });
-            }
+            let guess = |views| likeliest(&mean(views, data.classes.len()));
+            let guesses = self.logits[first..].chunks(views).map(guess).collect_vec();
+            propagate(points, &guesses, &mut classes[..nodes]);
         }
         let of_views = classes.into_iter().flat_map(|class| std::iter::repeat_n(class, views));
         let examples = (first..).zip(of_views).map(|(sample, class)| Example { sample, class });
@@ -138,7 +145,51 @@ impl Extractor<'_> {
         let guessed = examples.len() - known * views;
         let repeated = examples[guessed..].repeat(guessed / (2 * known * views).max(1));
         examples.extend(repeated);
-        Ok(examples)
+        let anchors = if transfer.anchors {
+            self.anchors(&examples, &mut random)?
+        } else {
+            Anchors::default()
+        };
+        // Without simulated samples, nothing says that the starting model knows these inputs.
+        let guess = |one: Example| likeliest(&self.logits[one.sample]);
+        let judged = if self.simulated.is_empty() { &[][..] } else { &examples };
+        let doubted = Doubted::among(judged, views, guess, is_harmless(data));
+        Ok(SiteExamples { own: examples, anchors, doubted })
+    }
+
+    /// Only between the defects that the simulator has. Noise takes too many forms, and a class
+    /// that the starting model lacks has nothing to fall back on.
+    fn anchors(&mut self, examples: &[Example], random: &mut Random) -> Result<Anchors> {
+        let Pretrained { executor, backbone, weights, data, .. } = *self.pretrained;
+        let (harmless, classes) = (is_harmless(data), data.classes.len());
+        let known = self.simulated.iter().filter_map(|one| one.class).dedup();
+        let known = known.filter(|&class| !harmless[class]).collect_vec();
+        let overrules = |one: &Example| {
+            let logits = &self.logits[one.sample];
+            let chance = |label| log_softmax(logits, 1.0).nth(label).map_or(1.0, f32::exp);
+            known.contains(&likeliest(logits))
+                && one
+                    .class
+                    .is_some_and(|label| known.contains(&label) && chance(label) < OVERRULED)
+        };
+        let overruling = examples.iter().copied().filter(overrules).collect_vec();
+        if overruling.is_empty() {
+            return Ok(Anchors::default());
+        }
+        let views = overruling.iter().map(|one| &*self.rows[one.sample]).collect();
+        let rows = surround(views, (&self.rows[..self.simulated.len()], &self.centre), random);
+        let (input, output) =
+            (Input::Features(backbone.features()), Output::Probabilities(classes));
+        let answers = Inference::new(executor, backbone, input, output, weights)?
+            .run(&Samples::on_host(rows.clone()), &(0..rows.len()).collect_vec())?;
+        let anchor = |(sample, answer): (usize, Vec<f32>)| {
+            Some(Example { sample, class: Some(likeliest(&answer)) })
+                .filter(|_| known.contains(&likeliest(&answer)))
+        };
+        let anchors = (self.rows.len()..).zip(answers).filter_map(anchor).collect();
+        self.rows.extend(rows);
+        self.logits.resize(self.rows.len(), Arc::default());
+        Ok(Anchors::new(anchors, &overruling, examples, classes))
     }
 }
 
@@ -146,19 +197,27 @@ impl Features {
     pub fn new(pretrained: &Pretrained, settings: &Settings) -> Result<Self> {
         let Pretrained { executor, backbone, weights, data, .. } = *pretrained;
         let output = Output::Evidence(data.classes.len());
-        let network = Inference::new(executor, backbone, data.input, output, weights)?;
-        let mut extractor =
-            Extractor { pretrained, network, rows: Vec::new(), guesses: Vec::new() };
-        let simulated = extractor.simulated(settings)?;
-        // A site's own mean would make even recordings of one class point away from each other.
-        let centre = mean(&extractor.rows, backbone.features());
+        let mut extractor = Extractor {
+            pretrained,
+            network: Inference::new(executor, backbone, data.input, output, weights)?,
+            rows: Vec::new(),
+            logits: Vec::new(),
+            simulated: Vec::new(),
+            centre: vec![0.0; backbone.features()],
+        };
+        extractor.simulate(settings)?;
         let mut sites = BTreeMap::new();
         for (name, indices) in data.sites() {
             let random = Random::new(settings.seed.into()).named("views").named(name);
-            sites.insert(name.into(), extractor.site(settings, &indices, random, &centre)?);
+            sites.insert(name.into(), extractor.site(settings, &indices, random)?);
         }
-        Ok(Self { rows: extractor.rows, sites, simulated })
+        Ok(Self { rows: extractor.rows, sites, simulated: extractor.simulated })
     }
+}
+
+/// For each class. A site of a fleet may not know that the run's class for noise is harmless.
+fn is_harmless(data: &TrainingData) -> Vec<bool> {
+    data.classes.iter().map(|class| class == "noise" || data.harmless.contains(class)).collect()
 }
 
 fn mean(rows: &[Arc<[f32]>], len: usize) -> Vec<f32> {

@@ -24,6 +24,9 @@ pub struct Update {
     pub staleness: Option<usize>,
     /// The weight that the old global model kept.
     pub alpha: Option<f64>,
+    /// Whether the site left out labels that the other sites contradict.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outvoted: bool,
 }
 
 pub fn is_statistic(name: &str) -> bool {

@@ -37,6 +37,9 @@ pub struct Header {
     pub steps: u64,
     /// Their mean loss.
     pub loss: f32,
+    /// Whether the site left out labels that the other sites contradict.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outvoted: bool,
 }
 
 /// The file of an update. Differences are f16, except for running statistics and where f16 would
@@ -162,7 +165,14 @@ mod tests {
 
     fn sent(trained: &Weights, steps: u64) -> Result<Weights, String> {
         let ticket = Ticket { id: Id::random(), phase: Phase::Downstream, base: 0 };
-        let header = Header { run: Id::random(), ticket, classes: Vec::new(), steps, loss: 1.0 };
+        let header = Header {
+            run: Id::random(),
+            ticket,
+            classes: Vec::new(),
+            steps,
+            loss: 1.0,
+            outvoted: false,
+        };
         let base = network([1.0, -3.0], [1.0, 1.0]);
         Difference::parse(&encode(&header, &base, trained))?.add_to(base, 1e-3)
     }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::chart::Chart;
 use super::page::{Block, Section, percent, row};
-use crate::federation::{CONTRADICTS, Phase, RecentLoss, Update};
+use crate::federation::{CONTRADICTS, OUTVOTED, Phase, RecentLoss, Update};
 
 /// An update's weight in the mix; all of it where a site trains alone.
 fn weight(update: &Update) -> f64 {
@@ -19,8 +19,10 @@ fn contradictions(updates: &[Update]) -> Vec<String> {
         let recent = losses.entry(&update.site).or_default();
         *recent = recent.with(update.loss);
     }
+    let outvoted = updates.iter().filter(|it| it.outvoted).map(|it| (&it.site, OUTVOTED));
     let named = losses.iter().filter(|(_, own)| own.contradicts(losses.values().copied()));
-    named.map(|(site, _)| format!("Site {site}: {CONTRADICTS}.")).collect()
+    let named = outvoted.chain(named.map(|(&site, _)| (site, CONTRADICTS))).unique_by(|it| it.0);
+    named.map(|(site, cause)| format!("Site {site}: {cause}.")).collect()
 }
 
 pub fn sections(updates: &[Update]) -> Vec<Section> {

@@ -10,7 +10,7 @@ use crate::diagnose::{
     Calibrator, Description, Evaluation, Examiner, TrainedModel, score, usual_harmless,
 };
 use crate::error::{Error, Result};
-use crate::federation::{Phase, Simulation, Sites, Step};
+use crate::federation::{Phase, Simulation, Sites, Step, Update};
 use crate::kernels::{Executor, Weights};
 use crate::report::of_run;
 use crate::watcher::{Event, Watcher};
@@ -113,11 +113,17 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    pub fn calibrator(self) -> Calibrator<'a> {
+    /// Those here that have left out labels which the other sites contradict.
+    pub fn outvoted_sites(self) -> Vec<String> {
+        let updates = self.folder.metrics::<Update>().into_iter();
+        updates.filter(|update| update.outvoted).map(|update| update.site).unique().collect()
+    }
+
+    pub fn calibrator(self, outvoted: &'a [String]) -> Calibrator<'a> {
         let Self { executor, data, watcher, .. } = self;
         let (training, validation) = (&data.training, &data.validation);
         let settings = VerdictSettings::of(self.settings);
-        Calibrator { executor, settings, training, validation, watcher }
+        Calibrator { executor, settings, training, validation, outvoted, watcher }
     }
 
     /// Ends a run whose recordings are all here: it calibrates, stores and scores the model.
@@ -125,13 +131,15 @@ impl<'a> Job<'a> {
         let Self { data, watcher, .. } = self;
         (model.description.encoding, model.description.harmless) =
             (data.encoding.clone(), data.harmless.clone());
+        let outvoted = self.outvoted_sites();
+        model.description.encoding.quiet = data.quiet(&outvoted);
         let unknown =
             |class: &&String| !data.classes.contains(class) && !usual_harmless().contains(class);
         for class in data.harmless.iter().filter(unknown) {
             watcher
                 .warn(format!("dataset.toml calls {class:?} harmless, but there is no such class"));
         }
-        self.store_and_score(self.calibrator().finish(model)?, with_report)
+        self.store_and_score(self.calibrator(&outvoted).finish(model)?, with_report)
     }
 
     pub fn store_and_score(self, model: TrainedModel, with_report: bool) -> Result<Outcome> {

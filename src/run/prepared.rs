@@ -91,8 +91,9 @@ impl<'a> Prepared<'a> {
             ));
         }
         data.check_classes()?;
-        if data.harmless.iter().any(|class| class == "noise") {
-            add_noise_class(&settings, &mut data.classes);
+        if add_noise_class(&settings, &mut data.classes) && !data.harmless.contains(&"noise".into())
+        {
+            data.harmless.push("noise".into());
         }
         data.check_sites(&settings)?;
         check_memory(&settings, &data)?;

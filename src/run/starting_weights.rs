@@ -31,14 +31,17 @@ pub fn starting_backbone(settings: &Settings) -> Result<Weights> {
 }
 
 /// Where every class is a known defect, the simulated samples teach what no defect looks like.
-pub fn add_noise_class(settings: &Settings, classes: &mut Vec<String>) {
+/// Returns whether it added the class.
+pub fn add_noise_class(settings: &Settings, classes: &mut Vec<String>) -> bool {
     let is_defect = |class: &String| {
         builtin::CLASSES.iter().any(|(name, defect, _)| name == class && defect.is_some())
     };
-    if Phase::Downstream.transfer(settings).simulated > 0 && classes.iter().all(is_defect) {
+    let adds = Phase::Downstream.transfer(settings).simulated > 0 && classes.iter().all(is_defect);
+    if adds {
         classes.push("noise".into());
         classes.sort();
     }
+    adds
 }
 
 /// New heads, or those of the model that the settings name.

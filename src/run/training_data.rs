@@ -96,11 +96,7 @@ impl TrainingData {
             samples.iter().filter_map(|one| one.entry.class.clone()).sorted().dedup().collect_vec()
         };
         data.classes = classes(&data.training);
-        let is_harmless =
-            |one: &&Sample| one.entry.class.iter().any(|it| data.harmless.contains(it));
-        let quiet = data.training.iter().chain(&data.validation).filter(is_harmless);
-        let quiet = quiet.filter(|one| !one.encoded.blank).map(|one| &*one.encoded.profile);
-        data.encoding.quiet = Quiet::of(&quiet.collect_vec());
+        data.encoding.quiet = data.quiet(&[]);
         let tested = classes(&data.test);
         for class in
             data.classes.iter().filter(|class| !data.test.is_empty() && !tested.contains(class))
@@ -108,6 +104,17 @@ impl TrainingData {
             watcher.warn(format!("the test recordings (split: {}) have no {class:?}", data.split));
         }
         Ok(data)
+    }
+
+    /// What the harmless recordings are like, at all but the `outvoted` sites.
+    pub fn quiet(&self, outvoted: &[String]) -> Option<Quiet> {
+        let is_harmless = |Sample { entry, .. }: &&Sample| {
+            entry.class.iter().any(|it| self.harmless.contains(it))
+                && !outvoted.contains(&entry.site)
+        };
+        let quiet = self.training.iter().chain(&self.validation).filter(is_harmless);
+        let quiet = quiet.filter(|one| !one.encoded.blank).map(|one| &*one.encoded.profile);
+        Quiet::of(&quiet.collect_vec())
     }
 
     /// Each site's recordings, by their places in `training`.

@@ -31,6 +31,7 @@ pub struct Pool {
     /// The samples among them that have no defect.
     pub quiet: Vec<usize>,
     pub simulated: Arc<[Example]>,
+    pub anchors: Arc<[Example]>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,8 +40,9 @@ pub struct Sampling {
     pub batch: usize,
     /// Takes every class equally often, with replacement.
     pub balanced: bool,
-    /// Simulated samples that are added to each batch.
+    /// Simulated samples that are added to each batch, and anchors.
     pub simulated: usize,
+    pub anchors: usize,
     /// Views of each recording.
     pub views: usize,
     /// `None` augments nothing.
@@ -71,8 +73,11 @@ impl Sampling {
             let batch = |chosen: &[Example]| {
                 let mut examples: Vec<_> =
                     chosen.iter().flat_map(|&one| std::iter::repeat_n(one, self.views)).collect();
-                let any_simulated = |_| pool.simulated[random.below(pool.simulated.len())];
-                examples.extend((0..self.simulated).map(any_simulated));
+                for (count, all) in
+                    [(self.simulated, &pool.simulated), (self.anchors, &pool.anchors)]
+                {
+                    examples.extend((0..count).map(|_| all[random.below(all.len())]));
+                }
                 let view = |_| match self.augmenter {
                     Some(augmenter) => augmenter.view(&pool.quiet, &mut random),
                     None => Augmenter::plain(&mut random),
@@ -113,8 +118,15 @@ mod tests {
     fn drawn(work: Work, balanced: bool) -> Vec<Vec<usize>> {
         let examples: Vec<_> =
             (0..10).map(|sample| Example { sample, class: Some(sample / 9) }).collect();
-        let sampling =
-            Sampling { work, batch: 4, balanced, simulated: 0, views: 1, augmenter: None };
+        let sampling = Sampling {
+            work,
+            batch: 4,
+            balanced,
+            simulated: 0,
+            anchors: 0,
+            views: 1,
+            augmenter: None,
+        };
         let samples = |batch: Batch| batch.examples.iter().map(|example| example.sample).collect();
         let pool = Pool { examples, ..Pool::default() };
         sampling.round(10, &pool, Random::new(1)).map(samples).collect()

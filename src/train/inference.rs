@@ -45,7 +45,8 @@ impl Forward {
                 (vec![Head::Projector(backbone), Head::Classifier(classes)], classes)
             }
         };
-        let mut parameters = backbone.parameters();
+        let mut parameters =
+            if let Input::Features(_) = input { Vec::new() } else { backbone.parameters() };
         parameters.extend(heads.iter().flat_map(|head| head.parameters()));
         let layout = Layout::new(parameters);
 

@@ -4,7 +4,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::diagnose::{add, dot};
+use crate::diagnose::{add, dot, unit};
 
 const NEIGHBOURS: usize = 10;
 /// What a node takes from its neighbours; the rest comes from its own label.
@@ -12,22 +12,29 @@ const SPREAD: f32 = 0.95;
 const ITERATIONS: usize = 100;
 /// The share of what reaches a node that one class needs.
 const AGREEMENT: f32 = 0.5;
-/// The least cosine between a recording and some labelled one of the class that it takes. A site
-/// may have no label for the recording's true class.
-const LIKENESS: f32 = 0.8;
+/// The least cosine between a recording and the labelled one whose class it takes. A site may have
+/// no label for the recording's true class.
+const LIKENESS: f32 = 0.7;
+/// An edge of the usual length at its ends weighs e to the minus this.
+const DECAY: f32 = 4.0;
 
-/// Edges with their weights, scaled by the degrees of both ends.
+/// Edges with their weights, scaled by the degrees of both ends. Each is measured against the other
+/// edges there, or a small source would drown in a large one beside it.
 fn nearest_neighbours(points: &[Vec<f32>]) -> Vec<(usize, usize, f32)> {
     let of = |(from, point): (usize, &Vec<f32>)| {
         let others = points.iter().enumerate().filter(|&(to, _)| to != from);
-        let edges = others.map(|(to, other)| (from, to, dot(point, other).max(0.0).powi(3)));
-        edges.k_largest_by(NEIGHBOURS, |a, b| a.2.total_cmp(&b.2))
+        let edges = others.map(|(to, other)| (from, to, (1.0 - dot(point, other)).max(1e-6)));
+        edges.k_smallest_by(NEIGHBOURS, |a, b| a.2.total_cmp(&b.2))
     };
-    let edges: Vec<_> = points.par_iter().enumerate().flat_map_iter(of).collect();
+    let mut edges: Vec<_> = points.par_iter().enumerate().flat_map_iter(of).collect();
+    let mut usual = vec![0.0; points.len()];
+    let each = NEIGHBOURS.min(points.len() - 1) as f32;
+    edges.iter().for_each(|&(from, _, length)| usual[from] += length / each);
     let mut degrees = vec![1e-6; points.len()];
-    for &(from, to, weight) in &edges {
-        degrees[from] += weight;
-        degrees[to] += weight;
+    for (from, to, length) in &mut edges {
+        *length = (-DECAY * *length / f32::sqrt(usual[*from] * usual[*to])).exp();
+        degrees[*from] += *length;
+        degrees[*to] += *length;
     }
     let scaled =
         |(a, b, weight): (usize, usize, f32)| (a, b, weight / f32::sqrt(degrees[a] * degrees[b]));
@@ -35,11 +42,9 @@ fn nearest_neighbours(points: &[Vec<f32>]) -> Vec<(usize, usize, f32)> {
 }
 
 /// Gives a class to those of `points` that have none, where the labels around them agree.
-pub fn propagate(mut points: Vec<Vec<f32>>, classes: &mut [Option<usize>]) {
-    for point in &mut points {
-        let length = dot(point, point).sqrt().max(f32::MIN_POSITIVE);
-        point.iter_mut().for_each(|value| *value /= length);
-    }
+/// `guesses` are the classes that the starting model gives them.
+pub fn propagate(points: Vec<Vec<f32>>, guesses: &[usize], classes: &mut [Option<usize>]) {
+    let points = points.into_iter().map(unit).collect_vec();
     let labelled = (0..points.len()).filter_map(|at| Some((classes[at]?, at))).into_group_map();
     let present = labelled.keys().copied().sorted().collect_vec();
     let mut labels = vec![vec![0.0; present.len()]; points.len()];
@@ -57,20 +62,32 @@ pub fn propagate(mut points: Vec<Vec<f32>>, classes: &mut [Option<usize>]) {
         }
         reached = next;
     }
-    for ((class, reached), point) in classes.iter_mut().zip(reached).zip(&points) {
-        let best = reached.iter().position(|&part| part > AGREEMENT * reached.iter().sum::<f32>());
-        let is_like =
-            |class: &usize| labelled[class].iter().any(|&at| dot(point, &points[at]) >= LIKENESS);
-        *class = class.or_else(|| best.map(|column| present[column]).filter(is_like));
-    }
+    let spread_to = |at: usize| {
+        let total: f32 = reached[at].iter().sum();
+        let class = present[reached[at].iter().position(|&part| part > AGREEMENT * total)?];
+        let known = (0..points.len()).filter(|&other| classes[other].is_some());
+        let alike = known.map(|other| (other, dot(&points[at], &points[other])));
+        let alike = alike.filter(|&(_, cosine)| cosine >= LIKENESS).collect_vec();
+        let &(nearest, _) = alike.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        // A guess of a class that the site has no label for stands, until a label overrules it. Or a
+        // site whose labels are all noise would take its first defects for noise too.
+        let overrules = |&(other, _): &(usize, f32)| {
+            (classes[other], guesses[other]) == (Some(class), guesses[at])
+        };
+        let is_free = present.contains(&guesses[at]) || alike.iter().any(overrules);
+        (classes[nearest] == Some(class) && is_free).then_some(class)
+    };
+    let found: Vec<_> =
+        (0..points.len()).into_par_iter().map(|at| classes[at].or_else(|| spread_to(at))).collect();
+    classes.copy_from_slice(&found);
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_label_fills_its_own_cluster_and_leaves_one_without_labels_alone() {
+    /// Clusters of 20, of which the first two have one label each.
+    fn spread(guesses: [usize; 60]) -> [Option<usize>; 60] {
         let point = |at: usize| {
             let mut point = vec![0.1, 0.1, 0.1, (at % 20) as f32 / 40.0];
             point[at / 20] = 1.0;
@@ -78,7 +95,31 @@ mod tests {
         };
         let mut classes = [None; 60];
         (classes[0], classes[20]) = (Some(4), Some(1));
-        propagate((0..60).map(point).collect(), &mut classes);
-        assert_eq!(classes[..], [[Some(4); 20], [Some(1); 20], [None; 20]].concat());
+        propagate((0..60).map(point).collect(), &guesses, &mut classes);
+        classes
+    }
+
+    #[test]
+    fn a_label_fills_its_own_cluster_and_leaves_one_without_labels_alone() {
+        assert_eq!(spread([1; 60])[..], [[Some(4); 20], [Some(1); 20], [None; 20]].concat());
+    }
+
+    #[test]
+    fn a_guess_of_a_class_without_labels_stands_unless_a_label_overrules_it() {
+        let mut guesses = [1; 60];
+        guesses[5] = 3;
+        assert_eq!(spread(guesses)[5], None);
+        guesses[0] = 3;
+        assert_eq!(spread(guesses)[5], Some(4));
+    }
+
+    #[test]
+    fn a_small_source_beside_a_large_one_keeps_its_label() {
+        let angle = |at: usize| if at < 5 { at as f32 * 0.01 } else { 0.3 + at as f32 * 0.003 };
+        let points = (0..100).map(|at| vec![angle(at).cos(), angle(at).sin()]).collect();
+        let mut classes = (0..100).map(|at| (at % 2 == 0 && at > 5).then_some(1)).collect_vec();
+        classes[0] = Some(0);
+        propagate(points, &[1; 100], &mut classes);
+        assert_eq!(classes, [vec![Some(0); 5], vec![Some(1); 95]].concat());
     }
 }

@@ -52,3 +52,52 @@ fn sites_that_disagree_on_what_is_harmless_are_told() {
         "{error}"
     );
 }
+
+#[test]
+fn a_site_that_files_its_defects_as_noise_is_named_and_outvoted() {
+    let harness = Harness::new(1, 3);
+    std::fs::remove_dir_all(harness.path("data")).unwrap();
+    harness.run("synth data --balanced 8");
+    for class in ["corona", "floating", "particle", "void"] {
+        let site = harness.path("data/site-3");
+        for file in std::fs::read_dir(site.join(class)).unwrap().map(Result::unwrap) {
+            let name = format!("noise/{class}-{}", file.file_name().display());
+            std::fs::rename(file.path(), site.join(name)).unwrap();
+        }
+        std::fs::remove_dir(site.join(class)).unwrap();
+    }
+    let mut hub = harness.start(
+        "hub",
+        "fleet serve fleet --out hub --wait 900 --set downstream.rounds=90 --set data.holdout=0",
+    );
+    let mut sites = [1, 2, 3].map(|number| harness.join(number, "--threads 1"));
+    harness.succeed(sites.iter_mut().chain([&mut hub]));
+
+    let status = harness.status().unwrap();
+    let named = [0, 1, 2].map(|at| status["sites"][at]["outvoted"] == true);
+    assert!(named == [false, false, true] && status["sites"][2]["contradicts"] == true, "{status}");
+    assert!(hub.log().contains("site \"site-3\": the other sites"), "{}", hub.log());
+    let rows = harness.run("diagnose hub data/site-1 --json --device cpu");
+    let found = rows.matches("\"verdict\":\"defect\"").count();
+    assert!((29..=32).contains(&found), "{found} of 32 defects: {rows}");
+}
+
+#[test]
+fn sites_of_which_none_has_a_harmless_class_are_asked_which_classes_are_defects() {
+    let harness = Harness::new(1, 2);
+    let (_hub, bundles) =
+        (harness.serve([0, 9], "--wait 900"), [1, 2].map(|n| bundle(&harness, n)));
+    let site = |at: usize, class: &str| {
+        let mut site = Synthetic::new(&bundles[at]);
+        (site.offer.classes, site.offer.harmless) = (vec![class.into()], Vec::new());
+        site
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| site(0, "corona").next().unwrap());
+        let mut second = site(1, "hum");
+        let error = second.uplink.next_ticket(&second.offer).unwrap_err().to_string();
+        second.offer.harmless = vec!["hum".into()];
+        assert_eq!(second.next().unwrap().classes, ["corona", "hum"]);
+        assert!(error.contains("no site has a harmless class") && error.contains("hum"), "{error}");
+    });
+}

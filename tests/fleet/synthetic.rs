@@ -47,6 +47,7 @@ impl<'a> Synthetic<'a> {
     pub fn next(&mut self) -> Option<Header> {
         let (ticket, classes) = self.uplink.next_ticket(&self.offer).unwrap();
         Some(Header {
+            outvoted: false,
             run: self.uplink.run.clone()?,
             ticket: ticket?,
             classes,

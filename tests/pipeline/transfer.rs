@@ -37,10 +37,12 @@ fn sites_with_one_class_each_teach_a_class_that_the_built_in_model_lacks() {
 #[test]
 fn a_model_of_known_defects_alone_still_knows_noise() {
     let place = one_class_a_site(&[("corona", "corona"), ("floating", "floating")]);
+    place.write("data/dataset.toml", "harmless = []");
     place.train(&usual(""), "run");
     place.record("quiet/#.npy", "noise", 1);
     let found = json(place.ssafl("diagnose run quiet --json --device cpu").assert().success());
     assert_eq!(found[0]["class"], "noise");
+    assert!(found[0]["defect_probability"].as_f64() < Some(0.5), "{found}");
 }
 
 #[test]
@@ -91,4 +93,29 @@ fn corrected_sites_resume_exactly_and_train_alike_on_both_executors() {
         epsilon = 1e-4,
         max_relative = 1e-2
     );
+}
+
+#[test]
+fn a_site_that_files_its_defects_as_noise_is_named_and_outvoted() {
+    let place = Place::with_sites(&[]);
+    for class in ["corona", "floating", "noise"] {
+        for site in ["a", "b"] {
+            place.record(&format!("data/{site}/{class}/#.npy"), class, 20);
+        }
+        place.record(&format!("data/careless/noise/{class}-#.npy"), class, 20);
+        place.record(&format!("new/{class}/#.npy"), class, 4);
+    }
+    let model = place.train(&usual("downstream.rounds = 90"), "run");
+    let named = place.metrics("run").into_iter().filter(|line| line["outvoted"] == true);
+    let named: Vec<_> = named.map(|line| line["site"].clone()).collect();
+    assert!(named.len() >= 10 && named.iter().all(|site| site == "careless"), "{named:?}");
+    let report = std::fs::read_to_string(place.path("run/report.html")).unwrap();
+    assert!(report.contains("Site careless: the other sites"));
+    assert!(model.description["encoding"]["quiet"]["top"][1].as_u64() < Some(40));
+
+    let found = json(place.ssafl("diagnose run new --json --device cpu").assert().success());
+    for row in found.as_array().unwrap() {
+        assert!(row["file"].as_str().unwrap().contains(row["class"].as_str().unwrap()), "{row}");
+        assert_eq!(row["verdict"] == "defect", row["class"] != "noise", "{row}");
+    }
 }

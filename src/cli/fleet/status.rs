@@ -3,6 +3,7 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
+use crate::federation::{CONTRADICTS, OUTVOTED};
 use crate::fleet::Status;
 use indicatif::HumanDuration;
 
@@ -41,7 +42,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             "{name:width$}  {contact:>12}  {updates:7}  {staleness:>9}  {share:5.1}%  {has}"
         )?;
         if site.contradicts {
-            writeln!(out, "  {}", crate::federation::CONTRADICTS)?;
+            writeln!(out, "  {}", if site.outvoted { OUTVOTED } else { CONTRADICTS })?;
         }
         if let Some(cause) = &site.last_refusal {
             writeln!(out, "  {} refused, the last because {}", site.refused, printable(cause))?;

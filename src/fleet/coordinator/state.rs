@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Input;
 use crate::data::encoding::{Encoding, Quiet};
-use crate::diagnose::{Description, usual_harmless};
+use crate::diagnose::{Description, check_harmless, usual_harmless};
+use crate::error::Error;
 use crate::federation::{Aggregator, Phase, RecentLoss, Update};
 use crate::fleet::protocol::{Id, MOST_CLASSES, Offer, Receipt, Refusal, Stage, Ticket};
 use crate::run::{InputKind, Settings};
@@ -59,6 +60,12 @@ pub struct Member {
     pub staleness: Option<usize>,
     #[serde(default)]
     pub loss: RecentLoss,
+    /// It has left out labels that the other sites contradict.
+    #[serde(default)]
+    pub outvoted: bool,
+    /// What its harmless recordings are like.
+    #[serde(default)]
+    pub quiet: Option<Quiet>,
     pub refused: usize,
     pub last_refusal: Option<String>,
     /// Its sums are in the store.
@@ -112,13 +119,28 @@ impl CoordinatorState {
 
     /// Of the final model.
     pub fn describe(&self, settings: &Settings) -> Description {
-        let Offer { input, kinds, classes, scales, mut harmless, defects, quiet } =
-            self.model.clone().expect("a site is ready");
-        unite(&mut harmless, usual_harmless());
-        harmless.retain(|class| !defects.contains(class));
+        let model = self.model.clone().expect("a site is ready");
+        let (harmless, Offer { input, kinds, classes, scales, .. }) = (harmless(&model), model);
         let mut encoding = Encoding::of_scales(scales);
-        encoding.quiet = quiet;
+        let trusted = self.members.values().filter(|member| !member.outvoted);
+        encoding.quiet = trusted.filter_map(|member| member.quiet).reduce(Quiet::merge);
         Description { harmless, ..Description::new(settings, input, kinds, encoding, classes) }
+    }
+
+    /// Refuses those of `classes` that no site has called harmless or a defect, if the run has no
+    /// harmless class.
+    pub fn check_harmless(&self, classes: &[String]) -> Result<(), Refusal> {
+        let Some(model) = &self.model else { return Ok(()) };
+        if harmless(model).iter().any(|class| model.classes.contains(class)) {
+            return Ok(());
+        }
+        let unstated = classes.iter().filter(|class| !model.defects.contains(class));
+        match check_harmless(&unstated.cloned().collect::<Vec<_>>(), &[]) {
+            Err(Error::Invalid { cause, hint }) => {
+                Err(Refusal::new(format!("no site has a harmless class, and {cause}"), &hint))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Adds what a site has to what the model must take, or says why it does not fit.
@@ -129,7 +151,12 @@ impl CoordinatorState {
             }
             input => settings.prpd_input() == Some(input),
         };
-        let first = || Offer { classes: self.classes.clone(), scales: Vec::new(), ..offer.clone() };
+        let first = || Offer {
+            classes: self.classes.clone(),
+            scales: Vec::new(),
+            quiet: None,
+            ..offer.clone()
+        };
         let mut model = self.model.clone().unwrap_or_else(first);
         if !fitting_input || offer.input != model.input {
             let cause = format!(
@@ -171,7 +198,7 @@ impl CoordinatorState {
         }
         unite(&mut model.classes, offer.classes);
         unite(&mut model.kinds, offer.kinds);
-        model.quiet = model.quiet.into_iter().chain(offer.quiet).reduce(Quiet::merge);
+
         for scale in offer.scales {
             if model.scales.len() < MOST_SCALES && !model.scales.contains(&scale) {
                 model.scales.push(scale);
@@ -184,6 +211,14 @@ impl CoordinatorState {
         self.model = Some(model);
         Ok(())
     }
+}
+
+/// The names that are harmless in a run whose sites' offers add up to `model`.
+fn harmless(model: &Offer) -> Vec<String> {
+    let mut harmless = usual_harmless();
+    unite(&mut harmless, model.harmless.clone());
+    harmless.retain(|class| !model.defects.contains(class));
+    harmless
 }
 
 fn unite<T: Ord>(all: &mut Vec<T>, more: Vec<T>) {

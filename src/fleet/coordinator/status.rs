@@ -45,6 +45,9 @@ pub struct SiteStatus {
     /// Whether its labels seem to contradict the other sites'.
     #[serde(default)]
     pub contradicts: bool,
+    /// Whether it has therefore left some out.
+    #[serde(default)]
+    pub outvoted: bool,
     pub refused: usize,
     pub last_refusal: Option<String>,
     pub has_final_model: bool,
@@ -70,7 +73,9 @@ impl Status {
             updates: member.updates,
             staleness: member.staleness,
             share: if total > 0.0 { member.weight / total } else { 0.0 },
-            contradicts: member.loss.contradicts(state.members.values().map(|it| it.loss)),
+            outvoted: member.outvoted,
+            contradicts: member.outvoted
+                || member.loss.contradicts(state.members.values().map(|it| it.loss)),
             refused: member.refused,
             last_refusal: member.last_refusal,
             has_final_model: member.has_model,

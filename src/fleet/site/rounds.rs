@@ -74,7 +74,8 @@ impl<'a> Rounds<'a> {
             return if asked_again { Err(self.gone()) } else { Ok(()) };
         };
         know_own_files(&mut model, job);
-        let file = job.calibrator().sums(&model, None)?.into_file();
+        let sums = job.calibrator(&job.outvoted_sites()).sums(&model, None)?;
+        let file = sums.into_file(job.settings.verdict);
         job.watcher.begin("waiting", 0);
         self.uplink.upload(&id, &file, &[])?;
         self.await_receipt(&id, &file, true)
@@ -167,6 +168,7 @@ impl<'a> Rounds<'a> {
                 classes: job.data.classes.clone(),
                 steps,
                 loss,
+                outvoted: site.all[0].is_outvoted(),
             };
             let file = difference::encode(&header, &base, &site.weights(0)?);
             self.state.hold(phase, &ticket.id, &file)?;

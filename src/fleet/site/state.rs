@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::federation::{Phase, SiteProgress, Sites, Update};
+use crate::federation::{Examinations, Phase, SiteProgress, Sites, Update};
 use crate::files;
 use crate::fleet::disk;
 use crate::fleet::protocol::{Id, Published, Receipt};
@@ -132,6 +132,9 @@ impl<'a> SiteState<'a> {
         }
         // The moments may be some rounds old, but no round's batches should come twice.
         site.all[0].progress.rounds = self.record.rounds[site.phase as usize];
+        if self.record.included.iter().any(|update| update.outvoted) {
+            site.all[0].progress.examinations = Examinations::FAILED;
+        }
         Ok(())
     }
 

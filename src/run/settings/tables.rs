@@ -74,6 +74,7 @@ pub struct Transfer {
     pub simulated: usize,
     pub drift_correction: f32,
     pub label_propagation: bool,
+    pub anchors: bool,
 }
 
 /// For the downstream phase, where the whole network trains. The stages are shares of its rounds.

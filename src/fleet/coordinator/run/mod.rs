@@ -118,6 +118,9 @@ impl<'a> Run<'a> {
             Stage::Gathering if classes.len() < 2 => {
                 format!("labelled recordings of two classes; so far the sites have {classes:?}")
             }
+            Stage::Gathering if self.state.check_harmless(&classes).is_err() => format!(
+                "a site with a harmless class, or whose dataset.toml says which of {classes:?} are harmless"
+            ),
             Stage::Gathering => format!("{sites} to join"),
             Stage::Finished => format!(
                 "{sites} to fetch the final model; it is safe to stop, as a resumed run offers it again"

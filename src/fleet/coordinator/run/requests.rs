@@ -107,14 +107,23 @@ impl Run<'_> {
     }
 
     fn turn(&mut self, site: &Id, offer: Offer, process: Id) -> Result<Result<Turn, Refusal>> {
-        let labelled = !offer.classes.is_empty();
+        let (labelled, own, quiet) =
+            (!offer.classes.is_empty(), offer.classes.clone(), offer.quiet);
         if let Err(refusal) = self.state.admit(offer, self.options.settings) {
             return Ok(Err(refusal));
         }
+        self.state.member(site).quiet = quiet;
         if self.state.member(site).labelled.replace(labelled).is_none() {
             self.options.watcher.note(format!("site {:?} has joined", self.fleet.sites[site]));
             self.latest_ready = Instant::now();
             self.commit()?;
+        }
+        // Until all are there, another site may bring the harmless class.
+        if self.state.stage == Stage::Gathering
+            && self.awaited().is_empty()
+            && let Err(refusal) = self.state.check_harmless(&own)
+        {
+            return Ok(Err(refusal));
         }
         let classes = self.state.model_classes();
         Ok(Ok(match self.state.stage.phase() {

@@ -15,6 +15,7 @@ impl<'a> Run<'a> {
         let mut classes = self.state.model_classes();
         if self.state.stage != Stage::Gathering
             || classes.len() < 2
+            || self.state.check_harmless(&classes).is_err()
             || !(self.awaited().is_empty() || self.latest_ready.elapsed() >= self.options.wait)
         {
             return Ok(());

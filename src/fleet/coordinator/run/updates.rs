@@ -7,10 +7,10 @@ use async_nats::HeaderMap;
 
 use super::Run;
 use crate::error::Result;
-use crate::federation::{Phase, Update};
+use crate::federation::{OUTVOTED, Phase, Update};
 use crate::files::{self, cannot_write};
 use crate::fleet::coordinator::state::{Record, now};
-use crate::fleet::difference::Difference;
+use crate::fleet::difference::{Difference, Header};
 use crate::fleet::protocol::{
     CHUNK, ChunkHeader, Id, MOST_CHUNKS, Published, Receipt, Stage, Ticket,
 };
@@ -60,11 +60,11 @@ impl Run<'_> {
             return self.pass_over(site);
         };
         match self.check(&ticket, &bytes, base) {
-            Ok((weights, loss)) => {
+            Ok((weights, header)) => {
                 if self.state.keep_updates {
                     files::replace(&self.store.kept_update(&ticket.id), &bytes)?;
                 }
-                self.apply((site, name), ticket, &weights, loss)
+                self.apply((site, name), ticket, &weights, &header)
             }
             Err(cause) => self.refuse(site, cause),
         }
@@ -82,13 +82,13 @@ impl Run<'_> {
         self.commit()
     }
 
-    /// The site's weights and its loss, or the cause for refusing them.
+    /// The site's weights and its header, or the cause for refusing them.
     fn check(
         &self,
         ticket: &Ticket,
         bytes: &[u8],
         base: Weights,
-    ) -> Result<(Weights, f32), String> {
+    ) -> Result<(Weights, Header), String> {
         let difference = Difference::parse(bytes)?;
         let header = &difference.header;
         if header.run != self.state.run {
@@ -101,7 +101,7 @@ impl Run<'_> {
             return Err("it was trained on another class list".into());
         }
         let rate = ticket.phase.learning_rate(self.options.settings, ticket.base);
-        Ok((difference.add_to(base, rate)?, header.loss))
+        Ok((difference.add_to(base, rate)?, header.clone()))
     }
 
     fn apply(
@@ -109,7 +109,7 @@ impl Run<'_> {
         (site, name): (&Id, String),
         ticket: Ticket,
         weights: &Weights,
-        loss: f32,
+        &Header { loss, outvoted, .. }: &Header,
     ) -> Result<()> {
         let Ticket { id, phase, base } = ticket;
         let server = self.server.as_mut().expect("tickets are open only in a phase");
@@ -122,7 +122,19 @@ impl Run<'_> {
 
         let (round, sites) = (server.aggregator.version(), server.aggregator.sites());
         let time = now() - self.state.began;
-        let update = Update { phase, round, site: name, time, loss, staleness, alpha: Some(alpha) };
+        if outvoted && !std::mem::replace(&mut member.outvoted, true) {
+            self.options.watcher.warn(format!("site {name:?}: {OUTVOTED}"));
+        }
+        let update = Update {
+            phase,
+            round,
+            site: name,
+            time,
+            loss,
+            staleness,
+            alpha: Some(alpha),
+            outvoted,
+        };
         member.close_ticket(Receipt::Included(update.clone()));
         member.updates += 1;
         member.weight += 1.0 - alpha;
