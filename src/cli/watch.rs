@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::answers::{Answer, ModelArgs};
+use super::answers::{Answer, ModelArgs, bracketed};
 use super::console::watched;
 use super::device;
 use super::text::{one_line, printable};
@@ -86,6 +86,7 @@ pub fn run(args: Args, device: &device::Device) -> Result<()> {
     watched(|watcher| model.watch(&device, &watch, watcher, print))?
 }
 
-fn event_line(SensorEvent { event, group, date, reason, .. }: &SensorEvent) -> String {
-    format!("{}: {group} at {date}: {reason}", event.name())
+fn event_line(found @ SensorEvent { event, group, date, reason, .. }: &SensorEvent) -> String {
+    let learned = bracketed(found.learned_from.map(|from| from.to_string()));
+    format!("{}: {group} at {date}: {reason}{learned}", event.name())
 }

@@ -3,7 +3,7 @@
 use itertools::{Itertools, iproduct};
 
 use super::calibration::{Calibration, defect_probability};
-use super::diagnosis::{Case, Diagnosis, Evidence};
+use super::diagnosis::{Case, Diagnosis, Evidence, Verdict};
 use super::model::{Description, TrainedModel};
 use super::novelty::Familiarity;
 use super::remarks::Remarks;
@@ -106,7 +106,11 @@ impl Diagnoser {
     ) -> Result<(), E> {
         watcher.begin("diagnosing", entries.len());
         let mut remarks = Remarks::default();
-        let mut remarked = |entry: &Entry, result: Result<Diagnosis>| {
+        let mut remarked = |entry: &Entry, mut result: Result<Diagnosis>| {
+            // Callers keep many diagnoses, and a report draws only these from their thumbnails.
+            for sure in result.iter_mut().filter(|one| one.verdict != Verdict::Review) {
+                sure.evidence.thumbnail.shades = Vec::new();
+            }
             let warning = result.as_ref().ok().and_then(|one| one.warning.as_deref());
             remarks.add(&entry.source.name(), warning);
             found(entry, result)

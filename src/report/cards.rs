@@ -13,6 +13,8 @@ use crate::data::encoding::{Cluster, read_in_chunks};
 use crate::data::{DataError, Reading, Source};
 use crate::diagnose::{Case, Diagnosis, Sensor, Verdict};
 
+const SURE_OF_THE_CLASS: f32 = 0.7;
+
 /// A sensor with the recording on which its verdict rests, or a recording alone.
 pub struct Subject<'a> {
     pub case: &'a Case,
@@ -89,7 +91,7 @@ impl Subject<'_> {
 
     /// What it means, and the next step.
     fn advice(&self) -> [String; 2] {
-        let Diagnosis { class, reason, .. } = &self.case.diagnosis;
+        let Diagnosis { class, confidence, reason, .. } = &self.case.diagnosis;
         let reason = self.sensor.map_or(reason, |one| &one.reason).as_deref().map(sentence);
         let (meaning, next_step) = match (self.verdict(), advice(class)) {
             (Verdict::Defect, Some(known)) => (Some(known.meaning), known.next_step),
@@ -108,7 +110,9 @@ impl Subject<'_> {
                 "Go on with the usual monitoring.",
             ),
         };
-        [meaning.into_iter().chain(reason.as_deref()).join(" "), next_step.into()]
+        let is_unsure = self.verdict() == Verdict::Defect && *confidence < SURE_OF_THE_CLASS;
+        let doubt = is_unsure.then_some("It may be another kind of defect.");
+        [meaning.into_iter().chain(doubt).chain(reason.as_deref()).join(" "), next_step.into()]
     }
 
     fn figures(&self) -> Vec<(String, String)> {

@@ -30,7 +30,9 @@ impl Experience {
     pub fn of_class(&self, class: &str) -> String {
         let others = if self.is_of_one_site { ", and from the fleet's other sites" } else { "" };
         match self.sites.get(&Some(class.into())) {
-            _ if self.is_simulation => "The model learned from simulation.".into(),
+            _ if self.is_simulation => {
+                "The model learned from simulation, so confirm a finding in another way.".into()
+            }
             Some(sites) => format!(
                 "The model learned {class} from {} at {}{others}.",
                 counted(sites.len(), "labelled recording"),

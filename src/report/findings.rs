@@ -31,12 +31,13 @@ fn with_verdict(cases: &[Case], verdict: Verdict) -> usize {
 pub fn summary(cases: &[Case], sensors: &[Sensor], day: Day) -> Section {
     let warnings = cases.iter().filter_map(|case| case.diagnosis.warning.as_ref()).unique();
     let warnings = warnings.map(|warning| format!("Some file {warning}."));
-    let recordings = counted(cases.len(), "recording");
+
     if sensors.is_empty() {
         let counts = Verdict::ALL.map(|verdict| (verdict.name(), with_verdict(cases, verdict)));
         let note = "The recordings name no sensors, so each is judged on its own.";
-        return (Section::new("Summary", note).with(Block::Tiles, tiles(counts, &recordings)))
-            .with(Block::Lines, warnings);
+        return (Section::new("Summary", note)
+            .with(Block::Tiles, tiles(counts, &counted(cases.len(), "recording"))))
+        .with(Block::Lines, warnings);
     }
     let count = |verdict, also: fn(&Sensor) -> bool| {
         sensors.iter().filter(|one| one.verdict == verdict && also(one)).count()
@@ -48,6 +49,7 @@ pub fn summary(cases: &[Case], sensors: &[Sensor], day: Day) -> Section {
         ("silent", sensors.iter().filter(|one| one.silent_days.is_some()).count()),
         ("no_defect", count(Verdict::NoDefect, |_| true)),
     ];
+    let recordings = counted(sensors.iter().map(|one| one.recordings).sum(), "recording");
     let mut note = format!("The state on {day}, from {recordings}.");
     if let Some(latest) = sensors.iter().filter_map(|one| one.last_date.as_ref()).max() {
         note += &format!(" The latest is of {}.", latest.replace('T', " "));

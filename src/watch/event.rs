@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::data::Entry;
-use crate::diagnose::{Diagnosis, Verdict};
+use crate::diagnose::{Diagnosis, LearnedFrom, Verdict};
 use crate::error::Result;
 
 /// After a crash, the last few may come again, with the ids that they had.
@@ -35,7 +35,7 @@ pub enum Change {
     LeavesDefect,
     /// Its defect's peak or pulse rate has doubled.
     ActivityRises,
-    /// Its files have stopped.
+    /// Its files have stopped, or are blank.
     FallsSilent,
     /// They come again.
     RecordsAgain,
@@ -71,6 +71,9 @@ pub struct SensorEvent {
     pub file: String,
     /// The id of that recording's answer.
     pub answer: String,
+    /// Absent if the model learned from recordings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learned_from: Option<LearnedFrom>,
 }
 
 /// The same on every machine and in every release.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::event::{Change, SensorEvent, id};
 use super::store::{Changes, Store};
 use crate::data::folded;
-use crate::diagnose::{Condition, Diagnosis, Rise, Verdict, local_time, median};
+use crate::diagnose::{Condition, Diagnosis, LearnedFrom, Rise, Verdict, local_time, median};
 use crate::error::Result;
 
 /// A sensor is silent after so many of its usual intervals, but not within the shortest time.
@@ -37,11 +37,12 @@ struct Sensor {
     condition: Condition,
     /// Of its latest defect.
     class: Option<String>,
-    /// Of the recording that came last, as are the next three.
+    /// Of the recording that came last, as are the next four.
     verdict: Verdict,
     file: String,
     answer: String,
     cycles: Option<usize>,
+    learned_from: Option<LearnedFrom>,
     last_heard: SystemTime,
     /// Between its latest deliveries. It may record every minute, and deliver once a day.
     intervals: Vec<Duration>,
@@ -73,11 +74,16 @@ impl Sensors {
         (sensor.verdict, sensor.cycles) = (diagnosis.verdict, diagnosis.evidence.profile.cycles);
         (sensor.file, sensor.answer) = (heard.file.clone(), heard.answer.into());
         let away = now.duration_since(sensor.last_heard).unwrap_or_default();
-        if away > ONE_DELIVERY {
-            sensor.intervals.insert(0, away);
-            sensor.intervals.truncate(INTERVALS_KEPT);
+        sensor.learned_from = diagnosis.learned_from;
+        // A dead sensor's recorder may well go on writing files.
+        let is_alive = !diagnosis.evidence.blank;
+        if is_alive {
+            if away > ONE_DELIVERY {
+                sensor.intervals.insert(0, away);
+                sensor.intervals.truncate(INTERVALS_KEPT);
+            }
+            sensor.last_heard = now;
         }
-        sensor.last_heard = now;
 
         let before = sensor.condition.defect();
         let rise = sensor.condition.observe(*recorded, diagnosis);
@@ -85,7 +91,7 @@ impl Sensors {
         if after.is_some() && after != before {
             sensor.class = Some(diagnosis.class.clone());
         }
-        let back = std::mem::take(&mut sensor.is_silent)
+        let back = (is_alive && std::mem::take(&mut sensor.is_silent))
             .then(|| (Change::RecordsAgain, format!("a file has come after {}", span(away))));
         let change = match (before, after) {
             (None, Some(_)) => Some((Change::EntersDefect, what_is_found(diagnosis))),
@@ -108,7 +114,7 @@ impl Sensors {
             if away > limit.unwrap_or(SHORTEST_SILENCE) && (limit.is_some() || sensor.is_late(away))
             {
                 sensor.is_silent = true;
-                let reason = format!("no file has come for {}", span(away));
+                let reason = format!("no usable file has come for {}", span(away));
                 self.events.push(sensor.event(Change::FallsSilent, local_time(now), reason));
                 self.changed.insert(key.clone());
             }
@@ -136,6 +142,7 @@ impl Sensor {
             file: String::new(),
             answer: String::new(),
             cycles: None,
+            learned_from: None,
             last_heard: now,
             intervals: Vec::new(),
             is_silent: false,
@@ -165,6 +172,7 @@ impl Sensor {
             reason,
             file: self.file.clone(),
             answer: self.answer.clone(),
+            learned_from: self.learned_from,
         }
     }
 }

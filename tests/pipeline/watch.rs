@@ -190,14 +190,17 @@ fn the_alarm_program_gets_each_event_as_text_until_it_succeeds() {
         [&entered["event"], &entered["group"], &entered["class"]],
         ["enters_defect", sensor, "floating"]
     );
-    assert_eq!(entered["answer"], answer["id"]);
+    assert!(entered["answer"] == answer["id"] && entered["learned_from"] == "simulation");
     watch.await_log("tried again");
     drop(watch);
 
     place.write("works", "");
     let watch = place.start_watch("--on-alarm ./alarm --settle 0.05 --silent-after 0.3");
     let silent = watch.next();
-    place.arrive(&format!("in/{sensor}/2.npy"), &recording(4));
+    let blank = Sequence { levels: vec![0; 3600 * 128], ..recording(0) };
+    place.arrive(&format!("in/{sensor}/2.npy"), &blank);
+    assert_eq!(watch.next()["verdict"], "review");
+    place.arrive(&format!("in/{sensor}/3.npy"), &recording(4));
     let (_, again) = (watch.next(), watch.next());
     assert_eq!([&silent["event"], &again["event"]], ["falls_silent", "records_again"]);
     (0..3).for_each(|_| watch.await_log("sent"));

@@ -88,7 +88,11 @@ pub fn run(args: Args, device: &crate::cli::device::Device) -> Result<()> {
             rows.push(&answer, answer.line())?;
         }
         errors.extend(answer.error);
-        let kept = result.ok().filter(|_| by_group || args.report.is_some());
+        let mut kept = result.ok().filter(|_| by_group || args.report.is_some());
+        // Only a report compares recordings, and the features are most of a diagnosis's memory.
+        kept.iter_mut()
+            .filter(|_| args.report.is_none())
+            .for_each(|one| one.evidence.features = Vec::new());
         cases.extend(kept.map(|diagnosis| Case { entry: entry.clone(), diagnosis }));
         anyhow::Ok(())
     };
