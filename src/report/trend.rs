@@ -71,10 +71,11 @@ fn dots(title: String, points: &[(DateTime, f64, Verdict)]) -> Option<Chart> {
 /// Round times from `first` to `last`, at the finest step that gives few enough.
 fn ticks(first: DateTime, last: DateTime) -> Vec<(DateTime, String)> {
     let (day, year) = (first.start_of_day(), first.first_of_year().start_of_day());
-    let steps: [(&[i64], Unit, _, _); 4] = [
+    let steps: [(&[i64], Unit, _, _); 5] = [
         (&[1, 2, 5, 10, 20, 30, 60, 120, 180, 360], ToSpan::minutes, day, "%H:%M"),
         (&[1, 2, 4, 7, 14], ToSpan::days, day, "%-d %b"),
-        (&[1, 2, 3, 6], ToSpan::months, year, "%b %Y"),
+        (&[1, 2, 3], ToSpan::months, year, "%b"),
+        (&[6], ToSpan::months, year, "%Y-%m"),
         (&[1, 2, 5, 10, 50], ToSpan::years, year, "%Y"),
     ];
     let at_step = |step: Span, start: DateTime, format: &str| {

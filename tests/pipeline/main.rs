@@ -74,11 +74,12 @@ struct Stored {
 }
 
 /// Noise is weak pulses at any phase; corona is strong ones in a quarter of the cycle; and
-/// floating is stronger ones in both half-cycles.
+/// floating is stronger ones in both half-cycles. A ramp is like none of them.
 fn write_recording(path: &Path, class: &str, random: &mut Random) {
     let level = |cell: usize| match class {
         "corona" if cell % 32 < 8 && random.unit() < 0.3 => random.between(100.0, 160.0) as u8,
         "floating" if cell % 16 < 6 && random.unit() < 0.8 => random.between(40.0, 250.0) as u8,
+        "ramp" if random.unit() < 0.8 => (20 + cell % 32 * 7 + random.below(8)) as u8,
         _ if random.unit() < 0.05 => random.between(1.0, 12.0) as u8,
         _ => 0,
     };

@@ -40,19 +40,16 @@ fn verdicts_can_be_acted_on() {
 }
 
 fn known_classes_get_verdicts_and_a_new_one_is_for_review(place: &Place) {
-    for (folder, class) in [("corona", "corona"), ("hum", "noise"), ("floating", "floating")] {
+    for (folder, class) in [("corona", "corona"), ("hum", "noise"), ("ramp", "ramp")] {
         place.record(&format!("new/{folder}/#.npy"), class, 40);
     }
-    let [corona, hum, floating] =
-        ["corona", "hum", "floating"].map(|class| diagnosed(place, &format!("run new/{class}")));
+    let [corona, hum, ramp] =
+        ["corona", "hum", "ramp"].map(|class| diagnosed(place, &format!("run new/{class}")));
     assert!(count(&corona, "verdict", "defect") >= 34 && count(&hum, "verdict", "no_defect") >= 34);
-    assert_eq!(
-        [count(&floating, "unfamiliar", true), count(&floating, "verdict", "review")],
-        [40; 2]
-    );
+    assert_eq!([count(&ramp, "unfamiliar", true), count(&ramp, "verdict", "review")], [40; 2]);
 
     let scores = json(place.ssafl("evaluate run new --json --device cpu").assert().success());
-    let reviews = [&corona, &hum, &floating].map(|answers| count(answers, "verdict", "review"));
+    let reviews = [&corona, &hum, &ramp].map(|answers| count(answers, "verdict", "review"));
     assert_eq!(scores["rates"]["review"]["count"], reviews.iter().sum::<usize>());
     assert_eq!([&scores["missed_defects"], &scores["rates"]["missed_defects"]["of"]], [0, 80]);
     assert_eq!([&scores["false_alarms"], &scores["rates"]["false_alarms"]["of"]], [0, 40]);
@@ -64,8 +61,9 @@ fn probabilities_follow_from_the_description(place: &Place) {
     let (calibration, shifts) =
         (&description["calibrations"][0], description["phase_shifts"].as_array().unwrap());
     assert_eq!((&calibration["recordings"], shifts.len()), (&20.into(), 8));
+    place.record("floating-#.npy", "floating", 1);
     let log_odds = |run: &str| {
-        let found = &diagnosed(place, &format!("{run} new/floating/10.npy"))[0]["probabilities"];
+        let found = &diagnosed(place, &format!("{run} floating-10.npy"))[0]["probabilities"];
         (found["corona"].as_f64().unwrap() / found["hum"].as_f64().unwrap()).ln()
     };
     let uncalibrated = |shift: &Value| {
