@@ -16,19 +16,21 @@ use ssafl::wgpu::{Features, Limits};
 
 const FAMILIES: [KernelFamily; 2] = [KernelFamily::Gpu, KernelFamily::Software];
 
-fn open(family: KernelFamily, limits: Limits) -> Gpu {
+fn open(family: KernelFamily, limits: Limits, features: Features) -> Gpu {
     let options = GpuOptions {
         family,
         limits: Some(limits),
-        features: Some(Features::empty()),
+        features: Some(features),
         ..GpuOptions::default()
     };
     Gpu::open(find_adapter(None).unwrap(), options).unwrap()
 }
 
-/// One device for each variant, with WebGPU's default limits and no optional feature.
-static GPUS: LazyLock<[Gpu; 2]> =
-    LazyLock::new(|| FAMILIES.map(|family| open(family, Limits::default())));
+/// One device for each variant, with WebGPU's default limits. The software family moves pairs
+/// where it can; the tests of split batches run it without.
+static GPUS: LazyLock<[Gpu; 2]> = LazyLock::new(|| {
+    FAMILIES.map(|family| open(family, Limits::default(), Features::SHADER_INT64))
+});
 
 fn executors() -> [&'static dyn Executor; 3] {
     [&GPUS[0], &GPUS[1], &Cpu]

@@ -1,7 +1,7 @@
 //! Every case, in both variants, whole and split.
 
 use ssafl::kernels::{Case, Contents, Cpu, Executor, KernelFamily, Op};
-use ssafl::wgpu::Limits;
+use ssafl::wgpu::{Features, Limits};
 
 use crate::oracle::Oracle;
 use crate::{GPUS, open, relative_error};
@@ -48,7 +48,7 @@ fn split_and_folded(family: KernelFamily) {
         max_compute_workgroups_per_dimension: 11,
         ..Limits::default()
     };
-    let gpu = open(family, limits);
+    let gpu = open(family, limits, Features::empty());
     let (mut split, mut folded) = (0, 0);
     for case in Case::table() {
         let plan = gpu.plan(&case.graph, case.capacity()).unwrap();

@@ -3,7 +3,7 @@
 
 use approx::assert_relative_eq;
 use ssafl::kernels::*;
-use ssafl::wgpu::Limits;
+use ssafl::wgpu::{Features, Limits};
 
 use crate::table::check;
 use crate::{FAMILIES, executors, open};
@@ -123,7 +123,7 @@ fn softmax_takes_extreme_logits_and_ignores_its_padding() {
 
 #[test]
 fn each_run_sees_its_own_alpha_and_an_aliased_bank_is_refused() {
-    let gpu = open(FAMILIES[0], Limits::default());
+    let gpu = open(FAMILIES[0], Limits::default(), Features::empty());
     let mut graph = Graph::default();
     let op = Op::Mix {
         global: graph.param_buffer(4),
@@ -158,7 +158,7 @@ fn devices_open_from_many_threads() {
 #[test]
 fn a_short_batch_compiles_nothing() {
     let case = Case::table().into_iter().find(|case| case.name.starts_with("block")).unwrap();
-    let gpu = open(FAMILIES[0], Limits::default());
+    let gpu = open(FAMILIES[0], Limits::default(), Features::empty());
     let param_buffers: Vec<_> =
         case.param_buffers.iter().map(|param_buffer| gpu.upload(param_buffer).unwrap()).collect();
     let mut program = gpu

@@ -102,7 +102,7 @@ fn stem_at(sample: i32, at: Spot, vec4_index: i32) -> vec4f {
         let across = 2 * at.across + t % 3 - 1;
         let inside = within(row, p.picture_height) & within(across, p.picture_width);
         let value = picture[select(0, (sample * p.picture_height + row) * p.picture_width + across, inside)];
-        sum = fma(vec4f(select(0.0, value, inside)), weights[p.expand.weights + t * p.vec4s + vec4_index], sum);
+        sum = fma(vec4f(select(0.0, value, inside)), weight(p.expand.weights + t * p.vec4s + vec4_index), sum);
     }
     return sum;
 }
@@ -168,7 +168,7 @@ fn slide_by_rows(corner: Corner, vec4_index: i32) -> array<V, TILE_H * TILE_W> {
     for (var i = 0; i < no_unroll(SIZE); i++) {
         var taps: array<V, SIZE>;
         for (var j = 0; j < SIZE; j++) {
-            taps[j] = weights[p.depthwise.weights + (i * SIZE + j) * p.vec4s + vec4_index];
+            taps[j] = weight(p.depthwise.weights + (i * SIZE + j) * p.vec4s + vec4_index);
         }
         for (var r = 0; r < TILE_H; r++) {
             for (var j = 0; j < PATCH_W; j++) {

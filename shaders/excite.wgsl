@@ -42,7 +42,7 @@ const_assert WORKGROUP_MEMORY >= 2 * WORKGROUP;
 fn linear(local_index: i32, layer: Linear, inputs: i32, outputs: i32) -> vec4f {
     let reduction = min(WORKGROUP / outputs, inputs);
     let vec4_index = remainder(local_index, outputs);
-    let bias = weights[layer.bias + vec4_index];
+    let bias = weight(layer.bias + vec4_index);
     var sum = vec4f();
     workgroupBarrier();
     for (var first = quotient(local_index, outputs); first < inputs; first += UNROLL * reduction) {

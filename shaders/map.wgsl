@@ -53,7 +53,7 @@ fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index)
             values[u] = share;
             extras[u] = load_extras(index);
             if INPUT {
-                values[u] += ungated(V(x[index]), affine) * opening;
+                values[u] += ungated(UNPACK(x[index]), affine) * opening;
             }
             if DROPOUT {
                 let seed = seeds[sample];

@@ -74,7 +74,7 @@ fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index)
                     if X_GATE && (r == 0 || !ONE_GATE) {
                         opening = x_gate(gates[r] + k);
                     }
-                    inputs[r] = ungated(V(x[starts[r] + k]), affine) * opening;
+                    inputs[r] = ungated(UNPACK(x[starts[r] + k]), affine) * opening;
                 }
             }
             for (var c = 0; c < VEC4S; c++) {

@@ -26,7 +26,7 @@ struct Params {
 }
 
 @group(0) @binding(0) var<uniform> p: Params;
-@group(0) @binding(7) var<storage, read_write> dw: array<vec4f>;
+@group(0) @binding(7) var<storage, read_write> dw: array<STORED>;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index) local_id: u32) {
@@ -77,13 +77,13 @@ fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index)
         for (var i = 0; i < INPUTS; i++) {
             if first_output + o < p.outputs && first_input + i < p.inputs {
                 for (var j = 0; j < 4; j++) {
-                    dw[vec4_index + (4 * (first_input + i) + j) * p.outputs] = sums[(4 * i + j) * OUTPUTS + o];
+                    dw[vec4_index + (4 * (first_input + i) + j) * p.outputs] = PACK(sums[(4 * i + j) * OUTPUTS + o]);
                 }
             }
         }
         if WITH_BIAS {
             if first_output + o < p.outputs && first_input == 0 {
-                dw[vec4_index + 4 * p.inputs * p.outputs] = biases[o];
+                dw[vec4_index + 4 * p.inputs * p.outputs] = PACK(biases[o]);
             }
         }
     }

@@ -35,7 +35,7 @@ fn main(@builtin(workgroup_id) group_id: vec3u, @builtin(local_invocation_index)
     sum = reduce(local_index, REDUCTIONS, REDUCTION_SIZE, sum) * p.scale;
     if busy && local_index < REDUCTIONS {
         if GATE_GRADIENT {
-            sum *= slope(HARD_SIGMOID, gate[item]);
+            sum *= slope(HARD_SIGMOID, UNPACK(gate[item]));
         }
         if p.accumulate != 0 {
             sum += y[p.destination + item];

@@ -4,6 +4,7 @@
 
 // import common/activation.wgsl
 // import common/norm.wgsl
+// import common/pairs.wgsl
 
 const X_NORM = false;
 const X_ACTIVATION = 0;
@@ -12,10 +13,14 @@ const DY_NORM = false;
 // The norm is frozen, so it only scales the gradient, and z is not read.
 const DY_FROZEN = false;
 
-// How tensors are stored: as V, or in f16.
-alias X = V;
-alias DY = V;
-alias Z = V;
+// How tensors are stored: as V, in f16, or in pairs. UNPACK makes a V of each, and PACK undoes
+// that for pairs.
+alias STORED = V;
+alias X = STORED;
+alias DY = STORED;
+alias Z = STORED;
+alias UNPACK = V;
+alias PACK = V;
 
 // Where the tensors' entries start in `norms`.
 struct Load {
@@ -24,11 +29,19 @@ struct Load {
 }
 
 @group(0) @binding(1) var<storage> x: array<X>;
-@group(0) @binding(2) var<storage> gate: array<V>;
+@group(0) @binding(2) var<storage> gate: array<STORED>;
 @group(0) @binding(3) var<storage> dy: array<DY>;
 @group(0) @binding(4) var<storage> z: array<Z>;
-@group(0) @binding(5) var<storage> norms: array<V>;
-@group(0) @binding(6) var<storage> weights: array<V>;
+@group(0) @binding(5) var<storage> norms: array<STORED>;
+@group(0) @binding(6) var<storage> weights: array<STORED>;
+
+fn weight(at: i32) -> V {
+    return UNPACK(weights[at]);
+}
+
+fn norm_field(at: i32) -> V {
+    return UNPACK(norms[at]);
+}
 
 struct Affine {
     scale: V,
@@ -36,7 +49,7 @@ struct Affine {
 }
 
 fn norm_affine(start: i32, vec4_index: i32) -> Affine {
-    return Affine(norms[norm_at(start, vec4_index, SCALE)], norms[norm_at(start, vec4_index, SHIFT)]);
+    return Affine(norm_field(norm_at(start, vec4_index, SCALE)), norm_field(norm_at(start, vec4_index, SHIFT)));
 }
 
 fn x_affine(vec4_index: i32) -> Affine {
@@ -66,7 +79,7 @@ fn ungated(raw: V, affine: Affine) -> V {
 
 fn x_gate(index: i32) -> V {
     if X_GATE {
-        return hard_sigmoid(gate[index]);
+        return hard_sigmoid(UNPACK(gate[index]));
     } else {
         return V(1.0);
     }
@@ -80,7 +93,7 @@ struct RawView {
 
 fn fetch_view(row: i32, pixels: i32, vec4s: i32, vec4_index: i32) -> RawView {
     if X_GATE {
-        return RawView(x[row * vec4s + vec4_index], gate[quotient(row, pixels) * vec4s + vec4_index]);
+        return RawView(x[row * vec4s + vec4_index], UNPACK(gate[quotient(row, pixels) * vec4s + vec4_index]));
     } else {
         return RawView(x[row * vec4s + vec4_index], V());
     }
@@ -88,9 +101,9 @@ fn fetch_view(row: i32, pixels: i32, vec4s: i32, vec4_index: i32) -> RawView {
 
 fn view(raw: RawView, affine: Affine) -> V {
     if X_GATE {
-        return ungated(V(raw.x), affine) * hard_sigmoid(raw.gate);
+        return ungated(UNPACK(raw.x), affine) * hard_sigmoid(raw.gate);
     } else {
-        return ungated(V(raw.x), affine);
+        return ungated(UNPACK(raw.x), affine);
     }
 }
 
@@ -105,9 +118,9 @@ fn dy_slope(vec4_index: i32) -> NormSlope {
     if DY_NORM {
         let at = norm_at(p.load.dy_norm, vec4_index, SCALE);
         if DY_FROZEN {
-            return NormSlope(norms[at], V(), V(), V());
+            return NormSlope(norm_field(at), V(), V(), V());
         } else {
-            return NormSlope(norms[at], norms[at + MEAN * QUAD], norms[at + TILT * QUAD], norms[at + OFFSET * QUAD]);
+            return NormSlope(norm_field(at), norm_field(at + MEAN * QUAD), norm_field(at + TILT * QUAD), norm_field(at + OFFSET * QUAD));
         }
     } else {
         return NormSlope();
@@ -128,12 +141,12 @@ fn fetch_gradient(index: i32) -> RawGradient {
 }
 
 fn gradient(raw: RawGradient, norm: NormSlope) -> V {
-    var value = V(raw.dy);
+    var value = UNPACK(raw.dy);
     if DY_FROZEN {
         value *= norm.scale;
     }
     if DY_NORM && !DY_FROZEN {
-        value = fma(value, norm.scale, fma(V(raw.z) - norm.mean, norm.tilt, norm.offset));
+        value = fma(value, norm.scale, fma(UNPACK(raw.z) - norm.mean, norm.tilt, norm.offset));
     }
     return value;
 }

@@ -5,7 +5,7 @@
 // The weights from four input channels to four output channels, of a layer that starts at `start`.
 fn weight_block(start: i32, input: i32, output: i32, outputs: i32) -> mat4x4f {
     let at = start + 4 * input * outputs + output;
-    return mat4x4f(weights[at], weights[at + outputs], weights[at + 2 * outputs], weights[at + 3 * outputs]);
+    return mat4x4f(weight(at), weight(at + outputs), weight(at + 2 * outputs), weight(at + 3 * outputs));
 }
 
 fn add_matmul(sum: vec4f, block: mat4x4f, v: vec4f) -> vec4f {

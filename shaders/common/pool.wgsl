@@ -13,9 +13,9 @@ fn sum_rows(group: i32, rows: i32, vec4s: i32, vec4_index: i32, first: i32, step
     for (var row = first; row < rows; row += UNROLL * step) {
         for (var u = 0; u < UNROLL; u++) {
             let index = (group * rows + min(row + u * step, rows - 1)) * vec4s + vec4_index;
-            var term = ungated(V(x[index]), affine);
+            var term = ungated(UNPACK(x[index]), affine);
             if GATE_GRADIENT {
-                term *= V(dy[index]);
+                term *= UNPACK(dy[index]);
             }
             sum += select(vec4f(), term, row + u * step < rows);
         }

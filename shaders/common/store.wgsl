@@ -21,9 +21,9 @@ const THROUGH_ACTIVATION = 0;
 // A scaled gradient stops at f16's largest number.
 const SATURATE = false;
 
-alias Y = V;
-alias ADDEND = V;
-alias SOURCE = V;
+alias Y = STORED;
+alias ADDEND = STORED;
+alias SOURCE = STORED;
 
 // In `weights`: the bias, or γ then β; the running mean, then the variance.
 struct Offsets {
@@ -65,21 +65,21 @@ struct PartialStats {
 fn folded(offsets: Offsets, vec4s: i32, vec4_index: i32) -> Affine {
     let gamma = offsets.affine + vec4_index;
     let mean = offsets.running + vec4_index;
-    let scale = weights[gamma] * inverseSqrt(weights[mean + vec4s] + p.store.epsilon);
-    return Affine(scale, weights[gamma + vec4s] - weights[mean] * scale);
+    let scale = weight(gamma) * inverseSqrt(weight(mean + vec4s) + p.store.epsilon);
+    return Affine(scale, weight(gamma + vec4s) - weight(mean) * scale);
 }
 
 fn finish(vec4_index: i32) -> Finish {
     var result = Finish();
     if BIAS {
-        result.affine.shift = weights[p.store.offsets.affine + vec4_index];
+        result.affine.shift = weight(p.store.offsets.affine + vec4_index);
     }
     if FOLDED {
         result.affine = folded(p.store.offsets, p.store.vec4s, vec4_index);
     }
     if THROUGH_NORM {
         result.affine = norm_affine(p.store.source_norm, vec4_index);
-        result.mean = norms[norm_at(p.store.source_norm, vec4_index, MEAN)];
+        result.mean = norm_field(norm_at(p.store.source_norm, vec4_index, MEAN));
     }
     return result;
 }
@@ -92,7 +92,7 @@ struct Extras {
 
 fn load_addend(index: i32) -> V {
     if ADD {
-        return V(addend[index]);
+        return UNPACK(addend[index]);
     } else {
         return V();
     }
@@ -100,7 +100,7 @@ fn load_addend(index: i32) -> V {
 
 fn load_extras(index: i32) -> Extras {
     if THROUGH {
-        return Extras(load_addend(index), V(source[index]));
+        return Extras(load_addend(index), UNPACK(source[index]));
     } else {
         return Extras(load_addend(index), V());
     }
@@ -139,7 +139,7 @@ fn store(index: i32, result: V, extras: Extras, by: Finish, stats: ptr<function,
     if SATURATE {
         value = clamp(value, V(-65504.0), V(65504.0));
     }
-    y[index] = Y(value);
+    y[index] = Y(PACK(value));
 }
 
 // A slot in `partials` has every vec4's first sum, then every second, then the count.

@@ -91,6 +91,6 @@ fn raw_input(index: i32) -> V {
     if STEM {
         return V(picture[index]);
     } else {
-        return V(x[index]);
+        return UNPACK(x[index]);
     }
 }

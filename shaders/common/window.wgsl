@@ -15,7 +15,7 @@ const KNOWN_W = 0;
 fn load_taps(start: i32, vec4s: i32, vec4_index: i32) -> array<V, SIZE * SIZE> {
     var taps: array<V, SIZE * SIZE>;
     for (var t = 0; t < SIZE * SIZE; t++) {
-        taps[t] = weights[start + t * vec4s + vec4_index];
+        taps[t] = weight(start + t * vec4s + vec4_index);
     }
     return taps;
 }

@@ -97,9 +97,9 @@ fn fetch_weights(local_index: i32, first_input: i32, first_vec4: i32) {
         let k = min(first_input + at.x, p.matmul.depth - 1);
         let vec4_index = min(first_vec4 + at.z, p.store.vec4s - 1);
         if BACKWARD {
-            tile_weights[f] = weights[p.matmul.weights + (4 * vec4_index + at.y) * p.matmul.depth + k];
+            tile_weights[f] = weight(p.matmul.weights + (4 * vec4_index + at.y) * p.matmul.depth + k);
         } else {
-            tile_weights[f] = weights[p.matmul.weights + (4 * k + at.y) * p.store.vec4s + vec4_index];
+            tile_weights[f] = weight(p.matmul.weights + (4 * k + at.y) * p.store.vec4s + vec4_index);
         }
     }
 }

@@ -17,7 +17,9 @@ use crate::kernels::{Plan, Shader};
 /// `ID.spv` and, unless it uses cooperative matrices, `ID.hlsl`.
 pub fn dump(folder: &Path, name: &str, plans: &[Plan]) -> Result<()> {
     let (mut dispatches, mut shaders) = (Vec::new(), Vec::new());
-    for plan in plans {
+    for mut plan in plans.iter().cloned() {
+        // Only software Vulkan drivers get 64-bit pairs, and the dump is for the other compilers.
+        plan.target.int64 = false;
         for dispatch in plan.dispatches(plan.capacity) {
             let (shader, source) = (&dispatch.shader, dispatch.shader.source()?);
             let id = hex::encode(&Sha256::digest([&source, shader.entry].join(""))[..8]);

@@ -47,6 +47,12 @@ impl GpuOptions {
     pub fn device_descriptor(&self, adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
         let offered = adapter.features() & self.features.unwrap_or(Features::all());
         let mut wanted = Features::TIMESTAMP_QUERY | Features::SUBGROUP;
+        let info = adapter.get_info();
+        // For `shaders/common/pairs.wgsl`, which is known to help only there.
+        wanted.set(
+            Features::SHADER_INT64,
+            info.device_type == wgpu::DeviceType::Cpu && info.backend == wgpu::Backend::Vulkan,
+        );
         let mut experimental_features = wgpu::ExperimentalFeatures::disabled();
         if self.precision == Precision::F16 {
             wanted |= Features::SHADER_F16;
@@ -57,8 +63,8 @@ impl GpuOptions {
             }
         }
         // wgpu offers subgroups on Direct3D 12 only where it found DXC.
-        let has_only_fxc = adapter.get_info().backend == wgpu::Backend::Dx12
-            && !adapter.features().contains(Features::SUBGROUP);
+        let has_only_fxc =
+            info.backend == wgpu::Backend::Dx12 && !adapter.features().contains(Features::SUBGROUP);
         wanted.set(Features::PASSTHROUGH_SHADERS, has_only_fxc && self.cache.is_some());
         wgpu::DeviceDescriptor {
             label: Some("ssafl"),

@@ -55,6 +55,7 @@ pub struct Target {
     pub workgroup: usize,
     pub bindings: usize,
     pub subgroups: bool,
+    pub int64: bool,
     pub matrices: Option<Matrices>,
 }
 
@@ -74,6 +75,7 @@ impl Target {
             workgroup: workgroup.min(limits.max_compute_workgroup_size_x) as usize,
             bindings: limits.max_storage_buffers_per_shader_stage as usize,
             subgroups: false,
+            int64: false,
             matrices: None,
         }
     }
@@ -88,6 +90,7 @@ impl Target {
         let subgroups = device.features().contains(Features::SUBGROUP);
         Self {
             subgroups,
+            int64: device.features().contains(Features::SHADER_INT64),
             chip: Chip::of(&device.adapter_info()),
             ..Self::plain(family, &device.limits())
         }

@@ -2,6 +2,7 @@
 
 use super::lowering::Lowering;
 use crate::kernels::gpu::dispatch::{Dispatch, Resource};
+use crate::kernels::gpu::target::Precision;
 use crate::kernels::graph::{Affine, Gradient, NORM_EPSILON, Store, Tensor, View};
 
 impl Lowering<'_> {
@@ -13,7 +14,18 @@ impl Lowering<'_> {
         })
     }
 
+    /// Lets a software driver move the tensors in pairs; see `shaders/common/pairs.wgsl`.
+    fn in_pairs(&self, dispatch: &mut Dispatch) {
+        if self.target.is_software() && self.target.int64 && self.target.precision == Precision::F32
+        {
+            dispatch.flag("PAIRS", true).alias("PAIR", "u64");
+            dispatch.alias("STORED", "vec2<u64>").alias("UNPACK", "unpack_pairs");
+            dispatch.alias("PACK", "pack_pairs");
+        }
+    }
+
     pub fn load(&mut self, dispatch: &mut Dispatch, view: View) {
+        self.in_pairs(dispatch);
         dispatch.bind("x", self.tensor(view.tensor));
         dispatch.constant("X_ACTIVATION", view.activation as usize);
         if view.norm.is_some() {
@@ -26,6 +38,7 @@ impl Lowering<'_> {
     }
 
     pub fn load_gradient(&mut self, dispatch: &mut Dispatch, gradient: Gradient) {
+        self.in_pairs(dispatch);
         dispatch.bind("dy", self.tensor(gradient.tensor));
         if let Some(normed) = gradient.normed {
             dispatch.flag("DY_NORM", true).bind("norms", Resource::Norms);
@@ -39,6 +52,7 @@ impl Lowering<'_> {
     }
 
     pub fn store(&mut self, dispatch: &mut Dispatch, store: Store) {
+        self.in_pairs(dispatch);
         let width = dispatch.width;
         dispatch.bind("y", self.tensor(store.output));
         dispatch.size("store.vec4s", self.graph.shape(store.output).channels / width);

@@ -15,6 +15,7 @@ macro_rules! files {
 pub const SHADER_FILES: &[(&str, &str)] = files![
     "adam.wgsl" "augment.wgsl" "block.wgsl" "common/activation.wgsl" "common/grid.wgsl"
     "common/load.wgsl" "common/matmul.wgsl" "common/norm.wgsl" "common/pattern.wgsl"
+    "common/pairs.wgsl"
     "common/pool.wgsl" "common/random.wgsl" "common/reduce.wgsl" "common/slide.wgsl"
     "common/store.wgsl" "common/subgroups.wgsl" "common/thread.wgsl" "common/tiles.wgsl"
     "common/window.wgsl" "control_variates.wgsl" "copy.wgsl" "depthwise.wgsl"
