@@ -116,7 +116,9 @@ impl MatmulTile {
             (6 * fragments, 8 * fragments, 8 * sums)
         } else {
             let loads = turns * (rows + 4 * vec4s);
-            (16 * turns * sums + loads, 4 * loads, 4 * sums + 4 * rows + 16 * vec4s)
+            // Compilers load some turns ahead, and a second tensor brings more coefficients.
+            let ahead = turns.min(8) + 8 * (layer.loads[0] - 1);
+            (16 * turns * sums + loads, 4 * loads, 4 * sums + 4 * rows + 16 * vec4s + ahead)
         };
         let lines = height * (depth + 2) + (4 * depth * (span + 2)).max(4 * span * (depth + 2));
         let merging = usize::from(layer.stats) * vec4s * self.threads_y() + 2 * splits * sums;
