@@ -18,7 +18,7 @@ impl Lowering<'_> {
     fn in_pairs(&self, dispatch: &mut Dispatch) {
         if self.target.is_software() && self.target.int64 && self.target.precision == Precision::F32
         {
-            dispatch.flag("PAIRS", true).alias("PAIR", "u64");
+            dispatch.flag("PAIRED", true).alias("PAIR", "u64");
             dispatch.alias("STORED", "vec2<u64>").alias("UNPACK", "unpack_pairs");
             dispatch.alias("PACK", "pack_pairs");
         }
