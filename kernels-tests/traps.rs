@@ -122,7 +122,7 @@ fn softmax_takes_extreme_logits_and_ignores_its_padding() {
 }
 
 #[test]
-fn each_run_sees_its_own_alpha_and_an_aliased_bank_is_refused() {
+fn each_run_sees_its_own_alpha_and_an_aliased_parameter_buffer_is_refused() {
     let gpu = open(FAMILIES[0], Limits::default(), Features::empty());
     let mut graph = Graph::default();
     let op = Op::Mix {
@@ -142,6 +142,34 @@ fn each_run_sees_its_own_alpha_and_an_aliased_bank_is_refused() {
     let aliased =
         gpu.compile(&graph, &[&global, &global, &alpha], 1).and_then(|mut mix| mix.run(1));
     assert!(matches!(aliased, Err(DeviceError::Refused(_))));
+}
+
+#[test]
+fn cpu_inference_follows_weights_that_are_written_or_mixed() {
+    let network = Network::mobilenet(Backbone::Small, [32, 32], 5);
+    let (infer, layout) = (network.inference(Objective::Mse).unwrap(), network.layout());
+    let [first, second] =
+        [1, 2].map(|seed| layout.pack(&layout.initial(&Random::new(seed))).unwrap());
+    let compile = |weights: &Array| Cpu.compile(&infer.graph, &[weights], 1).unwrap();
+    let answer = |program: &mut Box<dyn Program>| {
+        program.write(infer.input, 0, &[0.5; 32 * 32]).unwrap();
+        program.run(1).unwrap();
+        program.read_later(infer.output, 1).unwrap()().unwrap()
+    };
+    let [weights, update, alpha] = [&first[..], &first, &[0.0]].map(|it| Cpu.upload(it).unwrap());
+    let mut kept = compile(&weights);
+    let before = answer(&mut kept);
+
+    Cpu.write(&weights, 0, &second).unwrap();
+    assert_eq!(answer(&mut kept), answer(&mut compile(&weights)));
+    assert_ne!(answer(&mut kept), before);
+
+    let mut graph = Graph::default();
+    let [global, new, share] = [layout.len, layout.len, 1].map(|len| graph.param_buffer(len));
+    graph.ops.push(Op::Mix { global, update: new, alpha: share });
+    Cpu.compile(&graph, &[&weights, &update, &alpha], 1).unwrap().run(1).unwrap();
+    assert_eq!(answer(&mut kept), answer(&mut compile(&weights)));
+    assert_ne!(answer(&mut kept), answer(&mut compile(&Cpu.upload(&second).unwrap())));
 }
 
 #[test]

@@ -12,11 +12,13 @@ pub struct Floats {
     /// Zeroed by the allocator, so pages that are never used take no memory.
     store: Vec<f32>,
     len: usize,
+    /// Rises whenever the values may change.
+    pub version: u64,
 }
 
 impl Floats {
     pub fn zeros(len: usize) -> Self {
-        Self { store: vec![0.0; len + LINE], len }
+        Self { store: vec![0.0; len + LINE], len, version: 0 }
     }
 
     fn start(&self) -> usize {
@@ -35,6 +37,7 @@ impl Deref for Floats {
 impl DerefMut for Floats {
     fn deref_mut(&mut self) -> &mut [f32] {
         let start = self.start();
+        self.version += 1;
         &mut self.store[start..][..self.len]
     }
 }

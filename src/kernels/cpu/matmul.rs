@@ -1,11 +1,15 @@
 //! The matrix product behind every pointwise layer.
 //!
-//! These matrices are narrow, and a block of them is in cache already, so packing both sides, as
-//! general libraries do, does not pay. This product reads them where they lie.
+//! These matrices are narrow, and a block of them is in cache already, so packing both sides for
+//! each product, as general libraries do, does not pay. Only weights that stay the same for many
+//! products are packed.
+
+use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, f32x4, f32x8, f32x16};
 
 use super::epilogue::{Epilogue, finish_each};
+use super::floats::Floats;
 use super::simd::*;
 
 /// Rows of a register tile. With 16 columns they take 12 of AVX2's 16 registers, and with 64
@@ -31,10 +35,24 @@ impl<'a> Left<'a> {
     }
 }
 
-/// Some of the depth, for all rows and columns.
-struct Stretch<'a> {
+/// `depth` × `columns`.
+#[derive(Clone, Copy)]
+pub enum Right<'a> {
+    RowMajor(&'a [f32]),
+    /// As [`pack`] leaves it.
+    Packed(&'a [f32]),
+}
+
+/// Some of the depth, for all rows and some columns.
+#[derive(Clone, Copy)]
+struct Strip<'a> {
     left: Left<'a>,
+    /// From the strip's first column on.
     right: &'a [f32],
+    right_step: usize,
+    first_column: usize,
+    width: usize,
+    /// Of the whole output.
     columns: usize,
     accumulate: bool,
     epilogue: Option<Epilogue<'a>>,
@@ -47,80 +65,130 @@ pub enum Output<'a> {
     Add,
 }
 
+/// The columns of each strip, which is as wide as a register tile.
+fn strips(columns: usize) -> impl Iterator<Item = Range<usize>> {
+    let wide = dispatch!(Level::new(), simd => register(simd) == 16);
+    let strip = move |first: usize| {
+        let rest = columns - first;
+        let most = match rest {
+            // Five vectors are better as three and two.
+            65..=80 if wide => 48,
+            17.. if wide => 64,
+            // Eight columns alone would leave the multiply-adds waiting for each other.
+            17..=24 => 24,
+            16.. => 16,
+            8.. => 8,
+            _ => 4,
+        };
+        (rest > 0).then(|| first..first + most.min(rest))
+    };
+    std::iter::successors(strip(0), move |before| strip(before.end))
+}
+
+/// Puts each strip's rows together, so that a product reads the matrix from start to end.
+pub fn pack(right: &[f32], columns: usize) -> Floats {
+    let mut packed = Floats::zeros(right.len());
+    let mut rest = &mut packed[..];
+    for strip in strips(columns) {
+        for row in right.chunks_exact(columns) {
+            let place = rest.split_off_mut(..strip.len()).expect("the strips fit");
+            place.copy_from_slice(&row[strip.clone()]);
+        }
+    }
+    packed
+}
+
 /// `left × right` into `output`. Both of these have rows of `columns`. Each element is summed in
 /// the order of the depth, whatever the blocks.
-pub fn product(left: Left, right: &[f32], columns: usize, output: &mut [f32], how: Output) {
+pub fn product(left: Left, right: Right, columns: usize, output: &mut [f32], how: Output) {
     // A strip of `right` must stay in the nearest cache, and on few pages. Where it comes from
     // further away, the processor fetches only a few of its rows ahead.
-    let streams = left.rows <= FEW_ROWS && right.len() > 48 << 10;
-    let most = if streams { 16 } else { ((32 << 10) / columns).clamp(64, 128) };
+    let most = match right {
+        Right::Packed(_) => left.depth,
+        Right::RowMajor(values) if left.rows <= FEW_ROWS && values.len() > 48 << 10 => 16,
+        Right::RowMajor(_) => ((32 << 10) / columns).clamp(64, 128),
+    };
     let (whole, length) = (left.depth, left.depth.div_ceil(left.depth.div_ceil(most)));
     for first in (0..whole).step_by(length) {
         let depth = length.min(whole - first);
         let left = Left { values: &left.values[first * left.depth_step..], depth, ..left };
-        let right = &right[first * columns..][..depth * columns];
         let (accumulate, epilogue) = match how {
             Output::Overwrite(epilogue) => (first > 0, epilogue.filter(|_| first + depth == whole)),
             Output::Add => (true, None),
         };
-        let stretch = Stretch { left, right, columns, accumulate, epilogue };
-        dispatch!(Level::new(), simd => multiply(simd, &stretch, output));
+        for own in strips(columns) {
+            let (first_column, width) = (own.start, own.len());
+            let (right, right_step) = match right {
+                Right::RowMajor(values) => (&values[first * columns + first_column..], columns),
+                Right::Packed(values) => (&values[first_column * whole + first * width..], width),
+            };
+            let strip = Strip {
+                left,
+                right,
+                right_step,
+                first_column,
+                width,
+                columns,
+                accumulate,
+                epilogue,
+            };
+            dispatch!(Level::new(), simd => multiply(simd, &strip, output));
+        }
     }
 }
 
 #[inline(always)]
-fn multiply<S: Simd>(simd: S, stretch: &Stretch, output: &mut [f32]) {
-    let (wide, mut column) = (register(simd) == 16, 0);
-    while column < stretch.columns {
-        let (at, rest) = (column, stretch.columns - column);
-        column += match rest {
-            // Five vectors are better as three and two.
-            33..=48 | 65..=80 if wide => strip::<S, f32x16<S>, 3>(simd, stretch, at, output),
-            49.. if wide => strip::<S, f32x16<S>, 4>(simd, stretch, at, output),
-            17.. if wide => strip::<S, f32x16<S>, 2>(simd, stretch, at, output),
-            16.. => strip::<S, f32x16<S>, 1>(simd, stretch, at, output),
-            8.. => strip::<S, f32x8<S>, 1>(simd, stretch, at, output),
-            _ => strip::<S, f32x4<S>, 1>(simd, stretch, at, output),
-        };
+fn multiply<S: Simd>(simd: S, strip: &Strip, output: &mut [f32]) {
+    match strip.width {
+        ..8 => tiles::<S, f32x4<S>, 1, TILE>(simd, strip, output),
+        8 => tiles::<S, f32x8<S>, 1, TILE>(simd, strip, output),
+        ..=16 => tiles::<S, f32x16<S>, 1, TILE>(simd, strip, output),
+        _ if const { S::f32s::LEN < 16 } => tiles::<S, f32x8<S>, 3, 3>(simd, strip, output),
+        ..=32 => tiles::<S, f32x16<S>, 2, TILE>(simd, strip, output),
+        ..=48 => tiles::<S, f32x16<S>, 3, TILE>(simd, strip, output),
+        _ => tiles::<S, f32x16<S>, 4, TILE>(simd, strip, output),
     }
 }
 
-/// Returns the columns done. Where they run out, the last vector overlaps the one before.
+/// Where the columns run out, the last vector overlaps the one before.
 #[inline(always)]
-fn strip<S: Simd, V: Vector<S>, const VECTORS: usize>(
+fn tiles<S: Simd, V: Vector<S>, const VECTORS: usize, const MOST_ROWS: usize>(
     simd: S,
-    stretch: &Stretch,
-    column: usize,
+    strip: &Strip,
     output: &mut [f32],
-) -> usize {
-    let width = (stretch.columns - column).min(VECTORS * V::LEN);
-    let mut starts: [usize; VECTORS] = std::array::from_fn(|vector| column + vector * V::LEN);
-    starts[VECTORS - 1] = column + width - V::LEN;
+) {
+    let mut starts: [usize; VECTORS] = std::array::from_fn(|vector| vector * V::LEN);
+    starts[VECTORS - 1] = strip.width - V::LEN;
     let mut row = 0;
-    while row < stretch.left.rows {
-        row += match stretch.left.rows - row {
-            1 => tile::<S, V, 1, VECTORS>(simd, stretch, row, starts, output),
-            2 | 3 => tile::<S, V, 2, VECTORS>(simd, stretch, row, starts, output),
-            4 | 5 | 8 => tile::<S, V, 4, VECTORS>(simd, stretch, row, starts, output),
-            _ => tile::<S, V, TILE, VECTORS>(simd, stretch, row, starts, output),
+    while row < strip.left.rows {
+        row += match strip.left.rows - row {
+            1 => tile::<S, V, 1, VECTORS>(simd, strip, row, starts, output),
+            left @ (2 | 3) if left < MOST_ROWS => {
+                tile::<S, V, 2, VECTORS>(simd, strip, row, starts, output)
+            }
+            4 | 5 | 8 if const { MOST_ROWS > 4 } => {
+                tile::<S, V, 4, VECTORS>(simd, strip, row, starts, output)
+            }
+            _ => tile::<S, V, MOST_ROWS, VECTORS>(simd, strip, row, starts, output),
         };
     }
-    width
 }
 
 /// Returns the rows done.
 #[inline(always)]
 fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
     simd: S,
-    &Stretch { left, right, columns, accumulate, epilogue }: &Stretch,
+    &Strip { left, right, right_step, first_column, width, columns, accumulate, epilogue }: &Strip,
     first: usize,
     starts: [usize; VECTORS],
     output: &mut [f32],
 ) -> usize {
     let (values, last) = (&left.values[first * left.row_step..], left.depth - 1);
-    let output = &mut output[first * columns..][..ROWS * columns];
+    let output = &mut output[first * columns + first_column..][..(ROWS - 1) * columns + width];
     assert!((ROWS - 1) * left.row_step + last * left.depth_step < values.len());
-    assert!(left.depth * columns <= right.len() && starts.iter().all(|at| at + V::LEN <= columns));
+    assert!(
+        last * right_step + width <= right.len() && starts.iter().all(|at| at + V::LEN <= width)
+    );
     let mut sums = [[V::splat(simd, 0.0); VECTORS]; ROWS];
     // SAFETY, of all below: the slicing and the assertions cover the largest index of each side.
     if accumulate {
@@ -133,7 +201,7 @@ fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
     for k in 0..left.depth {
         let mut weights = [V::splat(simd, 0.0); VECTORS];
         for (weight, at) in weights.iter_mut().zip(starts) {
-            *weight = unsafe { get_unchecked(simd, right, k * columns + at) };
+            *weight = unsafe { get_unchecked(simd, right, k * right_step + at) };
         }
         for (row, sums) in sums.iter_mut().enumerate() {
             let value = unsafe { *values.get_unchecked(row * left.row_step + k * left.depth_step) };
@@ -150,7 +218,7 @@ fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
         finish_each(
             simd,
             epilogue,
-            at,
+            first_column + at,
             column,
             #[inline(always)]
             |row, sum| unsafe { put_unchecked(sum, output, row * columns + at) },
@@ -170,13 +238,15 @@ mod tests {
         let numbers = |len: usize| (0..len).map(|at| (at * 7 % 11) as f32).collect::<Vec<_>>();
         for (rows, depth, columns) in iproduct!(1..=9, [1, 131], (4..=148).step_by(4)) {
             let (left, right) = (numbers(rows * depth), numbers(depth * columns));
-            let mut output = vec![1.0; rows * columns];
-            product(Left::row_major(&left, depth), &right, columns, &mut output, Output::Add);
             let plain = iproduct!(0..rows, 0..columns).map(|(row, column)| {
                 (0..depth)
                     .fold(1.0, |sum, k| sum + left[row * depth + k] * right[k * columns + column])
             });
-            assert!(plain.eq(output), "{rows} x {depth} x {columns}");
+            for right in [Right::RowMajor(&right), Right::Packed(&pack(&right, columns))] {
+                let mut output = vec![1.0; rows * columns];
+                product(Left::row_major(&left, depth), right, columns, &mut output, Output::Add);
+                assert!(plain.clone().eq(output), "{rows} x {depth} x {columns}");
+            }
         }
     }
 }

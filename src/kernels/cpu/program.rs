@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 use super::floats::lock;
-use super::ops::{self, Step};
+use super::ops::{self, Prepared, Step};
 use super::workspace::Workspace;
 use crate::kernels::graph::{
     Array, DeviceError, Graph, MemoryPlan, Op, PendingRead, Program, Tensor, afford_on_host,
@@ -23,10 +23,9 @@ const MOST_IN_A_CHUNK: usize = 8;
 pub struct CpuProgram {
     graph: Graph,
     param_buffers: Vec<Array>,
-    /// How many ops run chunk by chunk.
-    leading: usize,
-    /// Those ops, as they run together.
+    /// The leading ops and the later ones, as they run together.
     chains: Vec<Vec<Op>>,
+    later: Vec<Vec<Op>>,
     chunk: usize,
     /// What the leading ops take from the whole batch, and what they give to it.
     imports: Vec<Tensor>,
@@ -34,6 +33,9 @@ pub struct CpuProgram {
     chunk_plan: MemoryPlan<Tensor>,
     idle: Mutex<Vec<Workspace>>,
     whole: Workspace,
+    /// For a graph that only infers, with the versions of the parameter buffers that it is from.
+    prepared: Prepared,
+    versions: Vec<u64>,
     bytes: usize,
 }
 
@@ -61,12 +63,9 @@ impl CpuProgram {
             .clamp(1, MOST_IN_A_CHUNK.min(capacity.div_ceil(threads)));
         let chains = || first.chunk_by(|a, b| ops::linked(graph, a, b));
         let chunk_plan = Workspace::plan(graph, chains(), &shared, chunk);
-        let whole_plan = Workspace::plan(
-            graph,
-            later.chunks(1),
-            &[&shared[..], &graph.ports].concat(),
-            capacity,
-        );
+        let later = || later.chunk_by(|a, b| ops::joined(graph, a, b, capacity));
+        let whole_plan =
+            Workspace::plan(graph, later(), &[&shared[..], &graph.ports].concat(), capacity);
         let bytes = 4 * (whole_plan.total() + chunk_plan.total() * threads.min(capacity));
         afford_on_host(bytes, None)?;
         Ok(Self {
@@ -74,7 +73,9 @@ impl CpuProgram {
             param_buffers: param_buffers.iter().map(|&array| array.clone()).collect(),
             idle: Mutex::default(),
             whole: Workspace::new(whole_plan),
-            leading,
+            prepared: Prepared::default(),
+            versions: Vec::new(),
+            later: later().map(<[Op]>::to_vec).collect(),
             chains: chains().map(<[Op]>::to_vec).collect(),
             chunk,
             imports,
@@ -86,6 +87,15 @@ impl CpuProgram {
 
     fn words(&self, tensor: Tensor) -> usize {
         self.graph.shape(tensor).words()
+    }
+
+    fn prepare(&mut self, param_buffers: &[&[f32]], versions: Vec<u64>) {
+        if !self.later.is_empty() || versions == self.versions {
+            return;
+        }
+        let (graph, prepared, workspace) = (&self.graph, &self.prepared, &mut self.whole);
+        let step = Step { graph, param_buffers, prepared, workspace, samples: 0, parallel: false };
+        (self.prepared, self.versions) = (Prepared::new(&step), versions);
     }
 
     fn run_leading(&mut self, param_buffers: &[&[f32]], samples: usize) {
@@ -112,17 +122,15 @@ impl CpuProgram {
                 own.get_mut(tensor)[..values.len()].copy_from_slice(values);
             }
             for chain in &self.chains {
-                let mut step = Step {
+                let step = Step {
                     graph: &self.graph,
                     param_buffers,
+                    prepared: &self.prepared,
                     workspace: &mut own,
                     samples,
                     parallel: parallel && ops::worth_sharing(&self.graph, chain, samples),
                 };
-                match &chain[..] {
-                    [op] => step.run(op),
-                    _ => step.chain(chain),
-                };
+                step.run(chain);
             }
             for (part, &tensor) in parts.into_iter().zip(&self.exports) {
                 part.copy_from_slice(&own.get(tensor)[..part.len()]);
@@ -159,18 +167,18 @@ impl Program for CpuProgram {
     fn run(&mut self, samples: usize) -> Result<(), DeviceError> {
         let arrays = self.param_buffers.clone();
         let mut guards: Vec<_> = arrays.iter().map(lock).collect();
-        let mut param_buffers: Vec<&mut [f32]> =
-            guards.iter_mut().map(|guard| &mut guard[..]).collect();
+        let versions = guards.iter().map(|guard| guard.version).collect();
+        let mut floats: Vec<_> = guards.iter_mut().map(|guard| &mut **guard).collect();
         // From inside the pool, an op's blocks start without waking a sleeping thread.
         rayon::scope(|_| {
-            if self.leading > 0 {
-                self.run_leading(
-                    &param_buffers.iter().map(|param_buffer| &**param_buffer).collect::<Vec<_>>(),
-                    samples,
-                );
+            if !self.chains.is_empty() {
+                let param_buffers: Vec<_> = floats.iter().map(|floats| &floats[..]).collect();
+                self.prepare(&param_buffers, versions);
+                self.run_leading(&param_buffers, samples);
             }
-            for op in &self.graph.ops[self.leading..] {
-                ops::run_on_batch(op, &self.graph, &mut param_buffers, &mut self.whole, samples);
+            for ops in &self.later {
+                let mut param_buffers: Vec<_> = floats.iter_mut().map(|it| &mut it[..]).collect();
+                ops::run_on_batch(ops, &self.graph, &mut param_buffers, &mut self.whole, samples);
             }
         });
         Ok(())

@@ -49,6 +49,15 @@ impl Op {
             || matches!(self, Self::Map { .. } | Self::Pool { .. } | Self::GateGradient { .. })
     }
 
+    /// Whether this op and the `next` are the two gradients of one pointwise layer.
+    pub fn pairs_with(&self, next: &Self) -> bool {
+        matches!(
+            (self, next),
+            (Self::PointwiseWeightGradient { gradient: first, .. }, Self::PointwiseInputGradient { gradient: second, .. })
+                if first == second
+        )
+    }
+
     /// Whether the op works on parameter buffers alone, once for the whole batch.
     pub fn is_update(&self) -> bool {
         matches!(self, Self::Adam { .. } | Self::Mix { .. } | Self::ControlVariates(_))

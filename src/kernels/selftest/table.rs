@@ -71,7 +71,8 @@ impl Case {
     }
 
     /// What the CPU executor does only at these sizes: chains of layers over several bands of a large
-    /// map, and a layer with many more channels than rows.
+    /// map, both pointwise gradients at once, every mix of tiles along a row, packed weights, and a
+    /// layer with many more channels than rows.
     pub fn cpu_paths() -> Vec<Case> {
         let windows = [(3, 1), (3, 2), (5, 2)].map(|(size, stride)| Window { size, stride });
         let expanded = windows.map(|it| depthwise(Shape::new(61, 19, 72), it, Mode::Fixed));
@@ -81,11 +82,17 @@ impl Case {
             let outputs = case.graph.ops.iter().flat_map(Op::output);
             case.hidden = outputs.filter(|&tensor| case.graph.is_private(tensor)).collect();
         }
-        let mut wide = Case::new("few rows", 6);
-        let input = wide.input(Shape::vector(20)).into();
-        let x = apply(&mut wide, input, (Pointwise, 100, true, Relu), Mode::Train);
-        let x = apply(&mut wide, x, (Pointwise, 36, true, HardSwish), Mode::Train);
-        cases.push(ended(wide, x, Mode::Train));
+        cases.extend([block(21, 19, Mode::Train), frozen(block(21, 19, Mode::Train))]);
+        for (size, stride, width) in itertools::iproduct!([3, 5], [1, 2], [2, 3, 7, 15, 16, 29]) {
+            cases.push(depthwise(Shape::new(3, width, 20), Window { size, stride }, Mode::Train));
+        }
+        for mode in MODES {
+            let mut wide = Case::new(format!("few rows {mode:?}"), 6);
+            let input = wide.input(Shape::vector(20)).into();
+            let x = apply(&mut wide, input, (Pointwise, 100, true, Relu), mode);
+            let x = apply(&mut wide, x, (Pointwise, 84, true, HardSwish), mode);
+            cases.push(ended(wide, x, mode));
+        }
         cases
     }
 

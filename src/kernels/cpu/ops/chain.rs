@@ -9,7 +9,7 @@ use super::step::{Step, Written};
 use super::store::{Finish, PartialStats};
 use super::window::Convolution;
 use crate::kernels::cpu::floats::with_scratch;
-use crate::kernels::cpu::matmul::{Left, Output, product};
+use crate::kernels::cpu::matmul::{Left, Output, Right, product};
 use crate::kernels::graph::{Activation, Graph, Op, Param, Shape, Store, View, Window};
 
 /// A sample's map of fewer floats stays in the cache anyway.
@@ -53,7 +53,7 @@ struct Link<'a> {
 
 impl Step<'_> {
     /// Each of the `ops` is [`linked`] to the next.
-    pub fn chain(&mut self, ops: &[Op]) -> Written {
+    pub(super) fn chain(&mut self, ops: &[Op]) -> Written {
         let layers: Vec<_> = ops.iter().filter_map(layer).collect();
         let ((.., last), earlier) = layers.split_last().expect("a chain has a layer");
         self.storing(*last, |step, finish, output| {
@@ -120,7 +120,13 @@ impl Link<'_> {
             .zip(output.chunks_mut(PIXELS * to.channels));
         for (first, (input, output)) in (first..).step_by(PIXELS).zip(parts) {
             let left = Left::row_major(input, from.channels);
-            product(left, weights, to.channels, output, Output::Overwrite(epilogue));
+            product(
+                left,
+                Right::RowMajor(weights),
+                to.channels,
+                output,
+                Output::Overwrite(epilogue),
+            );
             finish.after_epilogue(first, output);
         }
         // Only ops that gather no statistics are linked.

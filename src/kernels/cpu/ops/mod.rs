@@ -6,11 +6,12 @@ mod bands;
 mod chain;
 mod depthwise_gradients;
 mod load;
-
 mod map;
 mod norms;
 mod pointwise;
+mod pointwise_gradients;
 mod pool;
+mod prepared;
 mod random;
 mod rowwise;
 mod step;
@@ -19,21 +20,30 @@ mod update;
 mod window;
 
 pub use chain::linked;
+pub use prepared::Prepared;
 pub use step::{Step, worth_sharing};
 use step::{Written, add};
 
 use super::workspace::Workspace;
-use crate::kernels::graph::{Graph, Op};
+use crate::kernels::graph::{Graph, Op, Store};
 
+/// Whether the two ops are a pointwise layer's gradients, over so many rows that they run as one.
+pub fn joined(graph: &Graph, first: &Op, second: &Op, capacity: usize) -> bool {
+    let rows = |store: Store| capacity * graph.shape(store.output).pixels();
+    first.pairs_with(second) && second.store().map(rows) >= Some(pointwise_gradients::FEW_ROWS)
+}
+
+/// `ops` is one op, or two that are [`joined`].
 pub fn run_on_batch(
-    op: &Op,
+    ops: &[Op],
     graph: &Graph,
     param_buffers: &mut [&mut [f32]],
     workspace: &mut Workspace,
     samples: usize,
 ) {
-    let parallel = worth_sharing(graph, std::slice::from_ref(op), samples);
-    match *op {
+    let parallel = worth_sharing(graph, ops, samples);
+    let prepared = &Prepared::default();
+    match ops[0] {
         Op::Adam { weights, trained, moments, target, step } => {
             let gradients = graph.gradients.expect("Adam follows a backward pass");
             update::adam(
@@ -52,8 +62,8 @@ pub fn run_on_batch(
             );
             workspace.get(input)[..samples * words].chunks(words).for_each(|row| add(total, row));
         }
-        Op::PointwiseWeightGradient { input, gradient, output, bias } => {
-            let step = Step { graph, param_buffers: &[], workspace, samples, parallel };
+        Op::PointwiseWeightGradient { input, gradient, output, bias } if ops.len() == 1 => {
+            let step = Step { graph, param_buffers: &[], prepared, workspace, samples, parallel };
             step.pointwise_weight_gradient(
                 input,
                 gradient,
@@ -65,7 +75,8 @@ pub fn run_on_batch(
             let readable: Vec<_> =
                 param_buffers.iter().map(|param_buffer| &**param_buffer).collect();
             let written =
-                Step { graph, param_buffers: &readable, workspace, samples, parallel }.run(op);
+                Step { graph, param_buffers: &readable, prepared, workspace, samples, parallel }
+                    .run(ops);
             for (at, values) in written {
                 param_buffers[at.param_buffer.0][at.offset..][..values.len()]
                     .copy_from_slice(&values);
@@ -75,15 +86,24 @@ pub fn run_on_batch(
 }
 
 impl Step<'_> {
-    pub fn run(mut self, op: &Op) -> Written {
-        match *op {
+    /// `ops` is one op, or several that are [`linked`] or [`joined`].
+    pub fn run(mut self, ops: &[Op]) -> Written {
+        if let [
+            Op::PointwiseWeightGradient { input, gradient, output, bias },
+            Op::PointwiseInputGradient { weights, store, .. },
+        ] = *ops
+        {
+            return self.pointwise_gradients((input, gradient), (output, bias), weights, store);
+        }
+        match ops[0] {
+            _ if ops.len() > 1 => return self.chain(ops),
             Op::Pointwise { input, weights, store } => {
                 return self.pointwise(input, weights, store);
             }
             Op::PointwiseInputGradient { gradient, weights, store } => {
                 return self.pointwise_input_gradient(gradient, weights, store);
             }
-            Op::Depthwise { .. } => return self.chain(std::slice::from_ref(op)),
+            Op::Depthwise { .. } => return self.chain(ops),
             Op::DepthwiseGradients { input, gradient, weights, window, output, store } => {
                 return self.depthwise_gradients(input, gradient, weights, window, output, store);
             }

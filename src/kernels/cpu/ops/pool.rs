@@ -20,7 +20,7 @@ impl Step<'_> {
                     let factors =
                         gradient.map(|gradient| &step.sample(gradient, sample)[first * channels..]);
                     let values = load.block(sample * pixels + first, scratch);
-                    widest!(channels, sum_rows(values, factors, part));
+                    strips!(channels, sum_rows(values, factors, part));
                 });
             }
             output.copy_from_slice(&sum_in_order(parts.chunks(channels), channels));
@@ -40,19 +40,18 @@ impl Step<'_> {
 #[inline(always)]
 fn sum_rows<S: Simd, V: Vector<S>>(
     simd: S,
+    c: usize,
     values: &[f32],
     factors: Option<&[f32]>,
     sums: &mut [f32],
 ) {
-    let channels = sums.len();
+    let (channels, mut sum) = (sums.len(), V::splat(simd, 0.0));
     for (row, values) in values.chunks_exact(channels).enumerate() {
-        let factors = factors.map(|factors| &factors[row * channels..][..channels]);
-        for c in lanes::<S, V>(channels) {
-            let mut value: V = get(simd, values, c);
-            if let Some(factors) = factors {
-                value *= get::<S, V>(simd, factors, c);
-            }
-            add_to(simd, value, sums, c);
-        }
+        let value: V = get(simd, values, c);
+        sum += match factors {
+            Some(factors) => value * get::<S, V>(simd, factors, row * channels + c),
+            None => value,
+        };
     }
+    put(sum, sums, c);
 }

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::prepared::Prepared;
 use crate::kernels::cpu::workspace::Workspace;
 use crate::kernels::graph::{Graph, Op, Param, Shape, Tensor};
 
@@ -36,6 +37,7 @@ pub fn worth_sharing(graph: &Graph, ops: &[Op], samples: usize) -> bool {
 pub struct Step<'a> {
     pub graph: &'a Graph,
     pub param_buffers: &'a [&'a [f32]],
+    pub prepared: &'a Prepared,
     pub workspace: &'a mut Workspace,
     pub samples: usize,
     /// Whether blocks go to other threads.

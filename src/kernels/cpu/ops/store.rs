@@ -1,5 +1,7 @@
 //! The store options.
 
+use std::borrow::Cow;
+
 use super::step::{Step, Written};
 use crate::kernels::cpu::epilogue::{Epilogue, finish_each};
 use crate::kernels::cpu::simd::*;
@@ -10,7 +12,7 @@ use crate::kernels::graph::{Activation, Affine, NORM_EPSILON, Store, View};
 pub struct Finish<'a> {
     channels: usize,
     /// The scale, then the shift.
-    affine: Option<Vec<f32>>,
+    affine: Option<Cow<'a, [f32]>>,
     activation: Activation,
     add: Option<&'a [f32]>,
     through: Option<(&'a [f32], Activation, Option<&'a Normalised>)>,
@@ -53,7 +55,7 @@ impl Finish<'_> {
         }
         match self.through {
             Some((source, activation, Some(norm))) => {
-                widest!(
+                strips!(
                     channels,
                     through_norm(&source[start..], activation, norm, output, &mut stats)
                 );
@@ -113,28 +115,28 @@ fn through<S: Simd, V: Vector<S>>(
 #[inline(always)]
 fn through_norm<S: Simd, V: Vector<S>>(
     simd: S,
+    c: usize,
     source: &[f32],
     activation: Activation,
     norm: &Normalised,
     output: &mut [f32],
     stats: &mut PartialStats,
 ) {
-    let channels = norm.scale.len();
-    let [scale, shift, mean] = [&norm.scale[..], &norm.shift[..channels], &norm.mean[..channels]];
-    let (sums, products) = (&mut stats.sums[..channels], &mut stats.products[..channels]);
+    let (channels, mean) = (norm.scale.len(), get::<S, V>(simd, &norm.mean, c));
+    let (scale, shift): (V, V) = (get(simd, &norm.scale, c), get(simd, &norm.shift, c));
+    let (mut sum, mut products) = (V::splat(simd, 0.0), V::splat(simd, 0.0));
     with_constant!(ACTIVATION = activation, {
         for (source, output) in source.chunks_exact(channels).zip(output.chunks_exact_mut(channels))
         {
-            for c in lanes::<S, V>(channels) {
-                let z: V = get(simd, source, c);
-                let normed = z.mul_add(get::<S, V>(simd, scale, c), get::<S, V>(simd, shift, c));
-                let g = get::<S, V>(simd, output, c) * slope(simd, ACTIVATION, normed);
-                put(g, output, c);
-                add_to(simd, g, sums, c);
-                add_to(simd, g * (z - get::<S, V>(simd, mean, c)), products, c);
-            }
+            let z: V = get(simd, source, c);
+            let g = get::<S, V>(simd, output, c) * slope(simd, ACTIVATION, z.mul_add(scale, shift));
+            put(g, output, c);
+            sum += g;
+            products += g * (z - mean);
         }
     });
+    put(sum, &mut stats.sums, c);
+    put(products, &mut stats.products, c);
 }
 
 #[inline(always)]
@@ -168,9 +170,10 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn finish(&self, store: Store) -> Finish<'_> {
+    /// The scale of each channel and then the shift, if the store has an epilogue.
+    pub(super) fn affine(&self, store: Store) -> Option<Vec<f32>> {
         let channels = self.shape(store.output).channels;
-        let affine = match store.affine {
+        match store.affine {
             Affine::None if store.activation == Activation::Identity => None,
             Affine::None => Some([vec![1.0; channels], vec![0.0; channels]].concat()),
             Affine::Bias(bias) => {
@@ -182,7 +185,11 @@ impl Step<'_> {
                     .split_at(channels);
                 Some(self.scale_and_shift(norm, mean, &inverse_deviations(variance)))
             }
-        };
+        }
+    }
+
+    pub(super) fn finish(&self, store: Store) -> Finish<'_> {
+        let kept = self.prepared.affine(store.output).map(Cow::Borrowed);
         let through = |view: View| {
             (
                 self.values(view.tensor),
@@ -191,8 +198,8 @@ impl Step<'_> {
             )
         };
         Finish {
-            channels,
-            affine,
+            channels: self.shape(store.output).channels,
+            affine: kept.or_else(|| self.affine(store).map(Cow::Owned)),
             activation: store.activation,
             add: store.add.map(|add| self.values(add)),
             through: store.through.map(through),

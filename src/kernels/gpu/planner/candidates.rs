@@ -45,7 +45,8 @@ impl Candidates<'_> {
         index: usize,
         best: impl Fn(usize, usize) -> Option<Variant>,
     ) -> Vec<Variant> {
-        if is_gradient_pair(self.graph, index)
+        if let [op, next, ..] = &self.graph.ops[index..]
+            && op.pairs_with(next)
             && let (Some(Variant::Weights(weights)), Some(Variant::Matmul(matmul))) =
                 (best(index, 1), best(index + 1, 1))
         {
@@ -212,13 +213,4 @@ impl Candidates<'_> {
             .chain(fused.map(|workgroup| (Variant::Excite { workgroup }, 0.0)))
             .collect()
     }
-}
-
-/// Whether the ops at `index` are the two gradients of one pointwise layer.
-fn is_gradient_pair(graph: &Graph, index: usize) -> bool {
-    matches!(
-        graph.ops[index..],
-        [Op::PointwiseWeightGradient { gradient: first, .. }, Op::PointwiseInputGradient { gradient: second, .. }, ..]
-            if first == second
-    )
 }
