@@ -109,6 +109,15 @@ def measure(
     return {case: (ours[case], [json.loads(it) for it in lines[case]]) for case in cases}
 
 
+def fastest(rates: list[Rate]) -> Rate:
+    """One contender's best figures over its turns."""
+    best: Rate = {}
+    for rate in rates:
+        keys = [f"{task}_per_s" for task in TASKS if f"{task}_per_s" in rate]
+        best |= rate | {key: max(rate[key], best.get(key, 0)) for key in keys}
+    return best
+
+
 def row(case: Case, task: str, ours: Rate, theirs: list[Rate]) -> str:
     key = f"{task}_per_s"
     rates = sorted(((it[key], it["peer"]) for it in theirs if key in it), reverse=True)
@@ -135,7 +144,8 @@ def arguments() -> argparse.ArgumentParser:
     parser.add_argument("--precisions", nargs="+", default=["f32"])
     parser.add_argument("--tuning", default="quick", help="as for ssafl")
     parser.add_argument("--seconds", type=float, default=3, help="to time each contender")
-    parser.add_argument("--limit", type=float, default=3600, help="seconds for everything")
+    parser.add_argument("--turns", type=int, default=1, help="each contender's best turn counts")
+    parser.add_argument("--limit", type=float, default=3600, help="seconds for a whole turn")
     parser.add_argument("--burn", default=str(HERE / "burn/target/release/burn-peer"))
     return parser
 
@@ -145,7 +155,12 @@ def compare(args: argparse.Namespace, first: Callable[[float], None] = lambda _:
     cases = [
         Case(body, size.split(":")[0], size.split(":")[1], kind) for body, size, kind in chosen
     ]
-    rates = measure(args, cases, first)
+    turns, rates = [measure(args, cases, first) for _ in range(args.turns)], {}
+    for case in cases:
+        theirs = [rate for turn in turns for rate in turn[case][1]]
+        names = {it["peer"] for it in theirs}
+        peer_rates = [fastest([it for it in theirs if it["peer"] == name]) for name in names]
+        rates[case] = fastest([turn[case][0] for turn in turns]), peer_rates
     adapter = next((it for it, _ in rates.values() if it), {})
     return [
         f"{adapter.get('adapter', 'no device')} {adapter.get('driver') or ''}\n",

@@ -144,9 +144,14 @@ impl<'a> Fixture<'a> {
         println!("{:?} {name}: {worst:.1e}", self.backbone);
     }
 
-    fn check(&self) {
+    /// Every layer, forward with fixed norms and both ways in training.
+    fn check_layers(&self) {
         self.check_features();
         self.check_losses("finetune", CLASSIFY, false);
+    }
+
+    fn check(&self) {
+        self.check_layers();
         self.check_losses(
             "pretrain_paper",
             Task::Pretrain { predictor: false, normalize: false },
@@ -186,9 +191,10 @@ fn small_matches_timm_in_the_gpu_family() {
     Fixture::new(&gpu(KernelFamily::Gpu), Backbone::Small).check();
 }
 
+/// Pretraining adds only heads, which are the same for Small, and minutes of compiling.
 #[test]
 fn large_matches_timm_in_the_gpu_family() {
-    Fixture::new(&gpu(KernelFamily::Gpu), Backbone::Large).check();
+    Fixture::new(&gpu(KernelFamily::Gpu), Backbone::Large).check_layers();
 }
 
 #[test]
