@@ -44,7 +44,7 @@ def run_fleet(trainer: Trainer, work: Path, sites: dict[str, list[Path]], port: 
     flags = ["--keep-updates", "--wait=600", "--set=data.holdout=0", "--set=downstream.rounds=40"]
     commands = [["serve", "fleet", "--out=hub", *flags]]
     commands += [["join", f"fleet/sites/{it}", f"data/{it}", f"--out={it}"] for it in sites]
-    start = [trainer.binary.resolve(), "fleet"]
+    start = [str(trainer.binary.resolve()), "fleet"]
     quiet = subprocess.DEVNULL
     running = [
         subprocess.Popen(start + it, cwd=work, stdout=quiet, stderr=quiet) for it in commands

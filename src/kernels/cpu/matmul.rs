@@ -142,10 +142,10 @@ fn multiply<S: Simd>(simd: S, strip: &Strip, output: &mut [f32]) {
     match strip.width {
         ..8 => tiles::<S, f32x4<S>, 1, TILE>(simd, strip, output),
         8 => tiles::<S, f32x8<S>, 1, TILE>(simd, strip, output),
-        ..=16 => tiles::<S, f32x16<S>, 1, TILE>(simd, strip, output),
+        9..=16 => tiles::<S, f32x16<S>, 1, TILE>(simd, strip, output),
         _ if const { S::f32s::LEN < 16 } => tiles::<S, f32x8<S>, 3, 3>(simd, strip, output),
-        ..=32 => tiles::<S, f32x16<S>, 2, TILE>(simd, strip, output),
-        ..=48 => tiles::<S, f32x16<S>, 3, TILE>(simd, strip, output),
+        17..=32 => tiles::<S, f32x16<S>, 2, TILE>(simd, strip, output),
+        33..=48 => tiles::<S, f32x16<S>, 3, TILE>(simd, strip, output),
         _ => tiles::<S, f32x16<S>, 4, TILE>(simd, strip, output),
     }
 }

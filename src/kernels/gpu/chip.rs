@@ -23,7 +23,7 @@ impl Chip {
     pub const NVIDIA: Self = Self {
         cores: 128,
         core_registers: 64 << 10,
-        thread_registers: 200,
+        thread_registers: 192,
         core_workgroup_memory: 200 << 10,
         workgroup_memory: 48 << 10,
         workgroup: 1024,
