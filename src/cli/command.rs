@@ -65,7 +65,9 @@ enum Command {
 }
 
 fn run(Cli { command, device, threads }: Cli) -> anyhow::Result<()> {
-    rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0).into()).build_global()?;
+    // As one of the pool, this thread need not sleep and be woken for each small batch.
+    let pool = rayon::ThreadPoolBuilder::new().use_current_thread();
+    pool.num_threads(threads.unwrap_or(0).into()).build_global()?;
     match command {
         Command::Demo(args) => demo::run(args, &device),
         Command::Synth(args) => synth::run(args),

@@ -20,7 +20,7 @@ pub use pattern::{count_levels, gather_pattern};
 
 use crate::kernels::graph::{Array, DeviceError, Executor, Graph, Program, afford_on_host};
 
-/// Runs on rayon's current thread pool.
+/// Runs on rayon's current thread pool. Small batches are faster if the caller is one of its threads.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cpu;
 
