@@ -13,8 +13,8 @@ use crate::error::Result;
 use crate::train::{Example, Inference, Samples};
 
 /// A site examines its doubted labels once so much of the phase is over, and it has had so many
-/// rounds in which to teach them.
-pub const EXAMINED_FROM: (f64, usize) = (0.3, 10);
+/// rounds in which to teach them. Any earlier, the model has not yet learned real, unusual noise.
+pub const EXAMINED_FROM: (f64, usize) = (0.5, 10);
 /// It does so in this many rounds, since the shared model sways with each update.
 const EXAMINATIONS: usize = 8;
 /// It is outvoted if that model is sure of less than this share of them.
