@@ -17,8 +17,9 @@ use crate::train::{Example, Inference, Samples};
 pub const EXAMINED_FROM: (f64, usize) = (0.5, 10);
 /// It does so in this many rounds, since the shared model sways with each update.
 const EXAMINATIONS: usize = 8;
-/// It is outvoted if that model is sure of less than this share of them.
-const LEAST_ACCEPTED: f32 = 0.2;
+/// It is outvoted if that model is sure of less than this share of them. Of real, unusual noise it
+/// learns about half by then, and of a small site's wrong labels a sixth.
+const LEAST_ACCEPTED: f32 = 0.3;
 const SURE: f32 = 0.9;
 /// Fewer doubted labels than this share, or than so many recordings, are just hard cases.
 const FEWEST_DOUBTED: (f32, usize) = (0.1, 4);

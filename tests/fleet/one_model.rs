@@ -68,7 +68,7 @@ fn a_site_that_files_its_defects_as_noise_is_named_and_outvoted() {
     }
     let mut hub = harness.start(
         "hub",
-        "fleet serve fleet --out hub --wait 900 --set downstream.rounds=90 --set data.holdout=0",
+        "fleet serve fleet --out hub --wait 900 --set downstream.rounds=180 --set data.holdout=0",
     );
     let mut sites = [1, 2, 3].map(|number| harness.join(number, "--threads 1"));
     harness.succeed(sites.iter_mut().chain([&mut hub]));

@@ -105,7 +105,7 @@ fn a_site_that_files_its_defects_as_noise_is_named_and_outvoted() {
         place.record(&format!("data/careless/noise/{class}-#.npy"), class, 20);
         place.record(&format!("new/{class}/#.npy"), class, 4);
     }
-    let model = place.train(&usual("downstream.rounds = 90"), "run");
+    let model = place.train(&usual("downstream.rounds = 180"), "run");
     let named = place.metrics("run").into_iter().filter(|line| line["outvoted"] == true);
     let named: Vec<_> = named.map(|line| line["site"].clone()).collect();
     assert!(named.len() >= 10 && named.iter().all(|site| site == "careless"), "{named:?}");
