@@ -210,20 +210,22 @@ fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
             }
         }
     }
-    for (vector, at) in starts.into_iter().enumerate() {
-        let mut column = [V::splat(simd, 0.0); ROWS];
-        for (sum, row) in column.iter_mut().zip(&sums) {
-            *sum = row[vector];
+    unrolled!(VECTOR in 0..4, {
+        if let Some(&at) = starts.get(VECTOR) {
+            let mut column = [V::splat(simd, 0.0); ROWS];
+            for (sum, row) in column.iter_mut().zip(&sums) {
+                *sum = row[VECTOR];
+            }
+            finish_each(
+                simd,
+                epilogue,
+                first_column + at,
+                column,
+                #[inline(always)]
+                |row, sum| unsafe { put_unchecked(sum, output, row * columns + at) },
+            );
         }
-        finish_each(
-            simd,
-            epilogue,
-            first_column + at,
-            column,
-            #[inline(always)]
-            |row, sum| unsafe { put_unchecked(sum, output, row * columns + at) },
-        );
-    }
+    });
     ROWS
 }
 

@@ -63,7 +63,24 @@ macro_rules! with_constant {
     };
 }
 
-pub(super) use {strips, widest, with_constant};
+/// Repeats `body` with `name` a constant. The compiler would leave a loop with a long body rolled,
+/// and then keep the sums that it indexes in memory.
+macro_rules! unrolled {
+    ($name:ident in 0..4, $body:block) => {
+        unrolled!($name, $body, 0 1 2 3)
+    };
+    ($name:ident in 0..19, $body:block) => {
+        unrolled!($name, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18)
+    };
+    ($name:ident, $body:block, $($value:literal)*) => {
+        $({
+            const $name: usize = $value;
+            $body
+        })*
+    };
+}
+
+pub(super) use {strips, unrolled, widest, with_constant};
 
 #[inline(always)]
 pub fn get<S: Simd, V: Vector<S>>(simd: S, values: &[f32], at: usize) -> V {

@@ -109,20 +109,6 @@ unsafe fn pixel<S: Simd, V: Vector<S>, const STEM: bool>(
     }
 }
 
-/// Repeats `body` with `name` a constant, for every source column that a tile can reach. The
-/// compiler would leave a loop of this length rolled, and the sums in memory.
-macro_rules! unrolled {
-    ($name:ident, $body:block) => {
-        unrolled!($name, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18)
-    };
-    ($name:ident, $body:block, $($value:literal)*) => {
-        $({
-            const $name: usize = $value;
-            $body
-        })*
-    };
-}
-
 /// Each result is summed in the order of the taps.
 #[inline(always)]
 fn convolve<
@@ -200,7 +186,7 @@ impl<const SIZE: usize, const STRIDE: usize, const STEM: bool, const BACK: bool>
                     // SAFETY, here and below: the rows are whole, and `convolve` asserts the rest.
                     *tap = unsafe { get_unchecked(simd, weights, at * channels + c) };
                 }
-                unrolled!(STEP, {
+                unrolled!(STEP in 0..19, {
                     let offset = if BACK { (reach - 1).wrapping_sub(STEP) } else { STEP };
                     let (column, sure) =
                         (start.wrapping_add(offset), offset.wrapping_sub(lead) <= last);
@@ -311,7 +297,7 @@ unsafe fn add_products<
     for (p, gradient) in gradients.iter_mut().enumerate() {
         *gradient = unsafe { get_unchecked(simd, dy, (first + p) * channels + c) };
     }
-    unrolled!(STEP, {
+    unrolled!(STEP in 0..19, {
         let column = (first * STRIDE + STEP).wrapping_sub(SIZE / 2);
         let sure = STEP.wrapping_sub(SIZE / 2) <= (TILE - 1) * STRIDE;
         if STEP < (TILE - 1) * STRIDE + SIZE && (sure || column < width) {
