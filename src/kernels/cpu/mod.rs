@@ -9,7 +9,9 @@ mod matmul;
 mod ops;
 mod pattern;
 mod program;
+mod rows;
 mod simd;
+mod team;
 mod workspace;
 
 use std::sync::{Arc, Mutex};

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::floats::lock;
 use super::ops::{self, Prepared, Step};
+use super::team::Team;
 use super::workspace::Workspace;
 use crate::kernels::graph::{
     Array, DeviceError, Graph, MemoryPlan, Op, PendingRead, Program, Tensor, afford_on_host,
@@ -94,26 +95,27 @@ impl CpuProgram {
             return;
         }
         let (graph, prepared, workspace) = (&self.graph, &self.prepared, &mut self.whole);
-        let step = Step { graph, param_buffers, prepared, workspace, samples: 0, parallel: false };
+        let step = Step { graph, param_buffers, prepared, workspace, samples: 0, team: None };
         (self.prepared, self.versions) = (Prepared::new(&step), versions);
     }
 
     fn run_leading(&mut self, param_buffers: &[&[f32]], samples: usize) {
         let mut outputs: Vec<_> =
             self.exports.iter().map(|&t| std::mem::take(self.whole.get_mut(t))).collect();
+        let threads = rayon::current_num_threads();
+        let chunk = self.chunk.min(samples.div_ceil(threads));
         let mut chunks: Vec<Vec<&mut [f32]>> =
-            (0..samples.div_ceil(self.chunk)).map(|_| Vec::new()).collect();
+            (0..samples.div_ceil(chunk)).map(|_| Vec::new()).collect();
         for (output, &tensor) in outputs.iter_mut().zip(&self.exports) {
             let parts =
-                output[..samples * self.words(tensor)].chunks_mut(self.chunk * self.words(tensor));
+                output[..samples * self.words(tensor)].chunks_mut(chunk * self.words(tensor));
             chunks.iter_mut().zip(parts).for_each(|(chunk, part)| chunk.push(part));
         }
         // With a chunk for every thread, an op that spread its blocks would only lose the cache.
-        let parallel = chunks.len() < rayon::current_num_threads();
+        let members = threads / chunks.len();
         chunks.into_par_iter().with_max_len(1).enumerate().for_each(|(index, parts)| {
-            let (first, idle) =
-                (index * self.chunk, || self.idle.lock().expect("no holder panics"));
-            let samples = self.chunk.min(samples - first);
+            let (first, idle) = (index * chunk, || self.idle.lock().expect("no holder panics"));
+            let samples = chunk.min(samples - first);
             let idle_one = idle().pop();
             let mut own = idle_one.unwrap_or_else(|| Workspace::new(self.chunk_plan.clone()));
             for &tensor in &self.imports {
@@ -121,17 +123,20 @@ impl CpuProgram {
                     [..samples * self.words(tensor)];
                 own.get_mut(tensor)[..values.len()].copy_from_slice(values);
             }
-            for chain in &self.chains {
-                let step = Step {
-                    graph: &self.graph,
-                    param_buffers,
-                    prepared: &self.prepared,
-                    workspace: &mut own,
-                    samples,
-                    parallel: parallel && ops::worth_sharing(&self.graph, chain, samples),
-                };
-                step.run(chain);
-            }
+            Team::with(members, |team| {
+                for chain in &self.chains {
+                    let step = Step {
+                        graph: &self.graph,
+                        param_buffers,
+                        prepared: &self.prepared,
+                        workspace: &mut own,
+                        samples,
+                        team: (members > 1 && ops::worth_sharing(&self.graph, chain, samples))
+                            .then_some(team),
+                    };
+                    step.run(chain);
+                }
+            });
             for (part, &tensor) in parts.into_iter().zip(&self.exports) {
                 part.copy_from_slice(&own.get(tensor)[..part.len()]);
             }
@@ -169,16 +174,23 @@ impl Program for CpuProgram {
         let mut guards: Vec<_> = arrays.iter().map(lock).collect();
         let versions = guards.iter().map(|guard| guard.version).collect();
         let mut floats: Vec<_> = guards.iter_mut().map(|guard| &mut **guard).collect();
-        // From inside the pool, an op's blocks start without waking a sleeping thread.
-        rayon::scope(|_| {
-            if !self.chains.is_empty() {
-                let param_buffers: Vec<_> = floats.iter().map(|floats| &floats[..]).collect();
-                self.prepare(&param_buffers, versions);
-                self.run_leading(&param_buffers, samples);
-            }
+        if !self.chains.is_empty() {
+            let param_buffers: Vec<_> = floats.iter().map(|floats| &floats[..]).collect();
+            self.prepare(&param_buffers, versions);
+            self.run_leading(&param_buffers, samples);
+        }
+        let members = if self.later.is_empty() { 1 } else { rayon::current_num_threads() };
+        Team::with(members, |team| {
             for ops in &self.later {
                 let mut param_buffers: Vec<_> = floats.iter_mut().map(|it| &mut it[..]).collect();
-                ops::run_on_batch(ops, &self.graph, &mut param_buffers, &mut self.whole, samples);
+                ops::run_on_batch(
+                    ops,
+                    &self.graph,
+                    &mut param_buffers,
+                    &mut self.whole,
+                    samples,
+                    team,
+                );
             }
         });
         Ok(())

@@ -5,15 +5,16 @@ use std::collections::HashMap;
 use super::floats::Floats;
 use crate::kernels::graph::{Graph, MemoryPlan, Op, Tensor};
 
-/// A batch norm's numbers for each channel; `shaders/common/norm.wgsl` defines them.
+/// A batch norm's numbers for each channel; `shaders/common/norm.wgsl` defines them. Those that
+/// are `Floats` are [repeated](super::rows::repeated).
 #[derive(Default)]
 pub struct Normalised {
-    pub scale: Vec<f32>,
-    pub shift: Vec<f32>,
-    pub mean: Vec<f32>,
+    pub scale: Floats,
+    pub shift: Floats,
+    pub mean: Floats,
     pub inverse_deviation: Vec<f32>,
-    pub tilt: Vec<f32>,
-    pub offset: Vec<f32>,
+    pub tilt: Floats,
+    pub offset: Floats,
 }
 
 pub struct Workspace {

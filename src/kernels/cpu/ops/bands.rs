@@ -35,9 +35,16 @@ pub fn with_band<T>(
     })
 }
 
-/// The (sample, rows) of each band of a tensor. `line` is the floats that one row involves.
-pub fn bands(samples: usize, height: usize, line: usize) -> Vec<(usize, Range<usize>)> {
-    let rows = height.div_ceil(height.div_ceil((BLOCK_FLOATS / line).max(8)));
+/// The (sample, rows) of each band of a tensor. `line` is the floats that one row involves. A
+/// sample with rows enough has a `multiple` of bands.
+pub fn bands(
+    samples: usize,
+    height: usize,
+    line: usize,
+    multiple: usize,
+) -> Vec<(usize, Range<usize>)> {
+    let count = height.div_ceil((BLOCK_FLOATS / line).max(8)).next_multiple_of(multiple);
+    let rows = height.div_ceil(count).max(2);
     let of_sample = move |sample| {
         (0..height).step_by(rows).map(move |top| (sample, top..height.min(top + rows)))
     };

@@ -68,7 +68,10 @@ impl Step<'_> {
                 .collect();
             let (load, to) = (step.load(layers[0].0), step.shape(last.output));
             let floats = links.iter().map(|link| link.from.words()).sum::<usize>() + to.words();
-            let bands = bands(step.samples, to.height, floats / to.height / links.len());
+            // Statistics are summed by bands, which then must not depend on the threads.
+            let multiple =
+                if finish.has_sums() { 1 } else { step.threads().div_ceil(step.samples) };
+            let bands = bands(step.samples, to.height, floats / to.height / links.len(), multiple);
             step.each(cut(bands, output, to.width * to.channels), |(sample, rows, output)| {
                 compute(load, &links, sample, rows, output)
             })

@@ -23,8 +23,12 @@ impl Step<'_> {
         let mut both = |step: &Self, finish: Option<&Finish>, dx: &mut [f32]| {
             let (from, to) = (step.shape(input.tensor), step.shape(gradient.tensor));
             let line = from.width * from.channels;
-            let bands =
-                bands(step.samples, from.height, 2 * line + to.width * to.channels / window.stride);
+            let bands = bands(
+                step.samples,
+                from.height,
+                2 * line + to.width * to.channels / window.stride,
+                1,
+            );
             let weights = step.weights(weights, window.size.pow(2) * to.channels);
             let (x, dy) = (step.load(input), step.load_gradient(gradient));
             let backward = Backward { x, dy, from, to, window, weights, finish };

@@ -1,6 +1,10 @@
 //! The load options.
 
+use fearless_simd::{Level, dispatch};
+
 use super::step::Step;
+use crate::kernels::cpu::floats::with_scratch;
+use crate::kernels::cpu::rows::{map_rows, period};
 use crate::kernels::cpu::simd::*;
 use crate::kernels::cpu::workspace::Normalised;
 use crate::kernels::graph::{Activation, Gradient, View};
@@ -67,52 +71,76 @@ impl<'a> Load<'a> {
         if self.is_plain() {
             return output.copy_from_slice(&self.values[first * self.channels..][..output.len()]);
         }
-        widest!(self.channels, fill(self, first, output));
+        let Some(gate) = self.gate else { return self.transform(first, None, output) };
+        // Each sample has a gate of its own.
+        let (mut first, mut rest) = (first, output);
+        with_scratch([period(self.channels)], |[factors]| {
+            while !rest.is_empty() {
+                let rows = (self.pixels - first % self.pixels).min(rest.len() / self.channels);
+                let logits = &gate[first / self.pixels * self.channels..][..self.channels];
+                widest!(self.channels, gate_factors(logits, factors));
+                let output = rest.split_off_mut(..rows * self.channels).expect("the rows fit");
+                self.transform(first, Some(factors), output);
+                first += rows;
+            }
+        });
+    }
+
+    fn transform(&self, first: usize, gate: Option<&[f32]>, output: &mut [f32]) {
+        dispatch!(Level::new(), simd => transform(simd, self, first * self.channels, gate, output));
     }
 }
 
 #[inline(always)]
-fn fill<S: Simd, V: Vector<S>>(simd: S, load: &Load, first: usize, output: &mut [f32]) {
-    let channels = load.channels;
-    if let (Some(z), Some(norm)) = (load.z, load.norm) {
-        let [scale, mean, tilt, offset] =
-            [&norm.scale, &norm.mean, &norm.tilt, &norm.offset].map(|v| &v[..channels]);
-        for (row, output) in (first..).zip(output.chunks_exact_mut(channels)) {
-            let (g, z) =
-                (&load.values[row * channels..][..channels], &z[row * channels..][..channels]);
-            if load.frozen {
-                for c in lanes::<S, V>(channels) {
-                    put(get::<S, V>(simd, g, c) * get::<S, V>(simd, scale, c), output, c);
-                }
-                continue;
-            }
-            for c in lanes::<S, V>(channels) {
-                let centred = get::<S, V>(simd, z, c) - get::<S, V>(simd, mean, c);
-                let rest =
-                    centred.mul_add(get::<S, V>(simd, tilt, c), get::<S, V>(simd, offset, c));
-                put(get::<S, V>(simd, g, c).mul_add(get::<S, V>(simd, scale, c), rest), output, c);
-            }
+fn gate_factors<S: Simd, V: Vector<S>>(simd: S, logits: &[f32], factors: &mut [f32]) {
+    for row in factors.chunks_exact_mut(logits.len()) {
+        for c in lanes::<S, V>(logits.len()) {
+            put(activate(simd, Activation::HardSigmoid, get::<S, V>(simd, logits, c)), row, c);
         }
-        return;
     }
-    let affine = load.norm.map(|norm| (&norm.scale[..channels], &norm.shift[..channels]));
-    let rows = load.values[first * channels..]
-        .chunks_exact(channels)
-        .zip(output.chunks_exact_mut(channels));
+}
+
+#[inline(always)]
+fn transform<S: Simd>(
+    simd: S,
+    load: &Load,
+    start: usize,
+    gate: Option<&[f32]>,
+    output: &mut [f32],
+) {
+    let x = &load.values[start..];
+    if let (Some(z), Some(Normalised { scale, mean, tilt, offset, .. })) = (load.z, load.norm) {
+        if load.frozen {
+            return map_rows!(simd, [x], [scale], output, x * scale);
+        }
+        let z = &z[start..];
+        return map_rows!(
+            simd,
+            [x, z],
+            [scale, mean, tilt, offset],
+            output,
+            x.mul_add(scale, (z - mean).mul_add(tilt, offset))
+        );
+    }
     with_constant!(ACTIVATION = load.activation, {
-        for (row, (x, output)) in (first..).zip(rows) {
-            let gate = load.gate.map(|gate| &gate[row / load.pixels * channels..][..channels]);
-            for c in lanes::<S, V>(channels) {
-                let mut value: V = get(simd, x, c);
-                if let Some((scale, shift)) = affine {
-                    value = value.mul_add(get::<S, V>(simd, scale, c), get::<S, V>(simd, shift, c));
-                }
-                value = activate(simd, ACTIVATION, value);
-                if let Some(gate) = gate {
-                    value *= activate(simd, Activation::HardSigmoid, get::<S, V>(simd, gate, c));
-                }
-                put(value, output, c);
+        macro_rules! activated {
+            ($value:expr) => {
+                activate(simd, ACTIVATION, $value)
+            };
+        }
+        match (load.norm, gate) {
+            (None, None) => map_rows!(simd, [x], [], output, activated!(x)),
+            (None, Some(gate)) => map_rows!(simd, [x], [gate], output, activated!(x) * gate),
+            (Some(Normalised { scale, shift, .. }), None) => {
+                map_rows!(simd, [x], [scale, shift], output, activated!(x.mul_add(scale, shift)))
             }
+            (Some(Normalised { scale, shift, .. }), Some(gate)) => map_rows!(
+                simd,
+                [x],
+                [scale, shift, gate],
+                output,
+                activated!(x.mul_add(scale, shift)) * gate
+            ),
         }
     });
 }

@@ -24,6 +24,7 @@ pub use prepared::Prepared;
 pub use step::{Step, worth_sharing};
 use step::{Written, add};
 
+use super::team::Team;
 use super::workspace::Workspace;
 use crate::kernels::graph::{Graph, Op, Store};
 
@@ -40,20 +41,24 @@ pub fn run_on_batch(
     param_buffers: &mut [&mut [f32]],
     workspace: &mut Workspace,
     samples: usize,
+    whole_team: &Team,
 ) {
-    let parallel = worth_sharing(graph, ops, samples);
+    let team = worth_sharing(graph, ops, samples).then_some(whole_team);
     let prepared = &Prepared::default();
     match ops[0] {
         Op::Adam { weights, trained, moments, target, step } => {
             let gradients = graph.gradients.expect("Adam follows a backward pass");
             update::adam(
+                whole_team,
                 param_buffers,
                 [weights, gradients, moments[0], moments[1], step],
                 target,
                 trained,
             );
         }
-        Op::Mix { global, update, alpha } => update::mix(param_buffers, [global, update, alpha]),
+        Op::Mix { global, update, alpha } => {
+            update::mix(whole_team, param_buffers, [global, update, alpha])
+        }
         Op::ControlVariates(it) => update::control_variates(param_buffers, it),
         Op::Accumulate { input, total } => {
             let (words, total) = (
@@ -63,7 +68,7 @@ pub fn run_on_batch(
             workspace.get(input)[..samples * words].chunks(words).for_each(|row| add(total, row));
         }
         Op::PointwiseWeightGradient { input, gradient, output, bias } if ops.len() == 1 => {
-            let step = Step { graph, param_buffers: &[], prepared, workspace, samples, parallel };
+            let step = Step { graph, param_buffers: &[], prepared, workspace, samples, team };
             step.pointwise_weight_gradient(
                 input,
                 gradient,
@@ -75,7 +80,7 @@ pub fn run_on_batch(
             let readable: Vec<_> =
                 param_buffers.iter().map(|param_buffer| &**param_buffer).collect();
             let written =
-                Step { graph, param_buffers: &readable, prepared, workspace, samples, parallel }
+                Step { graph, param_buffers: &readable, prepared, workspace, samples, team }
                     .run(ops);
             for (at, values) in written {
                 param_buffers[at.param_buffer.0][at.offset..][..values.len()]

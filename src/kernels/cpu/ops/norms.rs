@@ -2,6 +2,7 @@
 
 use super::step::{Step, Written};
 use super::store::{PartialStats, inverse_deviations, sum_in_order};
+use crate::kernels::cpu::rows::repeated;
 use crate::kernels::cpu::workspace::Normalised;
 use crate::kernels::graph::{NORM_MOMENTUM, Norm, Tensor};
 
@@ -69,8 +70,9 @@ impl Step<'_> {
         mean: Vec<f32>,
         inverse_deviation: Vec<f32>,
     ) {
-        let mut scale = self.scale_and_shift(norm, &mean, &inverse_deviation);
-        let shift = scale.split_off(mean.len());
+        let both = self.scale_and_shift(norm, &mean, &inverse_deviation);
+        let (scale, shift) = both.split_at(mean.len());
+        let [scale, shift, mean] = [scale, shift, &mean].map(repeated);
         self.workspace.norms.insert(
             tensor,
             Normalised { scale, shift, mean, inverse_deviation, ..Default::default() },
@@ -86,7 +88,7 @@ impl Step<'_> {
         let count = partials.iter().map(|stats| stats.rows as f32).sum::<f32>();
         let entry = self.workspace.norms.get_mut(&tensor).expect("the forward pass came first");
         let total = |of: fn(&PartialStats) -> &[f32]| {
-            sum_in_order(partials.iter().map(of), entry.mean.len())
+            sum_in_order(partials.iter().map(of), entry.inverse_deviation.len())
         };
         let (by_beta, mut by_gamma) = (total(|stats| &stats.sums), total(|stats| &stats.products));
         by_gamma
@@ -94,11 +96,12 @@ impl Step<'_> {
             .zip(&entry.inverse_deviation)
             .for_each(|(product, inverse)| *product *= inverse);
         let channels = 0..by_beta.len();
-        entry.tilt = channels
+        let tilt: Vec<_> = channels
             .clone()
             .map(|c| -entry.scale[c] * entry.inverse_deviation[c] * by_gamma[c] / count)
             .collect();
-        entry.offset = channels.map(|c| -entry.scale[c] * by_beta[c] / count).collect();
+        let offset: Vec<_> = channels.map(|c| -entry.scale[c] * by_beta[c] / count).collect();
+        (entry.tilt, entry.offset) = (repeated(&tilt), repeated(&offset));
         let param_buffer =
             self.graph.gradients.expect("a backward pass has a parameter buffer of gradients");
         vec![(param_buffer.at(norm.affine), [by_gamma, by_beta].concat())]

@@ -27,9 +27,9 @@ impl Step<'_> {
     ) -> Written {
         self.storing(store, |step, finish, output| {
             let (load, outputs) = (load(step), step.shape(store.output).channels);
-            // A small batch still gives two threads a block each.
-            let half = if step.parallel { load.rows().div_ceil(2).max(8) } else { usize::MAX };
-            let rows = block_rows(load.channels, outputs).min(half);
+            // Statistics are summed by blocks, which then must not depend on the threads.
+            let parts = if finish.has_sums() { 2 } else { step.threads() };
+            let rows = block_rows(load.channels, outputs).min(load.rows().div_ceil(parts).max(8));
             step.each(output.chunks_mut(rows * outputs).enumerate().collect(), |(block, output)| {
                 with_scratch([output.len() / outputs * load.channels], |[input]| {
                     let left = Left::row_major(load.block(block * rows, input), load.channels);

@@ -1,8 +1,7 @@
 //! What every op runs with.
 
-use rayon::prelude::*;
-
 use super::prepared::Prepared;
+use crate::kernels::cpu::team::Team;
 use crate::kernels::cpu::workspace::Workspace;
 use crate::kernels::graph::{Graph, Op, Param, Shape, Tensor};
 
@@ -40,8 +39,8 @@ pub struct Step<'a> {
     pub prepared: &'a Prepared,
     pub workspace: &'a mut Workspace,
     pub samples: usize,
-    /// Whether blocks go to other threads.
-    pub parallel: bool,
+    /// Absent if blocks stay on this thread.
+    pub team: Option<&'a Team>,
 }
 
 /// Values for a parameter buffer, which is read-only while an op runs.
@@ -70,16 +69,15 @@ impl Step<'_> {
     }
 
     /// The results keep the order of the blocks.
-    pub fn each<B: Send, T: Send>(
-        &self,
-        blocks: Vec<B>,
-        work: impl Fn(B) -> T + Sync + Send,
-    ) -> Vec<T> {
-        if self.parallel {
-            blocks.into_par_iter().map(work).collect()
-        } else {
-            blocks.into_iter().map(work).collect()
+    pub fn each<B: Send, T: Send>(&self, blocks: Vec<B>, work: impl Fn(B) -> T + Sync) -> Vec<T> {
+        match self.team {
+            Some(team) => team.each(blocks, work),
+            None => blocks.into_iter().map(work).collect(),
         }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.team.map_or(1, Team::threads)
     }
 
     /// Lets `work` write `output` while it reads the rest.

@@ -34,6 +34,10 @@ impl Finish<'_> {
         self.affine.as_deref().map(|affine| Epilogue { affine, activation: self.activation })
     }
 
+    pub fn has_sums(&self) -> bool {
+        self.statistics || matches!(self.through, Some((_, _, Some(_))))
+    }
+
     /// Turns the results in `output`, the rows from `first` on, into what is stored.
     pub fn block(&self, first: usize, output: &mut [f32]) -> PartialStats {
         if let Some(epilogue) = self.epilogue() {
@@ -46,7 +50,7 @@ impl Finish<'_> {
     pub fn after_epilogue(&self, first: usize, output: &mut [f32]) -> PartialStats {
         let (channels, start) = (self.channels, first * self.channels);
         let mut stats = PartialStats { rows: output.len() / channels, ..PartialStats::default() };
-        if self.statistics || matches!(self.through, Some((_, _, Some(_)))) {
+        if self.has_sums() {
             (stats.sums, stats.products) = (vec![0.0; channels], vec![0.0; channels]);
         }
 
@@ -122,7 +126,7 @@ fn through_norm<S: Simd, V: Vector<S>>(
     output: &mut [f32],
     stats: &mut PartialStats,
 ) {
-    let (channels, mean) = (norm.scale.len(), get::<S, V>(simd, &norm.mean, c));
+    let (channels, mean) = (stats.sums.len(), get::<S, V>(simd, &norm.mean, c));
     let (scale, shift): (V, V) = (get(simd, &norm.scale, c), get(simd, &norm.shift, c));
     let (mut sum, mut products) = (V::splat(simd, 0.0), V::splat(simd, 0.0));
     with_constant!(ACTIVATION = activation, {

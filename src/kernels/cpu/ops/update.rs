@@ -1,9 +1,10 @@
 //! Adam, the server's mixing and the control variates, in place on flat parameter buffers.
 
-use rayon::prelude::*;
+use itertools::izip;
 
 use super::step::BLOCK_FLOATS;
 use crate::kernels::cpu::simd::*;
+use crate::kernels::cpu::team::Team;
 use crate::kernels::graph::{ADAM_BETAS, ADAM_EPSILON, AdamStep, ControlVariates, ParamBuffer};
 
 fn apart<'a, const N: usize>(
@@ -18,6 +19,7 @@ fn apart<'a, const N: usize>(
 
 /// `which` is the weights, their gradients, both moments and the step's numbers.
 pub fn adam(
+    team: &Team,
     param_buffers: &mut [&mut [f32]],
     which: [ParamBuffer; 5],
     target: Option<ParamBuffer>,
@@ -26,15 +28,16 @@ pub fn adam(
     let [weights, gradients, first, second, step] = apart(param_buffers, which);
     let step: AdamStep = bytemuck::cast_slice(step)[0];
     let [weights, gradients, first, second] = [weights, gradients, first, second]
-        .map(|param_buffer| param_buffer[..trained].par_chunks_mut(BLOCK_FLOATS));
-    (weights, gradients, first, second).into_par_iter().for_each(
+        .map(|param_buffer| param_buffer[..trained].chunks_mut(BLOCK_FLOATS));
+    team.each(
+        izip!(weights, gradients, first, second).collect(),
         |(weights, gradients, first, second)| {
             widest!(weights.len(), descend(step, weights, gradients, first, second));
         },
     );
     if let Some(target) = target {
         let [target, weights] = apart(param_buffers, [target, which[0]]);
-        blend(target, weights, |old, new| old + step.target_rate * (new - old));
+        blend(team, target, weights, |old, new| old + step.target_rate * (new - old));
     }
 }
 
@@ -65,10 +68,10 @@ fn descend<S: Simd, V: Vector<S>>(
 }
 
 /// `which` is the global model, the update and α.
-pub fn mix(param_buffers: &mut [&mut [f32]], which: [ParamBuffer; 3]) {
+pub fn mix(team: &Team, param_buffers: &mut [&mut [f32]], which: [ParamBuffer; 3]) {
     let [global, update, alpha] = apart(param_buffers, which);
     let alpha = alpha[0];
-    blend(global, update, |old, new| alpha * old + (1.0 - alpha) * new);
+    blend(team, global, update, |old, new| alpha * old + (1.0 - alpha) * new);
 }
 
 pub fn control_variates(param_buffers: &mut [&mut [f32]], op: ControlVariates) {
@@ -77,14 +80,17 @@ pub fn control_variates(param_buffers: &mut [&mut [f32]], op: ControlVariates) {
         apart(param_buffers, [global, weights, moments[0], moments[1], correction]);
     let (received, means) = global.split_at(weights.len());
     weights.copy_from_slice(received);
-    for (&mean, first, second, correction) in itertools::izip!(means, first, second, correction) {
+    for (&mean, first, second, correction) in izip!(means, first, second, correction) {
         *correction = kept * *correction + rate * (mean - *first);
         (*first, *second) = (mean, second.max((mean * least).powi(2)));
     }
 }
 
-fn blend(old: &mut [f32], new: &[f32], rule: impl Fn(f32, f32) -> f32 + Sync) {
-    old.par_chunks_mut(BLOCK_FLOATS).zip(new.par_chunks(BLOCK_FLOATS)).for_each(|(old, new)| {
-        old.iter_mut().zip(new).for_each(|(old, &new)| *old = rule(*old, new));
-    });
+fn blend(team: &Team, old: &mut [f32], new: &[f32], rule: impl Fn(f32, f32) -> f32 + Sync) {
+    team.each(
+        old.chunks_mut(BLOCK_FLOATS).zip(new.chunks(BLOCK_FLOATS)).collect(),
+        |(old, new)| {
+            old.iter_mut().zip(new).for_each(|(old, &new)| *old = rule(*old, new));
+        },
+    );
 }

@@ -1,0 +1,81 @@
+//! Element-wise work on rows of channels, in whole vectors whatever the count of channels.
+
+use fearless_simd::f32x16;
+
+use super::floats::Floats;
+use super::simd::*;
+
+const LANES: usize = 16;
+
+/// The floats after which rows and vectors start together again.
+pub fn period(channels: usize) -> usize {
+    channels * (LANES >> channels.trailing_zeros().min(LANES.ilog2()))
+}
+
+/// A number for each channel, repeated for a [`period`].
+pub fn repeated(values: &[f32]) -> Floats {
+    let mut all = Floats::zeros(period(values.len()));
+    all.chunks_mut(values.len()).for_each(|row| row.copy_from_slice(values));
+    all
+}
+
+/// Sets `output` to `formula`, in which the name of each slice stands for a vector of it. The slices
+/// of the first list run beside `output`, and those of the second are [`repeated`].
+macro_rules! map_rows {
+    ($simd:ident, [$($input:ident),*], [$($factor:ident),*], $output:expr, $formula:expr) => {
+        $crate::kernels::cpu::rows::map(
+            $simd,
+            [$(&$input[..]),*],
+            [$(&$factor[..]),*],
+            $output,
+            #[inline(always)]
+            |[$($input),*], [$($factor),*]| $formula,
+        )
+    };
+}
+
+pub(super) use map_rows;
+
+#[inline(always)]
+pub fn map<S: Simd, const N: usize, const M: usize>(
+    simd: S,
+    inputs: [&[f32]; N],
+    factors: [&[f32]; M],
+    output: &mut [f32],
+    formula: impl Fn([f32x16<S>; N], [f32x16<S>; M]) -> f32x16<S>,
+) {
+    let (len, period) = (output.len(), factors.first().map_or(LANES, |it| it.len()));
+    assert!(inputs.iter().all(|it| it.len() >= len) && factors.iter().all(|it| it.len() == period));
+    assert!(period >= LANES && period.is_multiple_of(LANES));
+    let (whole, mut c) = (len - len % LANES, 0);
+    // SAFETY, of all below: the assertions cover every index.
+    for at in lanes::<S, f32x16<S>>(whole) {
+        unsafe {
+            put_unchecked(formula(vectors(simd, inputs, at), vectors(simd, factors, c)), output, at)
+        };
+        c = if c + LANES == period { 0 } else { c + LANES };
+    }
+    if whole < len {
+        let mut ends = [f32x16::splat(simd, 0.0); N];
+        for (end, input) in ends.iter_mut().zip(inputs) {
+            end.as_mut_slice()[..len - whole].copy_from_slice(&input[whole..len]);
+        }
+        let last = formula(ends, unsafe { vectors(simd, factors, c) });
+        output[whole..].copy_from_slice(&last.as_slice()[..len - whole]);
+    }
+}
+
+/// # Safety
+/// Each slice has a vector from `at` on.
+#[inline(always)]
+unsafe fn vectors<S: Simd, const N: usize>(
+    simd: S,
+    slices: [&[f32]; N],
+    at: usize,
+) -> [f32x16<S>; N] {
+    let mut vectors = [f32x16::splat(simd, 0.0); N];
+    for (vector, slice) in vectors.iter_mut().zip(slices) {
+        *vector = unsafe { get_unchecked(simd, slice, at) };
+    }
+    vectors
+}
