@@ -10,6 +10,7 @@ use fearless_simd::{Level, dispatch, f32x4, f32x8, f32x16};
 
 use super::epilogue::{Epilogue, finish_each};
 use super::floats::Floats;
+use super::prefetch::Prefetch;
 use super::simd::*;
 
 /// Rows of a register tile. With 16 columns they take 12 of AVX2's 16 registers, and with 64
@@ -96,6 +97,16 @@ pub fn pack(right: &[f32], columns: usize) -> Floats {
         }
     }
     packed
+}
+
+/// Cuts a packed matrix into up to so many `parts`, each a packed matrix of some of its columns.
+pub fn cut(packed: &[f32], columns: usize, parts: usize) -> Vec<(&[f32], usize)> {
+    let (depth, all) = (packed.len() / columns, strips(columns).collect::<Vec<_>>());
+    let part = |own: &[Range<usize>]| {
+        let (first, end) = (own[0].start, own[own.len() - 1].end);
+        (&packed[first * depth..end * depth], end - first)
+    };
+    all.chunks(all.len().div_ceil(parts)).map(part).collect()
 }
 
 /// `left × right` into `output`. Both of these have rows of `columns`. Each element is summed in
@@ -198,16 +209,30 @@ fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
             }
         }
     }
-    for k in 0..left.depth {
-        let mut weights = [V::splat(simd, 0.0); VECTORS];
-        for (weight, at) in weights.iter_mut().zip(starts) {
-            *weight = unsafe { get_unchecked(simd, right, k * right_step + at) };
-        }
-        for (row, sums) in sums.iter_mut().enumerate() {
-            let value = unsafe { *values.get_unchecked(row * left.row_step + k * left.depth_step) };
-            for (sum, weight) in sums.iter_mut().zip(weights) {
-                *sum = weight.mul_add(V::splat(simd, value), *sum);
+    let mut add_products = always_inline(
+        #[inline(always)]
+        |k: usize| {
+            let mut weights = [V::splat(simd, 0.0); VECTORS];
+            for (weight, at) in weights.iter_mut().zip(starts) {
+                *weight = unsafe { get_unchecked(simd, right, k * right_step + at) };
             }
+            for (row, sums) in sums.iter_mut().enumerate() {
+                let value =
+                    unsafe { *values.get_unchecked(row * left.row_step + k * left.depth_step) };
+                for (sum, weight) in sums.iter_mut().zip(weights) {
+                    *sum = weight.mul_add(V::splat(simd, value), *sum);
+                }
+            }
+        },
+    );
+    if let Some(mut prefetch) = Prefetch::over(left.depth) {
+        for k in 0..left.depth {
+            prefetch.turn();
+            add_products(k);
+        }
+    } else {
+        for k in 0..left.depth {
+            add_products(k);
         }
     }
     unrolled!(VECTOR in 0..4, {
@@ -229,6 +254,12 @@ fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
     ROWS
 }
 
+/// Rust takes the attribute on a closure only where that is an argument.
+#[inline(always)]
+fn always_inline<F: FnMut(usize)>(closure: F) -> F {
+    closure
+}
+
 #[cfg(test)]
 mod tests {
     use itertools::iproduct;
@@ -244,7 +275,17 @@ mod tests {
                 (0..depth)
                     .fold(1.0, |sum, k| sum + left[row * depth + k] * right[k * columns + column])
             });
-            for right in [Right::RowMajor(&right), Right::Packed(&pack(&right, columns))] {
+            let packed = pack(&right, columns);
+            for parts in (2..=4).filter(|_| rows == 1) {
+                let of_part = |(part, columns): (&[f32], usize)| {
+                    let (left, mut output) = (Left::row_major(&left, depth), vec![1.0; columns]);
+                    product(left, Right::Packed(part), columns, &mut output, Output::Add);
+                    output
+                };
+                let output = cut(&packed, columns, parts).into_iter().flat_map(of_part);
+                assert!(plain.clone().eq(output), "{depth} x {columns} in {parts} parts");
+            }
+            for right in [Right::RowMajor(&right), Right::Packed(&packed)] {
                 let mut output = vec![1.0; rows * columns];
                 product(Left::row_major(&left, depth), right, columns, &mut output, Output::Add);
                 assert!(plain.clone().eq(output), "{rows} x {depth} x {columns}");

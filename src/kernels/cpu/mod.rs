@@ -8,6 +8,7 @@ mod floats;
 mod matmul;
 mod ops;
 mod pattern;
+mod prefetch;
 mod program;
 mod rows;
 mod simd;

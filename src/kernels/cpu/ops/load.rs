@@ -4,6 +4,7 @@ use fearless_simd::{Level, dispatch};
 
 use super::step::Step;
 use crate::kernels::cpu::floats::with_scratch;
+use crate::kernels::cpu::prefetch::{self, LARGE_TENSOR};
 use crate::kernels::cpu::rows::{map_rows, period};
 use crate::kernels::cpu::simd::*;
 use crate::kernels::cpu::workspace::Normalised;
@@ -56,6 +57,10 @@ impl<'a> Load<'a> {
 
     /// As many rows from `first` on as `scratch` holds, which is used only if they need work.
     pub fn block(&self, first: usize, scratch: &'a mut [f32]) -> &'a [f32] {
+        let read = [Some(self.values), self.z.filter(|_| !self.frozen)].into_iter().flatten();
+        for values in read.filter(|values| values.len() >= LARGE_TENSOR) {
+            prefetch::queue(&values[first * self.channels..][..scratch.len()], 1);
+        }
         if self.is_plain() {
             return &self.values[first * self.channels..][..scratch.len()];
         }

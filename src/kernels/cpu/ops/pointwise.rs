@@ -3,7 +3,7 @@
 use super::load::Load;
 use super::step::{BLOCK_FLOATS, Step, Written};
 use crate::kernels::cpu::floats::with_scratch;
-use crate::kernels::cpu::matmul::{Left, Output, Right, product};
+use crate::kernels::cpu::matmul::{Left, Output, Right, cut, product};
 use crate::kernels::graph::{Param, Store, View};
 
 /// Whole register tiles, and enough of them to repay reading the weights.
@@ -27,6 +27,10 @@ impl Step<'_> {
     ) -> Written {
         self.storing(store, |step, finish, output| {
             let (load, outputs) = (load(step), step.shape(store.output).channels);
+            if let (Right::Packed(weights), 1, 2..) = (weights, load.rows(), step.threads()) {
+                step.multiply_one_row(load, weights, output);
+                return vec![finish.block(0, output)];
+            }
             // Statistics are summed by blocks, which then must not depend on the threads.
             let parts = if finish.has_sums() { 2 } else { step.threads() };
             let rows = block_rows(load.channels, outputs).min(load.rows().div_ceil(parts).max(8));
@@ -38,5 +42,18 @@ impl Step<'_> {
                 })
             })
         })
+    }
+
+    /// Reading the weights is all the work, so each thread takes some of their columns.
+    fn multiply_one_row(&self, load: Load, packed: &[f32], mut output: &mut [f32]) {
+        let parts = cut(packed, output.len(), self.threads())
+            .into_iter()
+            .map(|(part, columns)| (part, output.split_off_mut(..columns).expect("the parts fit")));
+        with_scratch([load.channels], |[input]| {
+            let left = Left::row_major(load.block(0, input), load.channels);
+            self.each(parts.collect(), |(part, output)| {
+                product(left, Right::Packed(part), output.len(), output, Output::Overwrite(None));
+            });
+        });
     }
 }

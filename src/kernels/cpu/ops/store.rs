@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::step::{Step, Written};
 use crate::kernels::cpu::epilogue::{Epilogue, finish_each};
+use crate::kernels::cpu::prefetch::{self, LARGE_TENSOR};
 use crate::kernels::cpu::simd::*;
 use crate::kernels::cpu::workspace::Normalised;
 use crate::kernels::graph::{Activation, Affine, NORM_EPSILON, Store, View};
@@ -17,6 +18,7 @@ pub struct Finish<'a> {
     add: Option<&'a [f32]>,
     through: Option<(&'a [f32], Activation, Option<&'a Normalised>)>,
     statistics: bool,
+    prefetches: bool,
 }
 
 /// A block's sums for each channel. Forward they are of distances from the block's first row and
@@ -54,6 +56,13 @@ impl Finish<'_> {
             (stats.sums, stats.products) = (vec![0.0; channels], vec![0.0; channels]);
         }
 
+        if self.prefetches {
+            // The next block is written while this is fetched.
+            prefetch::queue(output, 2);
+            for values in [self.add, self.through.map(|it| it.0)].into_iter().flatten() {
+                prefetch::queue(&values[start..][..output.len()], 1);
+            }
+        }
         if let Some(addend) = self.add {
             widest!(channels, add_all(&addend[start..], output));
         }
@@ -208,6 +217,8 @@ impl Step<'_> {
             add: store.add.map(|add| self.values(add)),
             through: store.through.map(through),
             statistics: store.statistics.is_some() && !self.graph.frozen_norms,
+            prefetches: self.graph.gradients.is_some()
+                && self.samples * self.shape(store.output).words() >= LARGE_TENSOR,
         }
     }
 }

@@ -7,6 +7,7 @@ use fearless_simd::{Level, dispatch, f32x4, f32x8, f32x16};
 
 use super::bands::Band;
 use crate::kernels::cpu::epilogue::{Epilogue, finish_each};
+use crate::kernels::cpu::prefetch::Prefetch;
 use crate::kernels::cpu::simd::*;
 use crate::kernels::graph::{Shape, Window};
 
@@ -178,6 +179,7 @@ impl<const SIZE: usize, const STRIDE: usize, const STEM: bool, const BACK: bool>
         };
         let start = if BACK { first / STRIDE } else { first * STRIDE }.wrapping_sub(lead);
         for c in vectors(channels, V::LEN) {
+            Prefetch::burst();
             let mut sums = [V::splat(simd, 0.0); TILE];
             for (down, line) in self.lines.iter().enumerate() {
                 let Some(line) = line else { continue };
@@ -245,6 +247,7 @@ fn correlate<S: Simd, V: Vector<S>, const SIZE: usize, const STRIDE: usize, cons
             let mut taps = [[V::splat(simd, 0.0); SIZE]; 2];
             let (whole, sizes) = (width - width % GRADIENT_TILE, [x.shape.width, channels]);
             for &lines in &lines {
+                Prefetch::burst();
                 // SAFETY: the rows are whole, and the assertions cover their sizes.
                 for first in (0..whole).step_by(GRADIENT_TILE) {
                     unsafe {

@@ -1,0 +1,81 @@
+//! Fetches a thread's next block from memory while it works on the current one.
+//!
+//! The processor fetches ahead only while a loop reads, so loads and products would take turns.
+
+use std::cell::Cell;
+
+/// A tensor of fewer floats is mostly still in a near cache.
+pub const LARGE_TENSOR: usize = 1 << 18;
+/// The most ranges that wait. A further one replaces the oldest.
+const RANGES: usize = 8;
+const LINE: usize = 64;
+
+struct Queue {
+    /// The addresses of each one's next byte and end.
+    ranges: [Cell<[usize; 2]>; RANGES],
+    /// How many ranges have left, and have come.
+    counts: Cell<[usize; 2]>,
+}
+
+thread_local! {
+    static QUEUE: Queue = const {
+        Queue { ranges: [const { Cell::new([0; 2]) }; RANGES], counts: Cell::new([0; 2]) }
+    };
+}
+
+/// Queues the memory of the block that comes so many `blocks` after this one. It need not exist.
+pub fn queue(block: &[f32], blocks: usize) {
+    let start = block.as_ptr().addr() + blocks * size_of_val(block);
+    QUEUE.with(|Queue { ranges, counts }| {
+        let [first, end] = counts.get();
+        ranges[end % RANGES].set([start, start + size_of_val(block)]);
+        counts.set([first.max((end + 1).saturating_sub(RANGES)), end + 1]);
+    });
+}
+
+/// Some of the queue, spread over the turns of a loop. The processor would drop most of a long burst.
+pub struct Prefetch {
+    address: usize,
+    step: usize,
+}
+
+impl Prefetch {
+    #[inline(always)]
+    pub fn over(turns: usize) -> Option<Self> {
+        let [first, end] = QUEUE.with(|queue| queue.counts.get());
+        (first < end).then(|| Self::take(turns))
+    }
+
+    fn take(turns: usize) -> Self {
+        QUEUE.with(|Queue { ranges, counts }| {
+            let [first, end] = counts.get();
+            let [address, last] = ranges[first % RANGES].get();
+            let next = last.min(address + 2 * LINE * turns);
+            ranges[first % RANGES].set([next, last]);
+            counts.set([first + usize::from(next == last), end]);
+            Self { address, step: (next - address) / (2 * turns) }
+        })
+    }
+
+    /// For a short kernel that has no such loop.
+    #[inline(always)]
+    pub fn burst() {
+        const TURNS: usize = 8;
+        if let Some(mut prefetch) = Self::over(TURNS) {
+            (0..TURNS).for_each(|_| prefetch.turn());
+        }
+    }
+
+    #[inline(always)]
+    pub fn turn(&mut self) {
+        for _ in 0..2 {
+            // SAFETY: a prefetch changes nothing and never faults, whatever the address.
+            #[cfg(target_arch = "x86_64")]
+            unsafe {
+                use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+                _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(self.address));
+            }
+            self.address += self.step;
+        }
+    }
+}
