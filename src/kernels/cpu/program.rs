@@ -103,7 +103,7 @@ impl CpuProgram {
         let mut outputs: Vec<_> =
             self.exports.iter().map(|&t| std::mem::take(self.whole.get_mut(t))).collect();
         let threads = rayon::current_num_threads();
-        let chunk = self.chunk.min(samples.div_ceil(threads));
+        let chunk = samples.div_ceil(threads).clamp(1, self.chunk);
         let mut chunks: Vec<Vec<&mut [f32]>> =
             (0..samples.div_ceil(chunk)).map(|_| Vec::new()).collect();
         for (output, &tensor) in outputs.iter_mut().zip(&self.exports) {
@@ -112,7 +112,7 @@ impl CpuProgram {
             chunks.iter_mut().zip(parts).for_each(|(chunk, part)| chunk.push(part));
         }
         // With a chunk for every thread, an op that spread its blocks would only lose the cache.
-        let members = threads / chunks.len();
+        let members = threads / chunks.len().max(1);
         chunks.into_par_iter().with_max_len(1).enumerate().for_each(|(index, parts)| {
             let (first, idle) = (index * chunk, || self.idle.lock().expect("no holder panics"));
             let samples = chunk.min(samples - first);
