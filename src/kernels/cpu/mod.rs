@@ -24,6 +24,7 @@ pub use pattern::{count_levels, gather_pattern};
 use crate::kernels::graph::{Array, DeviceError, Executor, Graph, Program, afford_on_host};
 
 /// Runs on rayon's current thread pool. Small batches are faster if the caller is one of its threads.
+/// While a step runs, the pool's idle threads spin and do not sleep.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cpu;
 

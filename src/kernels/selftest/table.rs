@@ -93,6 +93,10 @@ impl Case {
             let x = apply(&mut wide, x, (Pointwise, 84, true, HardSwish), mode);
             cases.push(ended(wide, x, mode));
         }
+        let mut lone = Case::new("one row, whose columns the threads share", 1);
+        let input = lone.input(Shape::vector(200)).into();
+        let x = apply(&mut lone, input, (Pointwise, 332, true, HardSwish), Mode::Fixed);
+        cases.push(ended(lone, x, Mode::Fixed));
         cases
     }
 

@@ -52,7 +52,12 @@ impl Gpu {
         }
         drop(pass);
         let mut submissions = lock(&self.0.submissions);
-        let index = self.0.queue.submit([encoder.finish()]);
+        let (commands, began) = (encoder.finish(), Instant::now());
+        let index = self.0.queue.submit([commands]);
+        // Lavapipe returns only when it has run the submission before.
+        if self.adapter().is_software() {
+            self.counted().waited += began.elapsed();
+        }
         submissions.in_flight.extend(index.clone());
         let earlier = submissions.count;
         submissions.count = earlier.wrapping_add(1);
