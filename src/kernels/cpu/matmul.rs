@@ -4,9 +4,8 @@
 //! each product, as general libraries do, does not pay. Only weights that stay the same for many
 //! products are packed.
 
+use std::hint::black_box;
 use std::ops::Range;
-
-use fearless_simd::{Level, dispatch, f32x4, f32x8, f32x16};
 
 use super::epilogue::{Epilogue, finish_each};
 use super::floats::Floats;
@@ -68,7 +67,7 @@ pub enum Output<'a> {
 
 /// The columns of each strip, which is as wide as a register tile.
 fn strips(columns: usize) -> impl Iterator<Item = Range<usize>> {
-    let wide = dispatch!(Level::new(), simd => register(simd) == 16);
+    let wide = dispatch!(_: S => S::REGISTER == 16);
     let strip = move |first: usize| {
         let rest = columns - first;
         let most = match rest {
@@ -143,7 +142,7 @@ pub fn product(left: Left, right: Right, columns: usize, output: &mut [f32], how
                 accumulate,
                 epilogue,
             };
-            dispatch!(Level::new(), simd => multiply(simd, &strip, output));
+            dispatch!(simd: S => multiply(simd, &strip, output));
         }
     }
 }
@@ -151,13 +150,13 @@ pub fn product(left: Left, right: Right, columns: usize, output: &mut [f32], how
 #[inline(always)]
 fn multiply<S: Simd>(simd: S, strip: &Strip, output: &mut [f32]) {
     match strip.width {
-        ..8 => tiles::<S, f32x4<S>, 1, TILE>(simd, strip, output),
-        8 => tiles::<S, f32x8<S>, 1, TILE>(simd, strip, output),
-        9..=16 => tiles::<S, f32x16<S>, 1, TILE>(simd, strip, output),
-        _ if const { S::f32s::LEN < 16 } => tiles::<S, f32x8<S>, 3, 3>(simd, strip, output),
-        17..=32 => tiles::<S, f32x16<S>, 2, TILE>(simd, strip, output),
-        33..=48 => tiles::<S, f32x16<S>, 3, TILE>(simd, strip, output),
-        _ => tiles::<S, f32x16<S>, 4, TILE>(simd, strip, output),
+        ..8 => tiles::<S, S::X4, 1, TILE>(simd, strip, output),
+        8 => tiles::<S, S::X8, 1, TILE>(simd, strip, output),
+        9..=16 => tiles::<S, S::X16, 1, TILE>(simd, strip, output),
+        _ if const { S::REGISTER < 16 } => tiles::<S, S::X8, 3, 3>(simd, strip, output),
+        17..=32 => tiles::<S, S::X16, 2, TILE>(simd, strip, output),
+        33..=48 => tiles::<S, S::X16, 3, TILE>(simd, strip, output),
+        _ => tiles::<S, S::X16, 4, TILE>(simd, strip, output),
     }
 }
 
@@ -170,36 +169,39 @@ fn tiles<S: Simd, V: Vector<S>, const VECTORS: usize, const MOST_ROWS: usize>(
 ) {
     let mut starts: [usize; VECTORS] = std::array::from_fn(|vector| vector * V::LEN);
     starts[VECTORS - 1] = strip.width - V::LEN;
+    // If it saw that these are multiples, the compiler would compute them again for every product.
+    let offsets = black_box(std::array::from_fn(|row| row * strip.left.row_step));
     let mut row = 0;
     while row < strip.left.rows {
         row += match strip.left.rows - row {
-            1 => tile::<S, V, 1, VECTORS>(simd, strip, row, starts, output),
+            1 => tile::<S, V, 1, VECTORS>(simd, strip, row, (offsets, starts), output),
             left @ (2 | 3) if left < MOST_ROWS => {
-                tile::<S, V, 2, VECTORS>(simd, strip, row, starts, output)
+                tile::<S, V, 2, VECTORS>(simd, strip, row, (offsets, starts), output)
             }
             4 | 5 | 8 if const { MOST_ROWS > 4 } => {
-                tile::<S, V, 4, VECTORS>(simd, strip, row, starts, output)
+                tile::<S, V, 4, VECTORS>(simd, strip, row, (offsets, starts), output)
             }
-            _ => tile::<S, V, MOST_ROWS, VECTORS>(simd, strip, row, starts, output),
+            _ => tile::<S, V, MOST_ROWS, VECTORS>(simd, strip, row, (offsets, starts), output),
         };
     }
 }
 
-/// Returns the rows done.
+/// `offsets` are those of the rows in `left`, and `starts` the vectors' columns. Returns the rows done.
 #[inline(always)]
 fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     &Strip { left, right, right_step, first_column, width, columns, accumulate, epilogue }: &Strip,
     first: usize,
-    starts: [usize; VECTORS],
+    (offsets, starts): ([usize; TILE], [usize; VECTORS]),
     output: &mut [f32],
 ) -> usize {
     let (values, last) = (&left.values[first * left.row_step..], left.depth - 1);
     let output = &mut output[first * columns + first_column..][..(ROWS - 1) * columns + width];
-    assert!((ROWS - 1) * left.row_step + last * left.depth_step < values.len());
+    assert!(offsets[ROWS - 1] + last * left.depth_step < values.len());
     assert!(
         last * right_step + width <= right.len() && starts.iter().all(|at| at + V::LEN <= width)
     );
+    let mut prefetch = Prefetch::over(left.depth);
     let mut sums = [[V::splat(simd, 0.0); VECTORS]; ROWS];
     // SAFETY, of all below: the slicing and the assertions cover the largest index of each side.
     if accumulate {
@@ -209,31 +211,22 @@ fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
             }
         }
     }
-    let mut add_products = always_inline(
-        #[inline(always)]
-        |k: usize| {
+    let mut first_k = 0;
+    while first_k < left.depth {
+        let end = left.depth.min(first_k + prefetch.as_mut().map_or(left.depth, Prefetch::burst));
+        for k in first_k..end {
             let mut weights = [V::splat(simd, 0.0); VECTORS];
             for (weight, at) in weights.iter_mut().zip(starts) {
                 *weight = unsafe { get_unchecked(simd, right, k * right_step + at) };
             }
-            for (row, sums) in sums.iter_mut().enumerate() {
-                let value =
-                    unsafe { *values.get_unchecked(row * left.row_step + k * left.depth_step) };
+            for (sums, offset) in sums.iter_mut().zip(offsets) {
+                let value = unsafe { *values.get_unchecked(offset + k * left.depth_step) };
                 for (sum, weight) in sums.iter_mut().zip(weights) {
                     *sum = weight.mul_add(V::splat(simd, value), *sum);
                 }
             }
-        },
-    );
-    if let Some(mut prefetch) = Prefetch::over(left.depth) {
-        for k in 0..left.depth {
-            prefetch.turn();
-            add_products(k);
         }
-    } else {
-        for k in 0..left.depth {
-            add_products(k);
-        }
+        first_k = end;
     }
     unrolled!(VECTOR in 0..4, {
         if let Some(&at) = starts.get(VECTOR) {
@@ -252,12 +245,6 @@ fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
         }
     });
     ROWS
-}
-
-/// Rust takes the attribute on a closure only where that is an argument.
-#[inline(always)]
-fn always_inline<F: FnMut(usize)>(closure: F) -> F {
-    closure
 }
 
 #[cfg(test)]

@@ -9,6 +9,8 @@ pub const LARGE_TENSOR: usize = 1 << 18;
 /// The most ranges that wait. A further one replaces the oldest.
 const RANGES: usize = 8;
 const LINE: usize = 64;
+/// The turns of a loop whose lines, two for each, are fetched together.
+const BURST: usize = 8;
 
 struct Queue {
     /// The addresses of each one's next byte and end.
@@ -57,18 +59,10 @@ impl Prefetch {
         })
     }
 
-    /// For a short kernel that has no such loop.
+    /// Fetches for the next few turns, and returns how many those are.
     #[inline(always)]
-    pub fn burst() {
-        const TURNS: usize = 8;
-        if let Some(mut prefetch) = Self::over(TURNS) {
-            (0..TURNS).for_each(|_| prefetch.turn());
-        }
-    }
-
-    #[inline(always)]
-    pub fn turn(&mut self) {
-        for _ in 0..2 {
+    pub fn burst(&mut self) -> usize {
+        for _ in 0..2 * BURST {
             // SAFETY: a prefetch changes nothing and never faults, whatever the address.
             #[cfg(target_arch = "x86_64")]
             unsafe {
@@ -77,5 +71,12 @@ impl Prefetch {
             }
             self.address += self.step;
         }
+        BURST
+    }
+
+    /// For a kernel that is too short to spread anything over.
+    #[inline(always)]
+    pub fn once() {
+        Self::over(BURST).as_mut().map(Self::burst);
     }
 }

@@ -1,7 +1,5 @@
 //! Element-wise work on rows of channels, in whole vectors whatever the count of channels.
 
-use fearless_simd::f32x16;
-
 use super::floats::Floats;
 use super::simd::*;
 
@@ -42,38 +40,35 @@ pub fn map<S: Simd, const N: usize, const M: usize>(
     inputs: [&[f32]; N],
     factors: [&[f32]; M],
     output: &mut [f32],
-    formula: impl Fn([f32x16<S>; N], [f32x16<S>; M]) -> f32x16<S>,
+    formula: impl Fn([S::X16; N], [S::X16; M]) -> S::X16,
 ) {
     let (len, period) = (output.len(), factors.first().map_or(LANES, |it| it.len()));
     assert!(inputs.iter().all(|it| it.len() >= len) && factors.iter().all(|it| it.len() == period));
     assert!(period >= LANES && period.is_multiple_of(LANES));
     let (whole, mut c) = (len - len % LANES, 0);
     // SAFETY, of all below: the assertions cover every index.
-    for at in lanes::<S, f32x16<S>>(whole) {
+    for at in lanes::<S, S::X16>(whole) {
         unsafe {
             put_unchecked(formula(vectors(simd, inputs, at), vectors(simd, factors, c)), output, at)
         };
         c = if c + LANES == period { 0 } else { c + LANES };
     }
     if whole < len {
-        let mut ends = [f32x16::splat(simd, 0.0); N];
+        let (mut ends, mut padded) = ([S::X16::splat(simd, 0.0); N], [0.0; LANES]);
         for (end, input) in ends.iter_mut().zip(inputs) {
-            end.as_mut_slice()[..len - whole].copy_from_slice(&input[whole..len]);
+            padded[..len - whole].copy_from_slice(&input[whole..len]);
+            *end = get(simd, &padded, 0);
         }
-        let last = formula(ends, unsafe { vectors(simd, factors, c) });
-        output[whole..].copy_from_slice(&last.as_slice()[..len - whole]);
+        put(formula(ends, unsafe { vectors(simd, factors, c) }), &mut padded, 0);
+        output[whole..].copy_from_slice(&padded[..len - whole]);
     }
 }
 
 /// # Safety
 /// Each slice has a vector from `at` on.
 #[inline(always)]
-unsafe fn vectors<S: Simd, const N: usize>(
-    simd: S,
-    slices: [&[f32]; N],
-    at: usize,
-) -> [f32x16<S>; N] {
-    let mut vectors = [f32x16::splat(simd, 0.0); N];
+unsafe fn vectors<S: Simd, const N: usize>(simd: S, slices: [&[f32]; N], at: usize) -> [S::X16; N] {
+    let mut vectors = [S::X16::splat(simd, 0.0); N];
     for (vector, slice) in vectors.iter_mut().zip(slices) {
         *vector = unsafe { get_unchecked(simd, slice, at) };
     }

@@ -1,7 +1,5 @@
 //! The load options.
 
-use fearless_simd::{Level, dispatch};
-
 use super::step::Step;
 use crate::kernels::cpu::floats::with_scratch;
 use crate::kernels::cpu::prefetch::{self, LARGE_TENSOR};
@@ -92,7 +90,7 @@ impl<'a> Load<'a> {
     }
 
     fn transform(&self, first: usize, gate: Option<&[f32]>, output: &mut [f32]) {
-        dispatch!(Level::new(), simd => transform(simd, self, first * self.channels, gate, output));
+        dispatch!(simd: S => transform(simd, self, first * self.channels, gate, output));
     }
 }
 

@@ -48,10 +48,11 @@ fn sum_rows<S: Simd, V: Vector<S>>(
     let (channels, mut sum) = (sums.len(), V::splat(simd, 0.0));
     for (row, values) in values.chunks_exact(channels).enumerate() {
         let value: V = get(simd, values, c);
-        sum += match factors {
-            Some(factors) => value * get::<S, V>(simd, factors, row * channels + c),
-            None => value,
-        };
+        sum = sum
+            + match factors {
+                Some(factors) => value * get::<S, V>(simd, factors, row * channels + c),
+                None => value,
+            };
     }
     put(sum, sums, c);
 }

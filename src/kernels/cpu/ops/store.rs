@@ -105,7 +105,7 @@ fn apply<S: Simd, V: Vector<S>>(simd: S, epilogue: Epilogue, output: &mut [f32])
 #[inline(always)]
 fn add_all<S: Simd, V: Vector<S>>(simd: S, addend: &[f32], output: &mut [f32]) {
     for (addend, output) in addend.chunks_exact(V::LEN).zip(output.chunks_exact_mut(V::LEN)) {
-        add_to(simd, V::from_slice(simd, addend), output, 0);
+        add_to(simd, V::load(simd, addend), output, 0);
     }
 }
 
@@ -117,11 +117,7 @@ fn through<S: Simd, V: Vector<S>>(
     output: &mut [f32],
 ) {
     for (z, output) in source.chunks_exact(V::LEN).zip(output.chunks_exact_mut(V::LEN)) {
-        put(
-            V::from_slice(simd, output) * slope(simd, activation, V::from_slice(simd, z)),
-            output,
-            0,
-        );
+        put(V::load(simd, output) * slope(simd, activation, V::load(simd, z)), output, 0);
     }
 }
 
@@ -144,8 +140,8 @@ fn through_norm<S: Simd, V: Vector<S>>(
             let z: V = get(simd, source, c);
             let g = get::<S, V>(simd, output, c) * slope(simd, ACTIVATION, z.mul_add(scale, shift));
             put(g, output, c);
-            sum += g;
-            products += g * (z - mean);
+            sum = sum + g;
+            products = products + g * (z - mean);
         }
     });
     put(sum, &mut stats.sums, c);
@@ -158,7 +154,7 @@ fn deviations<S: Simd, V: Vector<S>>(simd: S, c: usize, values: &[f32], stats: &
         (get::<S, V>(simd, values, c), V::splat(simd, 0.0), V::splat(simd, 0.0));
     for row in values.chunks_exact(stats.pivot.len()) {
         let distance = get::<S, V>(simd, row, c) - pivot;
-        sum += distance;
+        sum = sum + distance;
         squares = distance.mul_add(distance, squares);
     }
     put(sum, &mut stats.sums, c);
@@ -226,7 +222,7 @@ impl Step<'_> {
 /// Adds blocks' partial sums of `len` floats, in f64 as there may be thousands.
 pub fn sum_in_order<'a>(parts: impl Iterator<Item = &'a [f32]>, len: usize) -> Vec<f32> {
     let mut totals = vec![0.0; len];
-    fearless_simd::dispatch!(fearless_simd::Level::new(), _ => for part in parts {
+    dispatch!(_: S => for part in parts {
         totals.iter_mut().zip(part).for_each(|(total, &value)| *total += f64::from(value));
     });
     totals.into_iter().map(|total| total as f32).collect()

@@ -50,18 +50,18 @@ fn descend<S: Simd, V: Vector<S>>(
     first: &mut [f32],
     second: &mut [f32],
 ) {
-    let [first_rate, second_rate] = ADAM_BETAS.map(|beta| (1.0 - beta) as f32);
+    let [first_beta, second_beta] = ADAM_BETAS;
+    let (first_rate, second_rate) =
+        (V::splat(simd, (1.0 - first_beta) as f32), V::splat(simd, (1.0 - second_beta) as f32));
+    let (rate, decay) = (V::splat(simd, step.rate), V::splat(simd, step.weight_decay));
+    let (correction, epsilon) = (V::splat(simd, step.correction), V::splat(simd, ADAM_EPSILON));
     for at in lanes::<S, V>(weights.len()) {
         let (weight, mut mean, mut square): (V, V, V) =
             (get(simd, weights, at), get(simd, first, at), get(simd, second, at));
-        let gradient = get::<S, V>(simd, gradients, at) + weight * step.weight_decay;
-        mean += (gradient - mean) * first_rate;
-        square += (gradient * gradient - square) * second_rate;
-        put(
-            weight - mean * step.rate / (square.sqrt() * step.correction + ADAM_EPSILON),
-            weights,
-            at,
-        );
+        let gradient = get::<S, V>(simd, gradients, at) + weight * decay;
+        mean = mean + (gradient - mean) * first_rate;
+        square = square + (gradient * gradient - square) * second_rate;
+        put(weight - mean * rate / (square.sqrt() * correction + epsilon), weights, at);
         put(mean, first, at);
         put(square, second, at);
     }

@@ -3,8 +3,6 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch, f32x4, f32x8, f32x16};
-
 use super::bands::Band;
 use crate::kernels::cpu::epilogue::{Epilogue, finish_each};
 use crate::kernels::cpu::prefetch::Prefetch;
@@ -28,10 +26,10 @@ macro_rules! specialised {
         }
     };
     ([$($constant:literal),*], $channels:expr, $kernel:ident($($argument:expr),*)) => {
-        dispatch!(Level::new(), simd => match $channels.min(register(simd)) {
-            16.. => $kernel::<_, f32x16<_>, $($constant),*>(simd, $($argument),*),
-            8.. => $kernel::<_, f32x8<_>, $($constant),*>(simd, $($argument),*),
-            _ => $kernel::<_, f32x4<_>, $($constant),*>(simd, $($argument),*),
+        dispatch!(simd: S => match $channels.min(S::REGISTER) {
+            16.. => $kernel::<_, <S as Simd>::X16, $($constant),*>(simd, $($argument),*),
+            8.. => $kernel::<_, <S as Simd>::X8, $($constant),*>(simd, $($argument),*),
+            _ => $kernel::<_, <S as Simd>::X4, $($constant),*>(simd, $($argument),*),
         })
     };
 }
@@ -70,7 +68,7 @@ fn forward<S: Simd, V: Vector<S>, const SIZE: usize, const STRIDE: usize, const 
     convolution: &Convolution,
     output: &mut [f32],
 ) {
-    if const { V::LEN <= S::f32s::LEN } {
+    if const { V::LEN <= S::REGISTER } {
         convolve::<S, V, SIZE, STRIDE, STEM, false>(simd, convolution, output)
     }
 }
@@ -81,7 +79,7 @@ fn backward<S: Simd, V: Vector<S>, const SIZE: usize, const STRIDE: usize, const
     convolution: &Convolution,
     output: &mut [f32],
 ) {
-    if const { V::LEN <= S::f32s::LEN && !STEM } {
+    if const { V::LEN <= S::REGISTER && !STEM } {
         convolve::<S, V, SIZE, STRIDE, STEM, true>(simd, convolution, output)
     }
 }
@@ -179,7 +177,7 @@ impl<const SIZE: usize, const STRIDE: usize, const STEM: bool, const BACK: bool>
         };
         let start = if BACK { first / STRIDE } else { first * STRIDE }.wrapping_sub(lead);
         for c in vectors(channels, V::LEN) {
-            Prefetch::burst();
+            Prefetch::once();
             let mut sums = [V::splat(simd, 0.0); TILE];
             for (down, line) in self.lines.iter().enumerate() {
                 let Some(line) = line else { continue };
@@ -231,7 +229,7 @@ fn correlate<S: Simd, V: Vector<S>, const SIZE: usize, const STRIDE: usize, cons
     dy: &Band,
     sums: &mut [f32],
 ) {
-    if const { V::LEN > S::f32s::LEN } {
+    if const { V::LEN > S::REGISTER } {
         return;
     }
     let (pad, Shape { width, channels, .. }) = (SIZE / 2, dy.shape);
@@ -247,7 +245,7 @@ fn correlate<S: Simd, V: Vector<S>, const SIZE: usize, const STRIDE: usize, cons
             let mut taps = [[V::splat(simd, 0.0); SIZE]; 2];
             let (whole, sizes) = (width - width % GRADIENT_TILE, [x.shape.width, channels]);
             for &lines in &lines {
-                Prefetch::burst();
+                Prefetch::once();
                 // SAFETY: the rows are whole, and the assertions cover their sizes.
                 for first in (0..whole).step_by(GRADIENT_TILE) {
                     unsafe {

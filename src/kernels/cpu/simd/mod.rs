@@ -1,30 +1,81 @@
 //! Vectors of 16, 8 or 4 floats, on the best instructions that this CPU has.
 
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod vector;
+
+#[cfg(target_arch = "x86_64")]
+pub use avx512::Avx512;
 use fearless_simd::Level;
-pub use fearless_simd::prelude::*;
+pub use vector::{Simd, Vector};
 
 use crate::kernels::graph::Activation;
 
-pub trait Vector<S: Simd>: SimdFloat<S, Element = f32> {}
-impl<S: Simd, V: SimdFloat<S, Element = f32>> Vector<S> for V {}
+cfg_select! {
+    any(target_arch = "x86", target_arch = "x86_64") => {
+        /// What every CPU of the target has.
+        pub type Baseline = fearless_simd::Sse2;
 
-pub fn name() -> String {
-    format!("{:?}", Level::new()).split('(').next().unwrap_or_default().to_uppercase()
+        pub fn baseline() -> Baseline {
+            Level::new().as_sse2().expect("the target has SSE2")
+        }
+    }
+    target_arch = "aarch64" => {
+        pub type Baseline = fearless_simd::Neon;
+
+        pub fn baseline() -> Baseline {
+            Level::new().as_neon().expect("the target has NEON")
+        }
+    }
+    _ => {
+        pub type Baseline = fearless_simd::Fallback;
+
+        pub fn baseline() -> Baseline {
+            Baseline::new()
+        }
+    }
 }
 
-/// The floats in one register.
-#[inline(always)]
-pub fn register<S: Simd>(_: S) -> usize {
-    S::f32s::LEN
+/// Runs `body` on the best instruction set. In it `simd` is the proof, and `S` its type.
+macro_rules! dispatch {
+    ($simd:tt: $S:ident => $body:expr) => {
+        'done: {
+            use fearless_simd::Simd as _;
+            #[cfg(target_arch = "x86_64")]
+            if let Some(found) = Avx512::detect() {
+                break 'done dispatch!(found as Avx512, $simd: $S => $body);
+            } else if let Some(found) = fearless_simd::Level::new().as_avx2() {
+                break 'done dispatch!(found as fearless_simd::Avx2, $simd: $S => $body);
+            }
+            let found = baseline();
+            break 'done dispatch!(found as Baseline, $simd: $S => $body);
+        }
+    };
+    ($found:ident as $set:ty, $simd:tt: $S:ident => $body:expr) => {
+        $found.vectorize(
+            #[inline(always)]
+            || {
+                #[allow(dead_code)]
+                type $S = $set;
+                let $simd = $found;
+                $body
+            },
+        )
+    };
+}
+
+pub fn name() -> String {
+    let path = dispatch!(_: S => std::any::type_name::<S>());
+    path.rsplit("::").next().unwrap_or(path).to_uppercase()
 }
 
 /// Calls `kernel::<S, V>(simd, arguments…)` with the widest `V` that divides `channels`.
 macro_rules! widest {
     ($channels:expr, $kernel:ident($($argument:expr),*)) => {
-        fearless_simd::dispatch!(fearless_simd::Level::new(), simd => match $channels % 16 {
-            0 => $kernel::<_, fearless_simd::f32x16<_>>(simd, $($argument),*),
-            8 => $kernel::<_, fearless_simd::f32x8<_>>(simd, $($argument),*),
-            _ => $kernel::<_, fearless_simd::f32x4<_>>(simd, $($argument),*),
+        dispatch!(simd: S => match $channels % 16 {
+            0 => $kernel::<_, <S as Simd>::X16>(simd, $($argument),*),
+            8 => $kernel::<_, <S as Simd>::X8>(simd, $($argument),*),
+            _ => $kernel::<_, <S as Simd>::X4>(simd, $($argument),*),
         })
     };
 }
@@ -33,16 +84,16 @@ macro_rules! widest {
 /// as wide as it can be.
 macro_rules! strips {
     ($channels:expr, $kernel:ident($($argument:expr),*)) => {
-        fearless_simd::dispatch!(fearless_simd::Level::new(), simd => {
+        dispatch!(simd: S => {
             let channels: usize = $channels;
             for strip in 0..channels / 16 {
-                $kernel::<_, fearless_simd::f32x16<_>>(simd, 16 * strip, $($argument),*);
+                $kernel::<_, <S as Simd>::X16>(simd, 16 * strip, $($argument),*);
             }
             if channels % 16 >= 8 {
-                $kernel::<_, fearless_simd::f32x8<_>>(simd, channels / 16 * 16, $($argument),*);
+                $kernel::<_, <S as Simd>::X8>(simd, channels / 16 * 16, $($argument),*);
             }
             if channels % 8 >= 4 {
-                $kernel::<_, fearless_simd::f32x4<_>>(simd, channels / 8 * 8, $($argument),*);
+                $kernel::<_, <S as Simd>::X4>(simd, channels / 8 * 8, $($argument),*);
             }
         })
     };
@@ -80,30 +131,30 @@ macro_rules! unrolled {
     };
 }
 
-pub(super) use {strips, unrolled, widest, with_constant};
+pub(super) use {dispatch, strips, unrolled, widest, with_constant};
 
 #[inline(always)]
 pub fn get<S: Simd, V: Vector<S>>(simd: S, values: &[f32], at: usize) -> V {
-    V::from_slice(simd, &values[at..at + V::LEN])
+    V::load(simd, &values[at..at + V::LEN])
 }
 
 /// # Safety
 /// `at + V::LEN` is at most `values.len()`.
 #[inline(always)]
 pub unsafe fn get_unchecked<S: Simd, V: Vector<S>>(simd: S, values: &[f32], at: usize) -> V {
-    V::from_slice(simd, unsafe { values.get_unchecked(at..at + V::LEN) })
+    V::load(simd, unsafe { values.get_unchecked(at..at + V::LEN) })
 }
 
 #[inline(always)]
 pub fn put<S: Simd, V: Vector<S>>(vector: V, values: &mut [f32], at: usize) {
-    vector.store_slice(&mut values[at..at + V::LEN]);
+    vector.store(&mut values[at..at + V::LEN]);
 }
 
 /// # Safety
 /// `at + V::LEN` is at most `values.len()`.
 #[inline(always)]
 pub unsafe fn put_unchecked<S: Simd, V: Vector<S>>(vector: V, values: &mut [f32], at: usize) {
-    vector.store_slice(unsafe { values.get_unchecked_mut(at..at + V::LEN) });
+    vector.store(unsafe { values.get_unchecked_mut(at..at + V::LEN) });
 }
 
 #[inline(always)]
@@ -114,11 +165,11 @@ pub fn add_to<S: Simd, V: Vector<S>>(simd: S, vector: V, values: &mut [f32], at:
 #[inline(always)]
 pub fn activate<S: Simd, V: Vector<S>>(simd: S, activation: Activation, z: V) -> V {
     let (zero, one) = (V::splat(simd, 0.0), V::splat(simd, 1.0));
-    let gate = z.mul_add(V::splat(simd, 1.0 / 6.0), V::splat(simd, 0.5)).max(zero).min(one);
+    let gate = z.mul_add(V::splat(simd, 1.0 / 6.0), V::splat(simd, 0.5)).clamp(zero, one);
     match activation {
         Activation::Identity => z,
         // Not max, which may swallow a NaN.
-        Activation::Relu => z.simd_lt(zero).select(zero, z),
+        Activation::Relu => z.if_below(zero, zero, z),
         Activation::HardSwish => z * gate,
         Activation::HardSigmoid => gate,
     }
@@ -127,15 +178,14 @@ pub fn activate<S: Simd, V: Vector<S>>(simd: S, activation: Activation, z: V) ->
 #[inline(always)]
 pub fn slope<S: Simd, V: Vector<S>>(simd: S, activation: Activation, z: V) -> V {
     let (zero, one, three) = (V::splat(simd, 0.0), V::splat(simd, 1.0), V::splat(simd, 3.0));
-    let step = z.simd_gt(zero).select(one, zero);
-    let middle = z.abs().simd_lt(three);
+    let step = zero.if_below(z, one, zero);
     match activation {
         Activation::Identity => one,
         Activation::Relu => step,
         Activation::HardSwish => {
-            middle.select(z.mul_add(V::splat(simd, 1.0 / 3.0), V::splat(simd, 0.5)), step)
+            z.abs().if_below(three, z.mul_add(V::splat(simd, 1.0 / 3.0), V::splat(simd, 0.5)), step)
         }
-        Activation::HardSigmoid => middle.select(V::splat(simd, 1.0 / 6.0), zero),
+        Activation::HardSigmoid => z.abs().if_below(three, V::splat(simd, 1.0 / 6.0), zero),
     }
 }
 
