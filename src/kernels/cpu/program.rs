@@ -1,6 +1,6 @@
 //! Runs a graph's ops in order.
 //!
-//! The leading ops, up to the first that needs the whole batch, run a few samples at a time from
+//! The leading ops, up to the first that needs the whole batch, run some samples at a time from
 //! start to end, so their activations stay in cache. That is all of inference, and all
 //! of a frozen backbone. Each later op runs on the whole batch.
 
@@ -19,7 +19,7 @@ use crate::kernels::graph::{
 /// Floats in the widest tensor of a chunk, unless one sample has more. A smaller chunk would stay
 /// in a nearer cache, but would read the late layers' weights more often.
 const CHUNK_FLOATS: usize = 2560 << 10;
-const MOST_IN_A_CHUNK: usize = 8;
+const MOST_IN_A_CHUNK: usize = 32;
 
 pub struct CpuProgram {
     graph: Graph,
