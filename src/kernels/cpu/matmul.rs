@@ -7,6 +7,8 @@
 use std::hint::black_box;
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::epilogue::{Epilogue, finish_each};
 use super::floats::Floats;
 use super::prefetch::Prefetch;
@@ -100,12 +102,11 @@ pub fn pack(right: &[f32], columns: usize) -> Floats {
 
 /// Cuts a packed matrix into up to so many `parts`, each a packed matrix of some of its columns.
 pub fn cut(packed: &[f32], columns: usize, parts: usize) -> Vec<(&[f32], usize)> {
-    let (depth, all) = (packed.len() / columns, strips(columns).collect::<Vec<_>>());
-    let part = |own: &[Range<usize>]| {
-        let (first, end) = (own[0].start, own[own.len() - 1].end);
-        (&packed[first * depth..end * depth], end - first)
-    };
-    all.chunks(all.len().div_ceil(parts)).map(part).collect()
+    // Only before whole strips of 64, and not near the end, do both sides keep their strips.
+    let (depth, step) = (packed.len() / columns, (columns / parts / 64).max(1) * 64);
+    let starts = (0..columns.saturating_sub(16).max(1)).step_by(step).take(parts);
+    let part = |(first, end)| (&packed[first * depth..end * depth], end - first);
+    starts.chain([columns]).tuple_windows().map(part).collect()
 }
 
 /// `left × right` into `output`. Both of these have rows of `columns`. Each element is summed in
@@ -256,7 +257,7 @@ mod tests {
     #[test]
     fn every_width_and_height_of_tile_adds_its_part_once() {
         let numbers = |len: usize| (0..len).map(|at| (at * 7 % 11) as f32).collect::<Vec<_>>();
-        for (rows, depth, columns) in iproduct!(1..=9, [1, 131], (4..=148).step_by(4)) {
+        for (rows, depth, columns) in iproduct!(1..=9, [1, 131], (4..=276).step_by(4)) {
             let (left, right) = (numbers(rows * depth), numbers(depth * columns));
             let plain = iproduct!(0..rows, 0..columns).map(|(row, column)| {
                 (0..depth)
