@@ -6,8 +6,8 @@ use itertools::Itertools;
 use naga::back::{hlsl, spv};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
+use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
 use crate::files;
@@ -22,7 +22,9 @@ pub fn dump(folder: &Path, name: &str, plans: &[Plan]) -> Result<()> {
         plan.target.int64 = false;
         for dispatch in plan.dispatches(plan.capacity) {
             let (shader, source) = (&dispatch.shader, dispatch.shader.source()?);
-            let id = hex::encode(&Sha256::digest([&source, shader.entry].join(""))[..8]);
+            let id = hex::encode(
+                &digest(&SHA256, [&source, shader.entry].join("").as_bytes()).as_ref()[..8],
+            );
             let &(op, variant) = plan
                 .steps
                 .iter()

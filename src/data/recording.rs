@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::{Pattern, Picture, Pulses, Scale, Sequence};
 use crate::kernels::count_levels;
@@ -189,10 +189,10 @@ impl Recording {
     /// A hash of the decoded content, so that copies match whatever their name or encoding.
     /// It is the same on every machine.
     pub fn fingerprint(&self) -> u64 {
-        let mut hasher = Sha256::new();
+        let mut hasher = Context::new(&SHA256);
         self.content(|bytes| hasher.update(bytes));
-        let digest = hasher.finalize();
-        u64::from_be_bytes(std::array::from_fn(|byte| digest[byte]))
+        let digest = hasher.finish();
+        u64::from_be_bytes(std::array::from_fn(|byte| digest.as_ref()[byte]))
     }
 
     /// As [`Self::fingerprint`], but of only 32 bits and many times as fast.

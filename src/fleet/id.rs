@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 /// 128 random bits in hexadecimal: unguessable, and safe in a subject, a path and a configuration.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ impl Id {
 
     /// The start of the SHA-256 of `bytes`.
     pub fn of_content(bytes: &[u8]) -> Self {
-        Self(hex::encode(&Sha256::digest(bytes)[..16]))
+        Self(hex::encode(&digest(&SHA256, bytes).as_ref()[..16]))
     }
 
     pub(crate) fn as_str(&self) -> &str {

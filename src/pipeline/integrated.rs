@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sha2::{Digest, Sha256};
+use ring::digest::{SHA256, digest};
 
 use crate::bench::{self, Job, Workload};
 use crate::error::Result;
@@ -30,7 +30,9 @@ pub fn beats_cpu(gpu: &dyn Executor, cache: Option<&Path>) -> Result<bool> {
 
 fn answer_file(gpu: &dyn Executor, folder: &Path) -> PathBuf {
     let pair = [&gpu.arithmetic(), &Cpu.name(), env!("CARGO_PKG_VERSION")].join("\n");
-    folder.join("faster-than-cpu").join(hex::encode(&Sha256::digest(pair)[..8]))
+    folder
+        .join("faster-than-cpu")
+        .join(hex::encode(&digest(&SHA256, pair.as_bytes()).as_ref()[..8]))
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! What a watch hands over.
 
+use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::data::Entry;
 use crate::diagnose::{Diagnosis, LearnedFrom, Verdict};
@@ -78,11 +78,13 @@ pub struct SensorEvent {
 
 /// The same on every machine and in every release.
 pub fn digest(parts: &[&[u8]]) -> u128 {
-    let add = |hasher: Sha256, part: &&[u8]| {
-        hasher.chain_update((part.len() as u64).to_le_bytes()).chain_update(part)
-    };
-    let digest = parts.iter().fold(Sha256::new(), add).finalize();
-    u128::from_be_bytes(std::array::from_fn(|byte| digest[byte]))
+    let mut hasher = Context::new(&SHA256);
+    for part in parts {
+        hasher.update(&(part.len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    let digest = hasher.finish();
+    u128::from_be_bytes(std::array::from_fn(|byte| digest.as_ref()[byte]))
 }
 
 pub fn id(parts: &[&[u8]]) -> String {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
+use ring::digest::{SHA256, digest};
 
 use super::download::download;
 use crate::error::{Error, Result};
@@ -26,7 +26,7 @@ fn published(backbone: Backbone) -> (&'static str, &'static str, &'static str) {
 }
 
 fn sha256(bytes: &[u8]) -> String {
-    hex::encode(Sha256::digest(bytes))
+    hex::encode(digest(&SHA256, bytes))
 }
 
 /// timm's ImageNet weights for a backbone with one input channel. The first call downloads them.
