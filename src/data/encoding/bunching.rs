@@ -21,31 +21,50 @@ const WITHIN_FLOOR: f64 = 0.1;
 
 /// From 1 on, chance does not explain how the pulses are spread over the cycles.
 pub fn bunching(sequence: &Sequence) -> f32 {
-    let (mut runs, simd) = (vec![None; sequence.cycles], Level::new());
-    let mean = |counts: &[u16]| {
-        counts.iter().map(|&count| u64::from(count)).sum::<u64>() as f64 / counts.len() as f64
-    };
-    let score = |(threshold, mut counts): (u8, Vec<u16>)| {
-        // Only a busy cycle is worth searching for a run.
-        let usual = mean(&counts);
-        if usual * (counts.len() as f64) < 2.0 * FEWEST_BUSY as f64 - 0.5 {
-            return 0.0;
+    let mut runs = Runs { levels: vec![0; sequence.cycles], known: vec![false; sequence.cycles] };
+    let counts = THRESHOLDS.into_iter().zip(pulses_by_cycle(sequence, THRESHOLDS));
+    let scores = counts.map(|(threshold, counts)| {
+        dispatch!(Level::new(), _ => score(sequence, threshold, counts, &mut runs))
+    });
+    scores.fold(0.0, f64::max) as f32
+}
+
+/// Each cycle's [`run`], as far as it has been searched for.
+struct Runs {
+    levels: Vec<u8>,
+    known: Vec<bool>,
+}
+
+/// `counts` has each cycle's pulses that reach `threshold`.
+#[inline(always)]
+fn score(sequence: &Sequence, threshold: u8, mut counts: Vec<u16>, runs: &mut Runs) -> f64 {
+    let usual = total(&counts) as f64 / counts.len() as f64;
+    if usual * (counts.len() as f64) < 2.0 * FEWEST_BUSY as f64 - 0.5 {
+        return 0.0;
+    }
+    // Only a busy cycle is worth searching for a run.
+    let busy = (usual + 2.0 * usual.sqrt()).max(2.0) as u16;
+    for (cycle, &count) in counts.iter().enumerate() {
+        if count > busy && !std::mem::replace(&mut runs.known[cycle], true) {
+            runs.levels[cycle] = run(sequence, cycle);
         }
-        let busy = (usual + 2.0 * usual.sqrt()).max(2.0) as u16;
-        for (cycle, _) in counts.iter().enumerate().filter(|&(_, &count)| count > busy) {
-            runs[cycle].get_or_insert_with(|| dispatch!(simd, _ => run(sequence, cycle)));
-        }
-        let mut runs = runs.iter().map(|run| u16::from(run.unwrap_or(0)));
-        counts.retain(|_| runs.next().is_some_and(|run| 3 * run < 2 * u16::from(threshold)));
-        let (pulses, mean) =
-            (counts.iter().map(|&count| usize::from(count)).sum::<usize>(), mean(&counts));
-        if pulses < 2 * FEWEST_BUSY || mean > WITHIN_FLOOR * sequence.phases as f64 {
-            return 0.0;
-        }
-        (spell(&counts, mean) / SPELL_SCORE).max(scattered(&counts, mean) / SCATTERED_SCORE)
-    };
-    let counts = pulses_by_cycle(sequence, THRESHOLDS);
-    THRESHOLDS.into_iter().zip(counts).map(score).fold(0.0, f64::max) as f32
+    }
+    let is_free = |run: u8| 3 * u16::from(run) < 2 * u16::from(threshold);
+    if !is_free(runs.levels.iter().copied().fold(0, u8::max)) {
+        let mut runs = runs.levels.iter();
+        counts.retain(|_| runs.next().is_some_and(|&run| is_free(run)));
+    }
+    let pulses = total(&counts);
+    let mean = pulses as f64 / counts.len() as f64;
+    if pulses < 2 * FEWEST_BUSY || mean > WITHIN_FLOOR * sequence.phases as f64 {
+        return 0.0;
+    }
+    (spell(&counts, mean) / SPELL_SCORE).max(scattered(&counts, mean) / SCATTERED_SCORE)
+}
+
+#[inline(always)]
+fn total(counts: &[u16]) -> usize {
+    counts.iter().map(|&count| usize::from(count)).sum()
 }
 
 /// For each of the rising `thresholds`, how many bins of each cycle reach it.
@@ -93,10 +112,12 @@ fn run(Sequence { phases, levels, .. }: &Sequence, cycle: usize) -> u8 {
             *alike += u8::from(level.abs_diff(other) <= level / 4);
         }
     }
-    let in_run = |(&level, &alike): (&u8, &u8)| level * u8::from(alike > REACH as u8);
-    Some(own.iter().zip(&alike).map(in_run).fold(0, u8::max))
-        .filter(|&level| level >= THRESHOLDS[0])
-        .unwrap_or(0)
+    // The compiler vectorises these as two passes, but not as one.
+    let mut in_run = alike;
+    for (cell, &level) in in_run.iter_mut().zip(own) {
+        *cell = if *cell > REACH as u8 { level } else { 0 };
+    }
+    Some(in_run.into_iter().fold(0, u8::max)).filter(|&level| level >= THRESHOLDS[0]).unwrap_or(0)
 }
 
 /// The log-likelihood ratio of a Poisson count, if it is at least `factor` times the expected one.
@@ -105,6 +126,7 @@ fn surprise(count: usize, expected: f64, factor: f64) -> f64 {
     if count > factor * expected { count * (count / expected).ln() - count + expected } else { 0.0 }
 }
 
+#[inline(always)]
 fn spell(counts: &[u16], mean: f64) -> f64 {
     // One cycle alone must not make a spell.
     let most = (3.0 + 4.0 * mean) as u16;
@@ -113,25 +135,27 @@ fn spell(counts: &[u16], mean: f64) -> f64 {
         sum += i32::from(count.min(most));
         *so_far = sum;
     }
-    let score = |length: usize| {
-        let busiest = sums.iter().zip(sums.get(length..)?).map(|(from, to)| to - from).max()?;
-        Some(surprise(busiest as usize, f64::from(sum) * length as f64 / counts.len() as f64, 3.0))
-    };
-    SPELLS.into_iter().filter_map(score).fold(0.0, f64::max)
+    let mut score = 0f64;
+    for length in SPELLS.into_iter().filter(|&length| length <= counts.len()) {
+        let busiest =
+            sums.iter().zip(&sums[length..]).fold(0, |most, (from, to)| most.max(to - from));
+        let expected = f64::from(sum) * length as f64 / counts.len() as f64;
+        score = score.max(surprise(busiest as usize, expected, 3.0));
+    }
+    score
 }
 
+#[inline(always)]
 fn scattered(counts: &[u16], mean: f64) -> f64 {
-    let mut cycles_with = vec![0; usize::from(counts.iter().copied().fold(0, u16::max)) + 1];
-    // Most cycles are empty, and adding to one counter again and again is slow.
-    let busy = counts.iter().filter(|&&count| count > 0);
-    busy.for_each(|&count| cycles_with[usize::from(count)] += 1);
-    cycles_with[0] = counts.len() - cycles_with.iter().sum::<usize>();
-    let (mut chance, mut beyond, mut busier) = ((-mean).exp(), 1.0, counts.len());
-    let scores = cycles_with.iter().zip(1..).map(|(cycles, next)| {
-        (beyond, busier) = (beyond - chance, busier - cycles);
-        chance *= mean / f64::from(next);
-        (busier, (beyond * counts.len() as f64).max(0.05))
-    });
-    let enough = scores.take_while(|&(busier, _)| busier >= FEWEST_BUSY);
-    enough.map(|(busier, expected)| surprise(busier, expected, 2.0)).fold(0.0, f64::max)
+    let (mut chance, mut beyond, mut score) = ((-mean).exp(), 1.0, 0f64);
+    for pulses in 0.. {
+        let busier = counts.iter().map(|&count| u32::from(count > pulses)).sum::<u32>() as usize;
+        if busier < FEWEST_BUSY {
+            break;
+        }
+        beyond -= chance;
+        chance *= mean / f64::from(pulses + 1);
+        score = score.max(surprise(busier, (beyond * counts.len() as f64).max(0.05), 2.0));
+    }
+    score
 }

@@ -1,5 +1,7 @@
 //! The acquisition system: from emissions to a sequence or a pattern.
 
+use std::hint::select_unpredictable;
+
 use super::emission::Emission;
 use super::sampling::{Poisson, Sampling};
 use crate::data::{Pattern, Sequence};
@@ -169,26 +171,47 @@ impl Instrument {
     pub fn record(&self, emission: &Emission, random: &mut Random, sequence: &mut Sequence) {
         let (edges, active) = (self.edges(), emission.activity.cycles(self.cycles));
         let levels: Vec<_> = (0..self.rows).map(|row| self.level(row)).collect();
+        let (mut cycles, mut ranks) = (Vec::new(), Vec::new());
         for bin in (0..self.phases).filter(|&bin| emission.rate(bin) > 0.0) {
-            let (first, shares) = emission.reach(bin, &edges);
-            let (shares, gap): (Vec<_>, _) = (shares.collect(), emission.rate(bin).recip());
             // Each cycle lists its pulses from the largest down. The wait for the next pulse then
             // gives both its cycle and its rank, and the rest of that cycle is skipped.
-            let mut next = 0;
+            let (gap, mut next) = (emission.rate(bin).recip(), 0);
             loop {
                 let wait = random.exponential() * gap;
                 let skipped = wait as u32;
                 next += skipped as usize;
-                let Some(cycle) = active.get(next) else { break };
-                let reached = shares.partition_point(|&share| share > wait - skipped as f32);
+                let Some(&cycle) = active.get(next) else { break };
+                cycles.push(cycle);
+                ranks.push(wait - skipped as f32);
+                next += 1;
+            }
+            let Some(best) = ranks.iter().copied().reduce(f32::min) else { continue };
+            let (first, shares) = emission.reach(bin, &edges);
+            let shares: Vec<_> = shares.take_while(|&share| share > best).collect();
+            for (cycle, reached) in cycles.drain(..).zip(count_larger(&shares, &ranks)) {
                 if reached > 0 {
                     let peak = &mut sequence.levels[cycle * self.phases + bin];
                     *peak = levels[first + reached - 1].max(*peak);
                 }
-                next += 1;
             }
+            ranks.clear();
         }
     }
+}
+
+/// For each of `values`, how many of `falling` are larger. The binary searches take each step
+/// together, since a single one would wait for every comparison.
+fn count_larger(falling: &[f32], values: &[f32]) -> Vec<usize> {
+    let (mut counts, mut unknown) = (vec![0; values.len()], falling.len());
+    while unknown > 0 {
+        let step = unknown.div_ceil(2);
+        for (count, &value) in counts.iter_mut().zip(values) {
+            *count =
+                select_unpredictable(falling[*count + step - 1] > value, *count + step, *count);
+        }
+        unknown -= step;
+    }
+    counts
 }
 
 #[cfg(test)]
@@ -206,6 +229,16 @@ mod tests {
         let pattern =
             instrument.pattern(&emitter.emissions.iter().collect::<Vec<_>>(), Random::new(2));
         move |level, bin| pattern.counts[usize::from(level) * pattern.phases + bin]
+    }
+
+    #[test]
+    fn searches_in_step_find_what_single_ones_find() {
+        let falling = [1.0, 1.0, 0.9, 0.5, 0.5, 0.5, 0.25, 0.2, 0.1, 0.0];
+        let values: Vec<_> = (-1..=20).map(|step| step as f32 / 20.0).collect();
+        for falling in (0..=falling.len()).map(|len| &falling[..len]) {
+            let single = |value: &f32| falling.partition_point(|share| share > value);
+            assert_eq!(count_larger(falling, &values), Vec::from_iter(values.iter().map(single)));
+        }
     }
 
     #[test]
