@@ -34,9 +34,13 @@ pub struct Prepared<'a> {
     network: Option<Weights>,
 }
 
-fn settings_for(settings: &Settings, dataset: &Dataset) -> Settings {
+fn count_sites(settings: &Settings, dataset: &Dataset) -> usize {
     let named = dataset.entries.iter().map(|entry| &entry.site).unique().count();
-    settings.for_sites(settings.data.deal_to.unwrap_or(named))
+    settings.data.deal_to.unwrap_or(named)
+}
+
+fn settings_for(settings: &Settings, dataset: &Dataset) -> Settings {
+    settings.for_sites(count_sites(settings, dataset))
 }
 
 impl<'a> Prepared<'a> {
@@ -68,6 +72,7 @@ impl<'a> Prepared<'a> {
         let settings = settings_for(settings, dataset);
         settings.check()?;
         // What can fail quickly comes before the reading.
+        check_memory(&settings, dataset)?;
         let (mut network, fingerprint) = match start {
             Start::New if folder.holds_a_run() => return Err(folder.refuse_overwriting()),
             Start::Resume if folder.checkpoint().exists() => {
@@ -96,7 +101,6 @@ impl<'a> Prepared<'a> {
             data.harmless.push("noise".into());
         }
         data.check_sites(&settings)?;
-        check_memory(&settings, &data)?;
         if fingerprint.is_some() {
             check_same_sites_and_classes(folder, &data)?;
             folder.write_listing(&data.listing)?;
@@ -133,17 +137,18 @@ impl<'a> Prepared<'a> {
 }
 
 /// Refuses more sites than this machine can simulate.
-fn check_memory(settings: &Settings, data: &TrainingData) -> Result<()> {
+fn check_memory(settings: &Settings, dataset: &Dataset) -> Result<()> {
     // The device's, and the checkpoint's while it is written or read.
     const COPIES: usize = 2;
+    let classes = dataset.entries.iter().filter_map(|entry| entry.class.as_ref()).unique().count();
     let of_a_site = |phase: Phase| {
-        let (schedule, task) = (phase.schedule(settings), phase.task(settings, data.classes.len()));
+        let (schedule, task) = (phase.schedule(settings), phase.task(settings, classes.max(2)));
         // The weights and Adam's two moments, and the target network or the correction.
         let arrays = if phase == Phase::Pretrain || phase.corrects_drift(settings) { 4 } else { 3 };
         COPIES * arrays * size_of::<f32>() * task.layout(settings.backbone, schedule.frozen).len
     };
-    let (sites, each) =
-        (data.sites().len(), of_a_site(Phase::first(settings)).max(of_a_site(Phase::Downstream)));
+    let sites = count_sites(settings, dataset).min(dataset.entries.len());
+    let each = of_a_site(Phase::first(settings)).max(of_a_site(Phase::Downstream));
     afford_on_host(sites * each, None).map_err(|_| {
         let cause = format!(
             "{sites} sites in one process need {} MiB of memory, {} MiB each, and less is free",

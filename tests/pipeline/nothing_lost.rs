@@ -163,7 +163,7 @@ fn many_bad_files_give_a_summary() {
 }
 
 #[test]
-fn more_sites_than_fit_in_memory_are_refused_before_training() {
+fn more_sites_than_fit_in_memory_are_refused_before_reading() {
     let place = Place::with_sites(&[]);
     let changes =
         "backbone = 'large'\nweights = 'none'\ndownstream.frozen = false\ndata.holdout = 0";
@@ -171,6 +171,7 @@ fn more_sites_than_fit_in_memory_are_refused_before_training() {
     // Over 90 MiB each, and 700 GiB in all.
     data.entries = data.entries.iter().cycle().take(8000).cloned().collect();
     (0..).zip(&mut data.entries).for_each(|(number, entry)| entry.site = format!("s{number}"));
-    let error = ssafl::pipeline::train(&Device::cpu(), &data, &settings, place.path("run"), drop);
+    let tell = |event| assert!(!matches!(event, Event::Stage { .. }), "it began to read");
+    let error = ssafl::pipeline::train(&Device::cpu(), &data, &settings, place.path("run"), tell);
     assert!(error.unwrap_err().to_string().contains("sites in one process need"));
 }
