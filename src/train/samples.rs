@@ -9,6 +9,8 @@ use crate::kernels::{Array, Cpu, DeviceError, Executor, Program, Tensor};
 const SHARD: usize = 4 << 20;
 /// Floats that go to the device: 1 GiB, the paper's whole fleet as raw bytes.
 const DEVICE_ROOM: usize = 256 << 20;
+/// Floats of small rows that are streamed as one, since each upload costs a GPU's driver a buffer.
+const JOINED: usize = 128 << 10;
 
 pub struct Samples {
     /// All of one length.
@@ -61,14 +63,25 @@ impl Samples {
         first: usize,
         indices: &[usize],
     ) -> Result<(), DeviceError> {
-        (first..).zip(indices).try_for_each(|(slot, &index)| {
-            let row = &self.rows[index];
-            let count = rows_in_a_shard(row.len());
-            match self.shards.get(index / count) {
-                Some(shard) => program.gather(port, slot, shard, index % count * row.len()),
-                None => program.write(port, slot, row),
+        let words = self.rows.first().map_or(1, |row| row.len());
+        let count = rows_in_a_shard(words);
+        let shard = |index: usize| self.shards.get(index / count);
+        let runs = indices.chunk_by(|&a, &b| shard(a).or(shard(b)).is_none());
+        let mut slot = first;
+        for run in runs.flat_map(|run| run.chunks((JOINED / words).max(1))) {
+            match (run, shard(run[0])) {
+                (&[index], Some(shard)) => {
+                    program.gather(port, slot, shard, index % count * words)?
+                }
+                (&[index], None) => program.write(port, slot, &self.rows[index])?,
+                _ => {
+                    let rows: Vec<_> = run.iter().map(|&index| &*self.rows[index]).collect();
+                    program.write(port, slot, &rows.concat())?
+                }
             }
-        })
+            slot += run.len();
+        }
+        Ok(())
     }
 }
 
@@ -93,5 +106,20 @@ mod tests {
         program.run(4).unwrap();
         let expected = [6.0, 1.0, 5.0, 4.0].map(|value| [value; 4]).concat();
         approx::assert_relative_eq!(program.read(mean, 4).unwrap()[..], expected[..]);
+    }
+
+    #[test]
+    fn small_rows_stream_together_and_in_order() {
+        const WORDS: usize = JOINED / 4;
+        let gpu = Gpu::open(find_adapter(None).unwrap(), GpuOptions::default()).unwrap();
+        let samples = Samples::on_host((0..6u8).map(|value| vec![value.into(); WORDS].into()));
+        let mut graph = Graph::default();
+        let port = graph.port(Shape::vector(WORDS));
+        let mut program = gpu.compile(&graph, &[], 7).unwrap();
+        let before = gpu.counts().unwrap().uploads;
+        samples.load(&mut *program, port, 1, &[5, 0, 3, 3, 1, 4]).unwrap();
+        assert_eq!(gpu.counts().unwrap().uploads - before, 2);
+        let found = program.read(port, 7).unwrap();
+        assert!(found.into_iter().step_by(WORDS).eq([0.0, 5.0, 0.0, 3.0, 3.0, 1.0, 4.0]));
     }
 }

@@ -61,9 +61,10 @@ impl Input {
         }
     }
 
-    /// Fixed, so that a recording's answer does not depend on what it is passed with.
+    /// Fixed, so that a recording's answer does not depend on what it is passed with. Small
+    /// inputs need large batches to fill a GPU, or to repay each core's reading of the weights.
     pub(crate) fn inference_batch(self) -> usize {
-        if let Self::Raw { .. } = self { 8 } else { 32 }
+        ((1 << 20) / self.cells()).clamp(8, 256)
     }
 
     /// The columns over which a phase shift turns.
