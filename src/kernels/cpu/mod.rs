@@ -18,10 +18,14 @@ mod workspace;
 use std::sync::{Arc, Mutex};
 
 use floats::{Floats, lock};
+use rayon::prelude::*;
 
 pub use pattern::{count_levels, gather_pattern};
 
 use crate::kernels::graph::{Array, DeviceError, Executor, Graph, Program, afford_on_host};
+
+/// One core cannot use all of the memory's bandwidth, so a longer copy is shared.
+const COPIED_FLOATS: usize = 64 << 10;
 
 /// Runs on rayon's current thread pool. Small batches are faster if the caller is one of its threads.
 /// While a step runs, the pool's idle threads spin and do not sleep.
@@ -43,7 +47,10 @@ impl Executor for Cpu {
     }
 
     fn write(&self, array: &Array, offset: usize, values: &[f32]) -> Result<(), DeviceError> {
-        lock(array)[offset..][..values.len()].copy_from_slice(values);
+        lock(array)[offset..][..values.len()]
+            .par_chunks_mut(COPIED_FLOATS)
+            .zip(values.par_chunks(COPIED_FLOATS))
+            .for_each(|(to, from)| to.copy_from_slice(from));
         Ok(())
     }
 

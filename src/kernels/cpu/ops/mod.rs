@@ -59,7 +59,7 @@ pub fn run_on_batch(
         Op::Mix { global, update, alpha } => {
             update::mix(whole_team, param_buffers, [global, update, alpha])
         }
-        Op::ControlVariates(it) => update::control_variates(param_buffers, it),
+        Op::ControlVariates(it) => update::control_variates(whole_team, param_buffers, it),
         Op::Accumulate { input, total } => {
             let (words, total) = (
                 graph.shape(input).words(),

@@ -74,16 +74,21 @@ pub fn mix(team: &Team, param_buffers: &mut [&mut [f32]], which: [ParamBuffer; 3
     blend(team, global, update, |old, new| alpha * old + (1.0 - alpha) * new);
 }
 
-pub fn control_variates(param_buffers: &mut [&mut [f32]], op: ControlVariates) {
+pub fn control_variates(team: &Team, param_buffers: &mut [&mut [f32]], op: ControlVariates) {
     let ControlVariates { global, weights, moments, correction, kept, rate, least } = op;
     let [global, weights, first, second, correction] =
         apart(param_buffers, [global, weights, moments[0], moments[1], correction]);
     let (received, means) = global.split_at(weights.len());
-    weights.copy_from_slice(received);
-    for (&mean, first, second, correction) in izip!(means, first, second, correction) {
-        *correction = kept * *correction + rate * (mean - *first);
-        (*first, *second) = (mean, second.max((mean * least).powi(2)));
-    }
+    blend(team, weights, received, |_, new| new);
+    let [first, second, correction] =
+        [first, second, correction].map(|it| it.chunks_mut(BLOCK_FLOATS));
+    let blocks = izip!(means.chunks(BLOCK_FLOATS), first, second, correction).collect();
+    team.each(blocks, |(means, first, second, correction)| {
+        for (&mean, first, second, correction) in izip!(means, first, second, correction) {
+            *correction = kept * *correction + rate * (mean - *first);
+            (*first, *second) = (mean, second.max((mean * least).powi(2)));
+        }
+    });
 }
 
 fn blend(team: &Team, old: &mut [f32], new: &[f32], rule: impl Fn(f32, f32) -> f32 + Sync) {
