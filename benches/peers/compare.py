@@ -10,7 +10,6 @@ A contender that fails or runs out of time leaves a gap, and its last words on s
 import argparse
 import fcntl
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,7 +18,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
+
+from contenders import Contender, Rate, Resident, Restarted, output, take_turns
 
 HERE = Path(__file__).parent
 TASKS = ["train", "infer"]
@@ -29,8 +29,6 @@ SIZES = {
     "webgpu": ["128x128:16"],
     "cuda": ["128x128:128", "3600x128:128"],
 }
-
-Rate = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -45,77 +43,65 @@ class Case:
         return [f"--{name}={value}" for name, value in named.items()]
 
 
-def output(command: list[str], deadline: float) -> str:
-    """What the command printed before it ended, failed or was stopped."""
-    if deadline <= time.monotonic():
-        return ""
-    seconds = f"{deadline - time.monotonic() + 0.1:.1f}"
-    done = subprocess.run(
-        ["timeout", seconds, *command], capture_output=True, text=True, check=False
-    )
-    if done.returncode:
-        last = done.stderr.strip().splitlines()[-2:]
-        print(
-            f"status {done.returncode} from {' '.join(command)}", *last, sep="\n  ", file=sys.stderr
-        )
-    return done.stdout
+# For each case and task: our rate, and the peers'.
+Results = dict[tuple[Case, str], tuple[Rate, list[Rate]]]
 
 
-def peers(args: argparse.Namespace, task: str, lock: str) -> list[list[str]]:
-    pytorch, onnx, litert, openvino = (
-        [sys.executable, str(HERE / f"{name}.py"), task]
-        for name in ("pytorch", "onnx_runtime", "litert", "open_vino")
-    )
-    if args.against == "cuda":
-        return [["nice", *pytorch, f"--device={args.torch_device}", f"--lock={lock}"]]
-    if args.against == "cpu":
-        return [[*pytorch, "--device=cpu"]] if task == "train" else [onnx, litert, openvino]
-    webgpu = [[*it, "--provider=WebGPU"] for it in (onnx, litert) if task == "infer"]
-    return [[args.burn, task], *webgpu]
-
-
-def measure(
-    args: argparse.Namespace, cases: list[Case], first: Callable[[float], None]
-) -> dict[Case, tuple[Rate, list[Rate]]]:
-    """Ours and the peers' rates. `first` runs, until its deadline, while PyTorch compiles."""
-    began, cuda = time.monotonic(), args.against == "cuda"
-    deadline = began + args.limit
-    # On a GPU the peers run last, so ours must leave them their half of the time.
-    our_deadline = began + args.limit / 2 if cuda else deadline
+def ssafl(args: argparse.Namespace, case: Case, tuning: str, *flags: str) -> list[str]:
     device = "--device=cpu" if args.against == "cpu" else "--device=gpu"
-    with tempfile.NamedTemporaryFile() as lock, ThreadPoolExecutor(64 if cuda else 1) as pool:
+    command = [args.binary, "bench", "model", device, f"--tuning={tuning}", "--json", *flags]
+    return command + case.flags(args.seconds)
 
-        def start(case: Case) -> list[Any]:
-            commands = [it for task in args.tasks for it in peers(args, task, lock.name)]
-            return [pool.submit(output, it + case.flags(args.seconds), deadline) for it in commands]
 
-        def bench(case: Case, tuning: str, until: float) -> Rate:
-            command = [args.binary, "bench", "model", device, f"--tuning={tuning}", "--json"]
-            rate: Rate = json.loads(output(command + case.flags(args.seconds), until) or "{}")
-            return rate and {**rate, "tuning": tuning}
+def script(name: str, task: str, *flags: str) -> list[str]:
+    return [sys.executable, str(HERE / f"{name}.py"), task, *flags]
+
+
+def beside_cuda(
+    args: argparse.Namespace, cases: list[Case], first: Callable[[float], None]
+) -> Results:
+    """`first` runs, until its deadline, while PyTorch compiles. Then ssafl does, then PyTorch."""
+    began = time.monotonic()
+    with tempfile.NamedTemporaryFile() as lock, ThreadPoolExecutor(64) as pool:
+
+        def pytorch(case: Case, task: str) -> str:
+            flags = [f"--device={args.torch_device}", f"--lock={lock.name}"]
+            command = script("pytorch", task, *flags, *case.flags(args.seconds))
+            return output(["nice", *command], began + args.limit)
+
+        def bench(case: Case, tuning: str) -> Rate:
+            # The peers run last, so ours must leave them their half of the time.
+            text = output(ssafl(args, case, tuning), began + args.limit / 2)
+            return {**json.loads(text), "tuning": tuning} if text else {}
 
         fcntl.flock(lock, fcntl.LOCK_EX)
-        theirs = {case: start(case) for case in cases if cuda}
+        theirs = {key: pool.submit(pytorch, *key) for key in product(cases, args.tasks)}
         first(began + args.limit / 6)
         # Untuned first, so that slow tuning costs some speed and never a row.
-        ours = {case: bench(case, "none", our_deadline) for case in cases if cuda}
-        for case in cases:
-            ours[case] = bench(case, args.tuning, our_deadline) or ours.get(case, {})
-            if not cuda:
-                theirs[case] = start(case)
-                theirs[case][-1].result()
+        untuned = {case: bench(case, "none") for case in cases}
+        ours = {case: bench(case, args.tuning) or untuned[case] for case in cases}
         fcntl.flock(lock, fcntl.LOCK_UN)
-    lines = {case: "".join(it.result() for it in theirs[case]).splitlines() for case in cases}
-    return {case: (ours[case], [json.loads(it) for it in lines[case]]) for case in cases}
+    return {
+        (case, task): (ours[case], [json.loads(it) for it in lines.result().splitlines()])
+        for (case, task), lines in theirs.items()
+    }
 
 
-def fastest(rates: list[Rate]) -> Rate:
-    """One contender's best figures over its turns."""
-    best: Rate = {}
-    for rate in rates:
-        keys = [f"{task}_per_s" for task in TASKS if f"{task}_per_s" in rate]
-        best |= rate | {key: max(rate[key], best.get(key, 0)) for key in keys}
-    return best
+def in_turns(args: argparse.Namespace, case: Case, task: str) -> tuple[Rate, list[Rate]]:
+    deadline, flags = time.monotonic() + args.limit, case.flags(args.seconds)
+    peers: list[Contender] = []
+    if args.against == "webgpu":
+        peers.append(Restarted([args.burn, task, *flags], deadline))
+        names = ["onnx_runtime", "litert"] if task == "infer" else []
+        scripts = [script(name, task, "--provider=WebGPU") for name in names]
+    elif task == "infer":
+        scripts = [script(name, task) for name in ("onnx_runtime", "litert", "open_vino")]
+    else:
+        modes = ["eager", "compiled"]
+        scripts = [script("pytorch", task, "--device=cpu", f"--only={it}") for it in modes]
+    peers += [Resident([*command, *flags], deadline) for command in scripts]
+    ours = Restarted(ssafl(args, case, args.tuning, f"--only={task}"), deadline)
+    return take_turns(ours, peers, f"{task}_per_s", args.turns)
 
 
 def row(case: Case, task: str, ours: Rate, theirs: list[Rate]) -> str:
@@ -144,8 +130,10 @@ def arguments() -> argparse.ArgumentParser:
     parser.add_argument("--precisions", nargs="+", default=["f32"])
     parser.add_argument("--tuning", default="quick", help="as for ssafl")
     parser.add_argument("--seconds", type=float, default=3, help="to time each contender")
-    parser.add_argument("--turns", type=int, default=1, help="each contender's best turn counts")
-    parser.add_argument("--limit", type=float, default=3600, help="seconds for a whole turn")
+    parser.add_argument("--turns", type=int, default=1, help="many short ones even out a busy host")
+    parser.add_argument(
+        "--limit", type=float, default=3600, help="seconds for a row; cuda: for all"
+    )
     parser.add_argument("--burn", default=str(HERE / "burn/target/release/burn-peer"))
     return parser
 
@@ -155,18 +143,16 @@ def compare(args: argparse.Namespace, first: Callable[[float], None] = lambda _:
     cases = [
         Case(body, size.split(":")[0], size.split(":")[1], kind) for body, size, kind in chosen
     ]
-    turns, rates = [measure(args, cases, first) for _ in range(args.turns)], {}
-    for case in cases:
-        theirs = [rate for turn in turns for rate in turn[case][1]]
-        names = {it["peer"] for it in theirs}
-        peer_rates = [fastest([it for it in theirs if it["peer"] == name]) for name in names]
-        rates[case] = fastest([turn[case][0] for turn in turns]), peer_rates
+    if args.against == "cuda":
+        rates = beside_cuda(args, cases, first)
+    else:
+        rates = {key: in_turns(args, *key) for key in product(cases, args.tasks)}
     adapter = next((it for it, _ in rates.values() if it), {})
     return [
         f"{adapter.get('adapter', 'no device')} {adapter.get('driver') or ''}\n",
         "| Backbone | Input | Batch | Precision | Task | ssafl | Over the fastest peer | Peers |",
         "|---|---|---|---|---|---|---|---|",
-        *(row(case, task, *rates[case]) for task in args.tasks for case in cases),
+        *(row(case, task, *rates[case, task]) for task in args.tasks for case in cases),
     ]
 
 

@@ -5,8 +5,9 @@ import io
 import json
 import os
 import statistics
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import timm
@@ -49,6 +50,10 @@ def per_second(step: Callable[[], object], wait: Callable[[], object], seconds: 
     return statistics.median(window(count) for _ in range(WINDOWS))
 
 
+def turns(args: argparse.Namespace) -> Iterable[object]:
+    return sys.stdin if args.on_request else range(1)
+
+
 def arguments(description: str | None) -> argparse.ArgumentParser:
     """The flags of `ssafl bench model`."""
     parser = argparse.ArgumentParser(description=description)
@@ -57,6 +62,7 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--precision", choices=["f32", "f16"], default="f32")
     parser.add_argument("--seconds", type=float, default=3)
+    parser.add_argument("--on-request", action="store_true", help="time once for each line read")
     return parser
 
 
@@ -86,4 +92,5 @@ class Inference:
 
     def measure(self, peer: str, infer: Callable[[], np.ndarray]) -> None:
         np.testing.assert_allclose(infer().reshape(self.expected.shape), self.expected, atol=1e-4)
-        report(peer, "infer", self.args.batch * per_second(infer, list, self.args.seconds))
+        for _ in turns(self.args):
+            report(peer, "infer", self.args.batch * per_second(infer, list, self.args.seconds))

@@ -12,7 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from compare import HERE, arguments, compare, output
+from contenders import output
+
+from compare import HERE, arguments, compare
 
 # Smaller tensors may stay in a GPU's cache, and say nothing of its memory.
 STREAMED_BYTES = 100e6

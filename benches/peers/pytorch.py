@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from network import CLASSES, arguments, input_shape, network, per_second, report
+from network import CLASSES, arguments, input_shape, network, per_second, report, turns
 from torch import Tensor, nn
 from torch._inductor.compile_fx import compile_fx
 
@@ -63,7 +63,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("task", choices=["train", "infer"])
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    parser.add_argument("--no-compile", action="store_true", help="skip the slow torch.compile")
+    parser.add_argument("--only", choices=["eager", "compiled"], help="torch.compile is slow")
     parser.add_argument(
         "--lock",
         type=argparse.FileType("w"),
@@ -91,16 +91,19 @@ def main() -> None:
     def measure(name: str, step: Step, *, graphed: bool) -> None:
         if graphed:
             name, step = f"{name}, CUDA graph", as_cuda_graph(step)
-        rate = per_second(step, torch.cuda.synchronize if cuda else lambda: None, args.seconds)
-        report(f"PyTorch {torch.__version__} {name}", args.task, args.batch * rate)
+        for _ in turns(args):
+            rate = per_second(step, torch.cuda.synchronize if cuda else list, args.seconds)
+            report(f"PyTorch {torch.__version__} {name}", args.task, args.batch * rate)
 
-    if not args.no_compile:
+    if args.only != "eager":
         compiled = make_step(args, torch.channels_last, inductor)
         measure("compiled", compiled, graphed=cuda)
         if cuda and args.precision == "f32":
             with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=True):
                 measure("compiled, TF32", compiled, graphed=True)
         del compiled
+    if args.only == "compiled":
+        return
     take_turn()
     measure("eager", make_step(args, torch.channels_last, None), graphed=False)
     if cuda:

@@ -25,9 +25,11 @@ pub struct Workload {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Job {
     /// Forward, cross-entropy, backward and Adam over the whole network.
     Train,
+    /// The forward pass, and reading the probabilities back.
     Infer,
     /// The paper's step: two augmented views of each sample, a frozen backbone, Eq. 2, Adam and EMA.
     Pretrain,

@@ -22,6 +22,9 @@ pub struct Args {
     /// Also times the paper's pretraining step.
     #[arg(long)]
     pretraining: bool,
+    /// Times this job alone.
+    #[arg(long, conflicts_with_all = ["pretraining", "dump", "job"])]
+    only: Option<Job>,
     /// Lists each layer's time, bytes and dispatches, in all three jobs.
     #[arg(long)]
     profile: bool,
@@ -59,33 +62,37 @@ pub fn run(args: Args, device: &Device) -> Result<()> {
     );
     let (workload, time) = (args.network.workload(), Duration::from_secs_f64(args.seconds));
     let measure = |job| bench::model(executor.executor(), workload, job, time, args.profile);
-    let (train, infer) = (measure(Job::Train)?, measure(Job::Infer)?);
-    let pretrain =
-        (args.pretraining || args.profile).then(|| measure(Job::Pretrain)).transpose()?;
+    let if_wanted = |job| {
+        let usual = job != Job::Pretrain || args.pretraining || args.profile;
+        args.only.map_or(usual, |only| only == job).then(|| measure(job)).transpose()
+    };
+    let (train, infer, pretrain) =
+        (if_wanted(Job::Train)?, if_wanted(Job::Infer)?, if_wanted(Job::Pretrain)?);
     let (driver, mut out) = (adapter.map(Adapter::driver), stdout().lock());
     if args.json {
+        let [train, infer, pretrain] = [&train, &infer, &pretrain].map(Option::as_ref);
         let all = json!({
             "adapter": executor.name(),
             "driver": driver,
             "software": adapter.is_some_and(Adapter::is_software),
             "precision": device.precision.to_string(),
-            "infer_per_s": infer.per_s,
-            "train_per_s": train.per_s,
-            "pretrain_per_s": pretrain.as_ref().map(|it| it.per_s),
-            "dispatches": train.dispatches,
-            "infer_dispatches": infer.dispatches,
-            "peak_bytes": train.bytes,
-            "first_step_s": train.first_step_s,
-            "encode_ms": train.encode_ms.filter(|_| adapter.is_some()),
+            "infer_per_s": infer.map(|it| it.per_s),
+            "train_per_s": train.map(|it| it.per_s),
+            "pretrain_per_s": pretrain.map(|it| it.per_s),
+            "dispatches": train.map(|it| it.dispatches),
+            "infer_dispatches": infer.map(|it| it.dispatches),
+            "peak_bytes": train.map(|it| it.bytes),
+            "first_step_s": train.map(|it| it.first_step_s),
+            "encode_ms": train.and_then(|it| it.encode_ms).filter(|_| adapter.is_some()),
             "profile": args.profile.then(|| json!({
-                "train": train.profile,
-                "infer": infer.profile,
-                "pretrain": pretrain.and_then(|it| it.profile),
+                "train": train.map(|it| &it.profile),
+                "infer": infer.map(|it| &it.profile),
+                "pretrain": pretrain.map(|it| &it.profile),
             })),
         });
         return Ok(writeln!(out, "{all:#}")?);
     }
-    let jobs = [("inference", Some(infer)), ("training", Some(train)), ("pretraining", pretrain)];
+    let jobs = [("inference", infer), ("training", train), ("pretraining", pretrain)];
     let jobs: Vec<_> = jobs.iter().filter_map(|(name, job)| Some((name, job.as_ref()?))).collect();
     for (name, profile) in jobs.iter().filter_map(|(name, job)| Some((name, job.profile.as_ref()?)))
     {
