@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::spread_over;
 
 use crate::error::Result;
-use crate::train::{Example, Inference, Samples};
+use crate::train::{Example, Inference, PendingRows, Samples};
 
 /// A site examines its doubted labels once so much of the phase is over, and it has had so many
 /// rounds in which to teach them. Any earlier, the model has not yet learned real, unusual noise.
@@ -72,16 +72,24 @@ impl Doubted {
         self.examples.is_empty()
     }
 
-    /// The share for which the `shared` model is sure that the label is right about a defect. It
+    fn examined(&self) -> impl Iterator<Item = &Example> {
+        spread_over(&self.examples, MOST_EXAMINED)
+    }
+
+    /// Queues the `shared` model's answers, for [`Self::accepted`].
+    pub fn ask(&self, shared: &mut Inference, samples: &Samples) -> Result<Vec<PendingRows>> {
+        shared.run_later(samples, &self.examined().map(|one| one.sample).collect_vec())
+    }
+
+    /// The share for which the shared model is sure that the label is right about a defect. It
     /// learns unusual noise, if no other site calls that a defect.
-    pub fn accepted_by(&self, shared: &mut Inference, samples: &Samples) -> Result<f32> {
-        let examined = spread_over(&self.examples, MOST_EXAMINED).copied().collect_vec();
-        let answers = shared.run(samples, &examined.iter().map(|one| one.sample).collect_vec())?;
-        let is_accepted = |(one, row): &(&Example, Vec<f32>)| {
-            let agreeing = (0..row.len()).filter(|&class| !self.disputes(**one, class));
+    pub fn accepted(&self, answers: Vec<PendingRows>) -> Result<f32> {
+        let rows: Vec<_> = answers.into_iter().map(PendingRows::wait).flatten_ok().try_collect()?;
+        let is_accepted = |&(one, row): &(&Example, &Vec<f32>)| {
+            let agreeing = (0..row.len()).filter(|&class| !self.disputes(*one, class));
             agreeing.map(|class| row[class]).sum::<f32>() >= SURE
         };
-        Ok(examined.iter().zip(answers).filter(is_accepted).count() as f32 / examined.len() as f32)
+        Ok(self.examined().zip(&rows).filter(is_accepted).count() as f32 / rows.len() as f32)
     }
 
     pub fn remove_from(&self, examples: &mut Vec<Example>) {

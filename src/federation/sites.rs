@@ -14,7 +14,8 @@ use crate::error::{Error, Result};
 use crate::kernels::{AdamStep, Array, Executor, Random, Weights};
 use crate::run::{Settings, TrainingData};
 use crate::train::{
-    Augmenter, Example, Inference, Learner, Output, Pool, Samples, Sampling, State, Teacher, sizes,
+    Augmenter, Example, Inference, Learner, Output, PendingRows, Pool, Samples, Sampling, State,
+    Teacher, sizes,
 };
 use crate::watcher::Watcher;
 
@@ -147,7 +148,7 @@ impl<'a> Sites<'a> {
     /// Step 2: one round of a site, from the model that it last received. Returns the mean loss.
     pub fn train(&mut self, index: usize, watcher: Watcher) -> Result<f32> {
         let Self { phase, settings, .. } = *self;
-        let accepted = self.examine_doubted_labels(index)?;
+        let answers = self.examine_doubted_labels(index)?;
         let (base, pool) = (self.all[index].progress.base, self.pool(index)?);
         self.learner.freeze_batch_norm(phase.has_frozen_norm(settings, base))?;
         self.learner.mask_absent_classes(&sizes(&pool.examples, self.harmless.len()))?;
@@ -157,7 +158,9 @@ impl<'a> Sites<'a> {
         let adam = |step| AdamStep::new(step, rate, decay, tau);
         let site = &mut self.all[index];
         let loss = site.round(&mut self.learner, &self.samples, &pool, adam, watcher)?;
-        if let Some(accepted) = accepted {
+        // They came back with the loss, so the round waits for the device only once.
+        if let Some(answers) = answers {
+            let accepted = site.doubted.accepted(answers)?;
             site.progress.examinations = site.progress.examinations.with(accepted);
             if site.is_outvoted() {
                 watcher.warn(format!("site {:?}: {OUTVOTED}", site.name));
@@ -166,9 +169,8 @@ impl<'a> Sites<'a> {
         Ok(loss)
     }
 
-    /// The share of a site's doubted labels that the model which it has received accepts, if it is
-    /// time to examine them.
-    fn examine_doubted_labels(&mut self, index: usize) -> Result<Option<f32>> {
+    /// Asks the model that a site has received about its doubted labels, if it is time for that.
+    fn examine_doubted_labels(&mut self, index: usize) -> Result<Option<Vec<PendingRows>>> {
         let site = &self.all[index];
         let SiteProgress { base, rounds, examinations, .. } = site.progress;
         let is_time = self.phase.done(self.settings, base) >= EXAMINED_FROM.0
@@ -177,7 +179,7 @@ impl<'a> Sites<'a> {
             && !site.doubted.is_empty();
         let Some(heads) = self.heads.as_mut().filter(|_| is_time) else { return Ok(None) };
         self.learner.executor.copy(&site.state.weights, &heads.weights, 0)?;
-        site.doubted.accepted_by(heads, &self.samples).map(Some)
+        site.doubted.ask(heads, &self.samples).map(Some)
     }
 
     /// Pseudo-labels come from the model that the site has received and last one round, so a

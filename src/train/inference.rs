@@ -7,8 +7,8 @@ use super::samples::Samples;
 use crate::data::Input;
 use crate::error::Result;
 use crate::kernels::{
-    Array, AugmentParams, Backbone, EMBEDDING, Executor, Graph, Head, Layout, Mode, Program, Scope,
-    Tensor, Weights,
+    Array, AugmentParams, Backbone, EMBEDDING, Executor, Graph, Head, Layout, Mode, PendingRead,
+    Program, Scope, Tensor, Weights,
 };
 
 /// So that the device never waits for the host to queue the next.
@@ -115,29 +115,84 @@ impl Inference {
         indices: &[usize],
         mut next: impl FnMut() -> AugmentParams,
     ) -> Result<Vec<Vec<f32>>> {
-        let Forward { graph, input, outputs, .. } = &self.forward;
         let mut rows = Vec::with_capacity(indices.len());
         let (mut batches, mut queued) = (indices.chunks(self.capacity), VecDeque::new());
         loop {
             for batch in batches.by_ref().take(BATCHES_AHEAD - queued.len()) {
-                samples.load(&mut *self.program, input.samples, 0, batch)?;
-                if let Some(port) = input.params {
-                    let params: Vec<_> = batch.iter().map(|_| next()).collect();
-                    self.program.write(port, 0, bytemuck::cast_slice(&params))?;
-                }
-                self.program.run(batch.len())?;
-                let read = |&(tensor, _): &_| self.program.read_later(tensor, batch.len());
-                queued.push_back(outputs.iter().map(read).collect::<Result<Vec<_>, _>>()?);
+                queued.push_back(self.queue(samples, batch, &mut next)?);
             }
-            let Some(parts) = queued.pop_front() else { return Ok(rows) };
-            let first = rows.len();
-            for (values, &(tensor, len)) in parts.into_iter().zip(outputs) {
-                let (values, words) = (values()?, graph.shape(tensor).words());
-                rows.resize(first + values.len() / words, Vec::new());
-                for (row, found) in rows[first..].iter_mut().zip(values.chunks(words)) {
-                    row.extend_from_slice(&found[..len]);
-                }
+            let Some(batch) = queued.pop_front() else { return Ok(rows) };
+            rows.extend(batch.wait()?);
+        }
+    }
+
+    /// As [`Self::run`], but it only queues the work. The device holds all rows until they are read.
+    pub fn run_later(&mut self, samples: &Samples, indices: &[usize]) -> Result<Vec<PendingRows>> {
+        let batches = indices.chunks(self.capacity);
+        batches.map(|batch| self.queue(samples, batch, || AugmentParams::NONE)).collect()
+    }
+
+    fn queue(
+        &mut self,
+        samples: &Samples,
+        batch: &[usize],
+        mut next: impl FnMut() -> AugmentParams,
+    ) -> Result<PendingRows> {
+        let Forward { graph, input, outputs, .. } = &self.forward;
+        samples.load(&mut *self.program, input.samples, 0, batch)?;
+        if let Some(port) = input.params {
+            let params: Vec<_> = batch.iter().map(|_| next()).collect();
+            self.program.write(port, 0, bytemuck::cast_slice(&params))?;
+        }
+        self.program.run(batch.len())?;
+        let part = |&(tensor, len): &_| {
+            Ok((self.program.read_later(tensor, batch.len())?, graph.shape(tensor).words(), len))
+        };
+        let parts = outputs.iter().map(part).collect::<Result<_>>()?;
+        Ok(PendingRows { samples: batch.len(), parts })
+    }
+}
+
+/// The rows of a batch that is queued.
+pub struct PendingRows {
+    samples: usize,
+    /// Each output, with its floats for a sample: with the padding, and without.
+    parts: Vec<(PendingRead, usize, usize)>,
+}
+
+impl PendingRows {
+    pub fn wait(self) -> Result<Vec<Vec<f32>>> {
+        let mut rows = vec![Vec::new(); self.samples];
+        for (values, words, len) in self.parts {
+            for (row, found) in rows.iter_mut().zip(values()?.chunks(words)) {
+                row.extend_from_slice(&found[..len]);
             }
         }
+        Ok(rows)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::{Gpu, GpuOptions, Random, find_adapter};
+
+    #[test]
+    fn rows_queued_before_another_read_cost_no_wait_of_their_own() {
+        let gpu = Gpu::open(find_adapter(None).unwrap(), GpuOptions::default()).unwrap();
+        let (backbone, mut random) = (Backbone::Small, Random::new(0));
+        let input = Input::Features(backbone.features());
+        let forward = Forward::new(backbone, input, false, Output::Probabilities(3));
+        let weights = forward.layout.initial(&random);
+        let mut heads = Inference::compile(&gpu, forward, &weights, 2).unwrap();
+        let rows = (0..3).map(|_| (0..backbone.features()).map(|_| random.unit()).collect());
+        let samples = Samples::upload(&gpu, rows.collect()).unwrap();
+        let expected = heads.run(&samples, &[2, 0, 1]).unwrap();
+
+        let before = gpu.counts().unwrap().reads;
+        let pending = heads.run_later(&samples, &[2, 0, 1]).unwrap();
+        heads.run(&samples, &[0]).unwrap();
+        assert!(pending.into_iter().flat_map(|batch| batch.wait().unwrap()).eq(expected));
+        assert_eq!(gpu.counts().unwrap().reads - before, 1);
     }
 }

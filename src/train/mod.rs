@@ -15,7 +15,7 @@ mod teacher;
 
 pub use augmentation::Augmenter;
 pub use batches::{Batch, Example, Pool, Sampling};
-pub use inference::{Forward, Inference, Output};
+pub use inference::{Forward, Inference, Output, PendingRows};
 
 pub use learner::{Learner, State};
 pub use propagation::propagate;

@@ -69,7 +69,7 @@ pub struct Counts {
     pub shaders: usize,
     pub dispatches: usize,
     pub uploads: usize,
-    /// Each makes the host wait until the device has caught up.
+    /// Those that made the host wait: not one that a later read has waited for already.
     pub reads: usize,
     pub waited: Duration,
 }

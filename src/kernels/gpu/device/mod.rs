@@ -4,7 +4,7 @@ mod queue;
 pub mod timer;
 
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use wgpu::{BufferUsages, Features};
@@ -36,6 +36,8 @@ struct Shared {
     ticks: wgpu::Buffer,
     tick: BoundDispatch,
     submissions: Mutex<Submissions>,
+    /// The latest submission that a read has waited for.
+    read_up_to: AtomicU32,
     counts: Mutex<Counts>,
 }
 
@@ -112,6 +114,7 @@ impl Gpu {
             tick: pipelines.bind_to(tick, [("ticks", ticks.as_entire_buffer_binding())])?,
             measurements: Measurements::new(options.cache.as_deref(), identity),
             submissions: Mutex::default(),
+            read_up_to: AtomicU32::default(),
             counts: Mutex::default(),
             long_job: AtomicBool::default(),
             device: device.clone(),

@@ -1,5 +1,6 @@
 //! Submits work, waits for it and reads its results back.
 
+use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use std::time::Instant;
 
@@ -96,12 +97,13 @@ impl Gpu {
             encoder.copy_buffer_to_buffer(buffer, 0, &staging, 0, len as u64);
             encoder.copy_buffer_to_buffer(&self.0.ticks, 0, &staging, len as u64, 4);
         };
-        self.counted().reads += 1;
         let Submitted { index, earlier } = self.submit(copy, [])?;
         let (gpu, (sender, receiver)) = (self.clone(), mpsc::channel());
         staging.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result)));
         Ok(move || {
             gpu.wait(index)?;
+            let waited = gpu.0.read_up_to.fetch_max(earlier, Ordering::Relaxed) < earlier;
+            gpu.counted().reads += usize::from(waited);
             let lost = |cause: &dyn std::fmt::Display| DeviceError::Lost(cause.to_string());
             receiver.recv().map_err(|error| lost(&error))?.map_err(|error| lost(&error))?;
             let view = staging.get_mapped_range(..).map_err(|error| lost(&error))?;
