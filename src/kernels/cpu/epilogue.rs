@@ -1,5 +1,6 @@
 //! The scale, shift and activation that a kernel applies while its sums are still in registers.
 
+use super::cursor::Cursor;
 use super::simd::*;
 use crate::kernels::graph::Activation;
 
@@ -10,25 +11,46 @@ pub struct Epilogue<'a> {
     pub activation: Activation,
 }
 
-/// Gives `store` each of `sums`, which are of the channels from `c` on, after the epilogue if any.
+impl Epilogue<'_> {
+    #[inline(always)]
+    pub fn channels(self) -> usize {
+        self.affine.len() / 2
+    }
+}
+
+/// Writes the first `rows` of a register tile, after the epilogue if any. Its vectors are of the
+/// channels from `first` plus each of `starts` on.
+///
+/// # Safety
+/// `output` is at channel `first` of the tile's first row, and steps by rows. It has those rows and
+/// channels, and so has the epilogue.
 #[inline(always)]
-pub fn finish_each<S: Simd, V: Vector<S>, const N: usize>(
+pub unsafe fn store_tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     epilogue: Option<Epilogue>,
-    c: usize,
-    sums: [V; N],
-    mut store: impl FnMut(usize, V),
+    (first, starts): (usize, [usize; VECTORS]),
+    (mut sums, rows): ([[V; VECTORS]; ROWS], usize),
+    mut output: Cursor,
 ) {
-    let Some(Epilogue { affine, activation }) = epilogue else {
-        for (at, sum) in sums.into_iter().enumerate() {
-            store(at, sum);
+    if let Some(epilogue @ Epilogue { affine, activation }) = epilogue {
+        with_constant!(ACTIVATION = activation, {
+            unrolled!(VECTOR in 0..4, {
+                if let Some(at) = starts.get(VECTOR) {
+                    let scale: V = unsafe { get_unchecked(simd, affine, first + at) };
+                    let shift = unsafe { get_unchecked(simd, affine, epilogue.channels() + first + at) };
+                    for row in &mut sums {
+                        row[VECTOR] = activate(simd, ACTIVATION, row[VECTOR].mul_add(scale, shift));
+                    }
+                }
+            });
+        });
+    }
+    for (index, row) in sums.into_iter().enumerate() {
+        if index < rows {
+            for (sum, at) in row.into_iter().zip(starts) {
+                unsafe { output.put(sum, at) };
+            }
+            output.advance();
         }
-        return;
-    };
-    let (scale, shift): (V, V) = (get(simd, affine, c), get(simd, affine, affine.len() / 2 + c));
-    with_constant!(ACTIVATION = activation, {
-        for (at, sum) in sums.into_iter().enumerate() {
-            store(at, activate(simd, ACTIVATION, sum.mul_add(scale, shift)));
-        }
-    });
+    }
 }

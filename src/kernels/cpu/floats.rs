@@ -5,7 +5,8 @@ use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard};
 
-const LINE: usize = 16;
+/// The floats in a cache line.
+pub const LINE: usize = 16;
 
 #[derive(Default)]
 pub struct Floats {

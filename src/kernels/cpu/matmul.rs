@@ -9,7 +9,8 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::epilogue::{Epilogue, finish_each};
+use super::cursor::Cursor;
+use super::epilogue::{Epilogue, store_tile};
 use super::floats::Floats;
 use super::prefetch::Prefetch;
 use super::simd::*;
@@ -168,83 +169,74 @@ fn tiles<S: Simd, V: Vector<S>, const VECTORS: usize, const MOST_ROWS: usize>(
     strip: &Strip,
     output: &mut [f32],
 ) {
+    let &Strip { left, right, right_step, first_column, width, columns, epilogue, .. } = strip;
     let mut starts: [usize; VECTORS] = std::array::from_fn(|vector| vector * V::LEN);
-    starts[VECTORS - 1] = strip.width - V::LEN;
+    starts[VECTORS - 1] = width - V::LEN;
+    let [last_row, last_k] = [left.rows - 1, left.depth - 1];
+    assert!(last_row * left.row_step + last_k * left.depth_step < left.values.len());
+    assert!(last_k * right_step + width <= right.len());
+    assert!(left.rows * columns <= output.len() && first_column + width <= columns);
+    assert!(starts.iter().all(|at| at + V::LEN <= width));
+    assert!(epilogue.is_none_or(|epilogue| epilogue.channels() == columns));
     // If it saw that these are multiples, the compiler would compute them again for every product.
-    let offsets = black_box(std::array::from_fn(|row| row * strip.left.row_step));
-    let mut row = 0;
-    while row < strip.left.rows {
-        row += match strip.left.rows - row {
-            1 => tile::<S, V, 1, VECTORS>(simd, strip, row, (offsets, starts), output),
-            left @ (2 | 3) if left < MOST_ROWS => {
-                tile::<S, V, 2, VECTORS>(simd, strip, row, (offsets, starts), output)
+    let mut offsets: [usize; TILE] = black_box(std::array::from_fn(|row| row * left.row_step));
+    offsets[0] = 0;
+    let mut values = Cursor::new(left.values, left.depth_step);
+    let (mut output, mut rest) = (Cursor::writing(output, columns).plus(first_column), left.rows);
+    while rest > 0 {
+        let at = ([values, output], offsets, starts);
+        // SAFETY: no tile has more rows than are left, and the assertions cover all rows.
+        let rows = unsafe {
+            match rest {
+                1 => tile::<S, V, 1, VECTORS>(simd, strip, at),
+                2 | 3 if rest < MOST_ROWS => tile::<S, V, 2, VECTORS>(simd, strip, at),
+                4 | 5 | 8 if const { MOST_ROWS > 4 } => tile::<S, V, 4, VECTORS>(simd, strip, at),
+                _ => tile::<S, V, MOST_ROWS, VECTORS>(simd, strip, at),
             }
-            4 | 5 | 8 if const { MOST_ROWS > 4 } => {
-                tile::<S, V, 4, VECTORS>(simd, strip, row, (offsets, starts), output)
-            }
-            _ => tile::<S, V, MOST_ROWS, VECTORS>(simd, strip, row, (offsets, starts), output),
         };
+        (values, output) = (values.plus(rows * left.row_step), output.plus(rows * columns));
+        rest -= rows;
     }
 }
 
-/// `offsets` are those of the rows in `left`, and `starts` the vectors' columns. Returns the rows done.
+/// `offsets` are those of the rows in `left`, and `starts` the vectors' columns. Returns `ROWS`.
+///
+/// # Safety
+/// Both cursors are at the tile's corner, and have `ROWS` rows of the strip from there.
 #[inline(always)]
-fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
+unsafe fn tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS: usize>(
     simd: S,
-    &Strip { left, right, right_step, first_column, width, columns, accumulate, epilogue }: &Strip,
-    first: usize,
-    (offsets, starts): ([usize; TILE], [usize; VECTORS]),
-    output: &mut [f32],
+    strip: &Strip,
+    ([mut left, output], offsets, starts): ([Cursor; 2], [usize; TILE], [usize; VECTORS]),
 ) -> usize {
-    let (values, last) = (&left.values[first * left.row_step..], left.depth - 1);
-    let output = &mut output[first * columns + first_column..][..(ROWS - 1) * columns + width];
-    assert!(offsets[ROWS - 1] + last * left.depth_step < values.len());
-    assert!(
-        last * right_step + width <= right.len() && starts.iter().all(|at| at + V::LEN <= width)
-    );
-    let mut prefetch = Prefetch::over(left.depth);
+    let (mut right, depth) = (Cursor::new(strip.right, strip.right_step), strip.left.depth);
+    let mut prefetch = Prefetch::over(depth);
     let mut sums = [[V::splat(simd, 0.0); VECTORS]; ROWS];
-    // SAFETY, of all below: the slicing and the assertions cover the largest index of each side.
-    if accumulate {
-        for (row, sums) in sums.iter_mut().enumerate() {
+    if strip.accumulate {
+        let mut row = output;
+        for sums in &mut sums {
             for (sum, at) in sums.iter_mut().zip(starts) {
-                *sum = unsafe { get_unchecked(simd, output, row * columns + at) };
+                *sum = unsafe { row.get(simd, at) };
             }
+            row.advance();
         }
     }
-    let mut first_k = 0;
-    while first_k < left.depth {
-        let end = left.depth.min(first_k + prefetch.as_mut().map_or(left.depth, Prefetch::burst));
-        for k in first_k..end {
-            let mut weights = [V::splat(simd, 0.0); VECTORS];
-            for (weight, at) in weights.iter_mut().zip(starts) {
-                *weight = unsafe { get_unchecked(simd, right, k * right_step + at) };
-            }
-            for (sums, offset) in sums.iter_mut().zip(offsets) {
-                let value = unsafe { *values.get_unchecked(offset + k * left.depth_step) };
-                for (sum, weight) in sums.iter_mut().zip(weights) {
-                    *sum = weight.mul_add(V::splat(simd, value), *sum);
-                }
+    for _ in 0..depth {
+        prefetch.turn();
+        let mut weights = [V::splat(simd, 0.0); VECTORS];
+        for (weight, at) in weights.iter_mut().zip(starts) {
+            *weight = unsafe { right.get(simd, at) };
+        }
+        for (sums, offset) in sums.iter_mut().zip(offsets) {
+            let value = V::splat(simd, unsafe { left.float(offset) });
+            for (sum, weight) in sums.iter_mut().zip(weights) {
+                *sum = weight.mul_add(value, *sum);
             }
         }
-        first_k = end;
+        left.advance();
+        right.advance();
     }
-    unrolled!(VECTOR in 0..4, {
-        if let Some(&at) = starts.get(VECTOR) {
-            let mut column = [V::splat(simd, 0.0); ROWS];
-            for (sum, row) in column.iter_mut().zip(&sums) {
-                *sum = row[VECTOR];
-            }
-            finish_each(
-                simd,
-                epilogue,
-                first_column + at,
-                column,
-                #[inline(always)]
-                |row, sum| unsafe { put_unchecked(sum, output, row * columns + at) },
-            );
-        }
-    });
+    unsafe { store_tile(simd, strip.epilogue, (strip.first_column, starts), (sums, ROWS), output) };
     ROWS
 }
 

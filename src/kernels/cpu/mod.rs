@@ -3,6 +3,7 @@
 //! Work is cut into blocks by shape alone, and their sums are merged in order, so results do not
 //! depend on the number of threads.
 
+mod cursor;
 mod epilogue;
 mod floats;
 mod matmul;

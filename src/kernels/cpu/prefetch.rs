@@ -9,7 +9,7 @@ pub const LARGE_TENSOR: usize = 1 << 18;
 /// The most ranges that wait. A further one replaces the oldest.
 const RANGES: usize = 8;
 const LINE: usize = 64;
-/// The turns of a loop whose lines, two for each, are fetched together.
+/// The lines that a short kernel fetches.
 const BURST: usize = 8;
 
 struct Queue {
@@ -35,7 +35,7 @@ pub fn queue(block: &[f32], blocks: usize) {
     });
 }
 
-/// Some of the queue, spread over the turns of a loop. The processor would drop most of a long burst.
+/// Some of the queue, a line for each turn of a loop. A burst would stall the loop's own loads.
 pub struct Prefetch {
     address: usize,
     step: usize,
@@ -43,40 +43,40 @@ pub struct Prefetch {
 
 impl Prefetch {
     #[inline(always)]
-    pub fn over(turns: usize) -> Option<Self> {
-        let [first, end] = QUEUE.with(|queue| queue.counts.get());
-        (first < end).then(|| Self::take(turns))
-    }
-
-    fn take(turns: usize) -> Self {
-        QUEUE.with(|Queue { ranges, counts }| {
+    pub fn over(turns: usize) -> Self {
+        QUEUE.with(|queue @ Queue { ranges, counts }| {
             let [first, end] = counts.get();
+            if first == end {
+                // Asking for a line that is in the cache costs less than a branch in the loop.
+                return Self { address: std::ptr::from_ref(queue).addr(), step: 0 };
+            }
             let [address, last] = ranges[first % RANGES].get();
-            let next = last.min(address + 2 * LINE * turns);
+            let next = last.min(address + LINE * turns);
             ranges[first % RANGES].set([next, last]);
             counts.set([first + usize::from(next == last), end]);
-            Self { address, step: (next - address) / (2 * turns) }
+            Self { address, step: LINE }
         })
     }
 
-    /// Fetches for the next few turns, and returns how many those are.
     #[inline(always)]
-    pub fn burst(&mut self) -> usize {
-        for _ in 0..2 * BURST {
-            // SAFETY: a prefetch changes nothing and never faults, whatever the address.
-            #[cfg(target_arch = "x86_64")]
-            unsafe {
-                use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-                _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(self.address));
-            }
-            self.address += self.step;
+    pub fn turn(&mut self) {
+        // SAFETY: a prefetch changes nothing and never faults, whatever the address.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(self.address));
         }
-        BURST
+        self.address += self.step;
     }
 
     /// For a kernel that is too short to spread anything over.
     #[inline(always)]
     pub fn once() {
-        Self::over(BURST).as_mut().map(Self::burst);
+        let mut prefetch = Self::over(BURST);
+        if prefetch.step > 0 {
+            for _ in 0..BURST {
+                prefetch.turn();
+            }
+        }
     }
 }

@@ -49,7 +49,11 @@ pub fn map<S: Simd, const N: usize, const M: usize>(
     // SAFETY, of all below: the assertions cover every index.
     for at in lanes::<S, S::X16>(whole) {
         unsafe {
-            put_unchecked(formula(vectors(simd, inputs, at), vectors(simd, factors, c)), output, at)
+            put_unchecked(
+                formula(get_each(simd, inputs, at), get_each(simd, factors, c)),
+                output,
+                at,
+            )
         };
         c = if c + LANES == period { 0 } else { c + LANES };
     }
@@ -59,18 +63,7 @@ pub fn map<S: Simd, const N: usize, const M: usize>(
             padded[..len - whole].copy_from_slice(&input[whole..len]);
             *end = get(simd, &padded, 0);
         }
-        put(formula(ends, unsafe { vectors(simd, factors, c) }), &mut padded, 0);
+        put(formula(ends, unsafe { get_each(simd, factors, c) }), &mut padded, 0);
         output[whole..].copy_from_slice(&padded[..len - whole]);
     }
-}
-
-/// # Safety
-/// Each slice has a vector from `at` on.
-#[inline(always)]
-unsafe fn vectors<S: Simd, const N: usize>(simd: S, slices: [&[f32]; N], at: usize) -> [S::X16; N] {
-    let mut vectors = [S::X16::splat(simd, 0.0); N];
-    for (vector, slice) in vectors.iter_mut().zip(slices) {
-        *vector = unsafe { get_unchecked(simd, slice, at) };
-    }
-    vectors
 }

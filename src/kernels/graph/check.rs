@@ -6,7 +6,7 @@ use super::augment::AugmentParams;
 use super::definition::Graph;
 use super::executor::DeviceError;
 use super::op::{Op, Window};
-use super::options::{Affine, Gradient, Norm, Store, View};
+use super::options::{Activation, Affine, Gradient, Norm, Store, View};
 use super::tensor::{Param, ParamBuffer, Shape, Tensor};
 
 /// Shaders index with i32.
@@ -76,7 +76,19 @@ impl Graph {
                     && [weights, output]
                         .iter()
                         .all(|&it| self.window_fits(input, gradient.tensor, it, window))
-                    && store.is_none_or(|it| shape(it.output) == shape(input.tensor))
+                    && store.is_none_or(|it| {
+                        shape(it.output) == shape(input.tensor)
+                            && it.through.is_none_or(|view| view == input)
+                            && matches!(
+                                it,
+                                Store {
+                                    affine: Affine::None,
+                                    activation: Activation::Identity,
+                                    statistics: None,
+                                    ..
+                                }
+                            )
+                    })
             }
             Op::Map { input, spread, dropout, store } => {
                 input.is_none_or(|it| self.view_fits(it) && shape(it.tensor) == shape(store.output))
@@ -189,7 +201,8 @@ impl Graph {
 
     fn window_fits(&self, input: View, output: Tensor, weights: Param, window: Window) -> bool {
         let (from, to) = (self.shape(input.tensor), self.shape(output));
-        let is_stem = from.channels == 1 && input.is_plain();
+        let is_stem =
+            from.channels == 1 && input.is_plain() && [window.size, window.stride] == [3, 2];
         matches!(window, Window { size: 3 | 5, stride: 1 | 2 })
             && (is_stem
                 || from.channels == to.channels && input.gate.is_none() && self.view_fits(input))

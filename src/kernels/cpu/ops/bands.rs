@@ -43,7 +43,7 @@ pub fn bands(
     line: usize,
     multiple: usize,
 ) -> Vec<(usize, Range<usize>)> {
-    let count = height.div_ceil((BLOCK_FLOATS / line).max(8)).next_multiple_of(multiple);
+    let count = height.div_ceil((BLOCK_FLOATS / line.max(1)).max(8)).next_multiple_of(multiple);
     let rows = height.div_ceil(count).max(2);
     let of_sample = move |sample| {
         (0..height).step_by(rows).map(move |top| (sample, top..height.min(top + rows)))

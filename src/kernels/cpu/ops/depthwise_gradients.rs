@@ -1,13 +1,15 @@
-//! Both gradients of depthwise convolutions and the stem, band by band.
+//! The gradients of depthwise convolutions and the stem, band by band.
 
-use std::ops::Range;
+use itertools::Itertools;
 
-use super::bands::{bands, cut, with_band};
-use super::load::Load;
+use super::bands::{Band, bands, cut, with_band};
+use super::stem_gradient::stem_gradient;
 use super::step::{Step, Written};
-use super::store::{Finish, PartialStats, sum_in_order};
-use super::window::{Convolution, weight_gradient};
-use crate::kernels::graph::{Gradient, Param, Shape, Store, View, Window};
+use super::sums::{GROUP_ROWS, PartialStats};
+use super::window_gradients::{Gradients, Sums};
+use crate::kernels::cpu::floats::with_scratch;
+use crate::kernels::cpu::prefetch::{self, LARGE_TENSOR};
+use crate::kernels::graph::{Activation, Gradient, Param, Store, Tensor, View, Window};
 
 impl Step<'_> {
     pub(super) fn depthwise_gradients(
@@ -19,67 +21,85 @@ impl Step<'_> {
         output: Param,
         store: Option<Store>,
     ) -> Written {
-        let mut dw = Vec::new();
-        let mut both = |step: &Self, finish: Option<&Finish>, dx: &mut [f32]| {
-            let (from, to) = (step.shape(input.tensor), step.shape(gradient.tensor));
-            let line = from.width * from.channels;
-            let bands = bands(
-                step.samples,
-                from.height,
-                2 * line + to.width * to.channels / window.stride,
-                1,
-            );
-            let weights = step.weights(weights, window.size.pow(2) * to.channels);
-            let (x, dy) = (step.load(input), step.load_gradient(gradient));
-            let backward = Backward { x, dy, from, to, window, weights, finish };
-            let bands = cut(bands, dx, if finish.is_some() { line } else { 0 });
-            let (parts, partials): (Vec<_>, _) = step
-                .each(bands, |(sample, rows, dx)| backward.band(sample, rows, dx))
-                .into_iter()
-                .unzip();
-            dw = sum_in_order(parts.iter().map(Vec::as_slice), weights.len());
-            partials
+        let Some(store) = store else {
+            let dw = match self.shape(input.tensor).channels {
+                1 => self.stem_gradient(input.tensor, gradient, window),
+                _ => self.both_gradients(input, gradient, (weights, window), None, &mut []).0,
+            };
+            return vec![(output, dw)];
         };
-        let mut written = Written::new();
-        match store {
-            Some(store) => {
-                written = self.storing(store, |step, finish, dx| both(step, Some(finish), dx))
-            }
-            None => drop(both(self, None, &mut [])),
-        }
+        let mut dw = Vec::new();
+        let mut written = self.storing(store, |step, _, dx| {
+            let stats;
+            (dw, stats) = step.both_gradients(input, gradient, (weights, window), Some(store), dx);
+            vec![stats]
+        });
         written.push((output, dw));
         written
     }
-}
 
-struct Backward<'a> {
-    x: Load<'a>,
-    dy: Load<'a>,
-    from: Shape,
-    to: Shape,
-    window: Window,
-    weights: &'a [f32],
-    /// Absent if the input needs no gradient.
-    finish: Option<&'a Finish<'a>>,
-}
+    fn stem_gradient(&self, input: Tensor, gradient: Gradient, window: Window) -> Vec<f32> {
+        let (from, to) = (self.shape(input), self.shape(gradient.tensor));
+        let bands = bands(self.samples, to.height, to.width * to.channels, 1);
+        let parts = self.each(bands, |(sample, rows)| {
+            let x = Band { values: self.sample(input, sample), rows: 0..from.height, shape: from };
+            let mut dw = vec![0.0; window.size.pow(2) * to.channels];
+            let load = self.load_gradient(gradient);
+            with_band(load, to, sample, rows, |dy| stem_gradient(&x, dy, &mut dw));
+            dw
+        });
+        self.sum_blocks(&parts)
+    }
 
-impl Backward<'_> {
-    /// Writes `dx` for a band of input rows, and returns their part of the weights' gradient.
-    fn band(&self, sample: usize, rows: Range<usize>, dx: &mut [f32]) -> (Vec<f32>, PartialStats) {
-        let (&Self { from, to, window, weights, .. }, pad) = (self, self.window.size / 2);
-        let stride = window.stride;
-        let touching = rows.start.saturating_sub(pad).div_ceil(stride)
-            ..to.height.min((rows.end - 1 + pad) / stride + 1);
-        with_band(self.dy, to, sample, touching, |dy| {
-            let mut dw = vec![0.0; weights.len()];
-            with_band(self.x, from, sample, rows.clone(), |x| {
-                weight_gradient(x, dy, window, &mut dw)
-            });
-            let Some(finish) = self.finish else { return (dw, PartialStats::default()) };
-            let first = (sample * from.height + rows.start) * from.width;
-            Convolution { source: dy, weights, window, rows, shape: from, epilogue: None }
-                .backward(dx);
-            (dw, finish.block(first, dx))
-        })
+    /// Writes `dx` if there is a `store`, and returns the weights' gradient with the store's sums.
+    fn both_gradients(
+        &self,
+        input: View,
+        gradient: Gradient,
+        (weights, window): (Param, Window),
+        store: Option<Store>,
+        dx: &mut [f32],
+    ) -> (Vec<f32>, PartialStats) {
+        let shape = self.shape(input.tensor);
+        let (channels, line) = (shape.channels, shape.width * shape.channels);
+        let weights = self.weights(weights, window.size.pow(2) * channels);
+        let (ones, zeros) = (vec![1.0; channels], vec![0.0; channels]);
+        let norm = input.norm.map(|_| &self.workspace.norms[&input.tensor]);
+        let norm = norm.map_or([&ones[..], &zeros, &zeros], |it| [&it.scale, &it.shift, &it.mean]);
+        let through =
+            store.and_then(|it| it.through).map_or(Activation::Identity, |it| it.activation);
+
+        let (dy, to) = (self.load_gradient(gradient), self.shape(gradient.tensor));
+        // Only the gradient under a band must stay in the cache.
+        let bands = bands(self.samples, shape.height, to.words() / 2 / shape.height, 1);
+        let bands = cut(bands, dx, store.map_or(0, |_| line));
+        let blocks = bands.into_iter().chunks(GROUP_ROWS.div_ceil(shape.pixels()));
+        let parts = self.each(blocks.into_iter().map(Vec::from_iter).collect(), |block| {
+            let mut sums = Sums::new(window, channels);
+            for (sample, rows, dx) in block {
+                let own = |tensor| &self.sample(tensor, sample)[rows.start * line..rows.end * line];
+                let z = Band { values: own(input.tensor), rows: rows.clone(), shape };
+                let (activation, addend) = (input.activation, store.and_then(|it| it.add).map(own));
+                let (pad, stride) = (window.size / 2, window.stride);
+                let touching = rows.start.saturating_sub(pad).div_ceil(stride)
+                    ..to.height.min((rows.end - 1 + pad) / stride + 1);
+                if self.samples * shape.words() >= LARGE_TENSOR {
+                    [z.values, dx].into_iter().for_each(|band| prefetch::queue(band, 1));
+                }
+                with_band(dy, to, sample, touching, |dy| {
+                    let layer =
+                        Gradients { z, norm, activation, through, addend, dy, weights, window };
+                    match store {
+                        Some(_) => layer.run(dx, &mut sums),
+                        None => with_scratch([rows.len() * line], |[dx]| layer.run(dx, &mut sums)),
+                    }
+                });
+            }
+            sums.into_rows()
+        });
+        let mut dw = self.sum_blocks(&parts);
+        let stats =
+            PartialStats::backward(self.samples * shape.pixels(), dw.split_off(weights.len()));
+        (dw, stats)
     }
 }

@@ -22,9 +22,11 @@ impl Step<'_> {
         self.storing(store, |step, finish, output| {
             let (load, spread) =
                 (input.map(|view| step.load(view)), spread.map(|spread| step.values(spread)));
-            step.each(
-                output.chunks_mut(rows * channels).enumerate().collect(),
-                |(block, results)| {
+            let blocks = output.chunks_mut(rows * channels).enumerate().collect();
+            step.each_finished(
+                (blocks, step.samples * shape.pixels()),
+                finish,
+                |(block, results), stats| {
                     let first = block * rows;
                     match load {
                         Some(load) => load.fill(first, results),
@@ -38,17 +40,23 @@ impl Step<'_> {
                     }
                     if let Some(Dropout { rate, seeds }) = dropout {
                         let seeds = step.values(seeds);
-                        for (at, value) in (first * channels..).zip(results.iter_mut()) {
-                            let draw =
-                                uniform_at(seeds[at / shape.words()].to_bits(), at % shape.words());
-                            *value = if draw < rate { 0.0 } else { *value / (1.0 - rate) };
+                        for (row, values) in (first..).zip(results.chunks_exact_mut(channels)) {
+                            let seed = seeds[row / shape.pixels()].to_bits();
+                            drop_out(values, rate, seed, row % shape.pixels() * channels);
                         }
                     }
-                    finish.block(first, results)
+                    finish.block(first, results, stats);
                 },
             )
         })
     }
+}
+
+/// `first` is the place of `values` in their sample.
+fn drop_out(values: &mut [f32], rate: f32, seed: u32, first: usize) {
+    dispatch!(_: S => for (at, value) in values.iter_mut().enumerate() {
+        *value = if uniform_at(seed, first + at) < rate { 0.0 } else { *value / (1.0 - rate) };
+    });
 }
 
 #[inline(always)]

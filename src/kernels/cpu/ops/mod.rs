@@ -14,10 +14,13 @@ mod pool;
 mod prepared;
 mod random;
 mod rowwise;
+mod stem_gradient;
 mod step;
 mod store;
+mod sums;
 mod update;
 mod window;
+mod window_gradients;
 
 pub use chain::linked;
 pub use prepared::Prepared;

@@ -1,8 +1,12 @@
 //! Batch norm's global step, on the partial statistics that the blocks' stores leave.
 
+use itertools::izip;
+
 use super::step::{Step, Written};
-use super::store::{PartialStats, inverse_deviations, sum_in_order};
+use super::store::inverse_deviations;
+use super::sums::{PartialStats, sum_in_order};
 use crate::kernels::cpu::rows::repeated;
+use crate::kernels::cpu::simd::*;
 use crate::kernels::cpu::workspace::Normalised;
 use crate::kernels::graph::{NORM_MOMENTUM, Norm, Tensor};
 
@@ -37,22 +41,22 @@ impl Step<'_> {
             return Written::new();
         }
         let (count, pivot) =
-            (partials.iter().map(|stats| stats.rows as f64).sum::<f64>(), &partials[0].pivot);
-        let mut totals = vec![(0.0, 0.0); pivot.len()];
-        for stats in partials {
-            let own = stats.pivot.iter().zip(pivot).zip(stats.sums.iter().zip(&stats.products));
-            for (total, ((&own, &common), (&sum, &squares))) in totals.iter_mut().zip(own) {
-                let (apart, sum, rows) =
-                    (f64::from(own) - f64::from(common), f64::from(sum), stats.rows as f64);
-                total.0 += sum + rows * apart;
-                total.1 += f64::from(squares) + apart * (2.0 * sum + rows * apart);
+            (partials.iter().map(|stats| stats.rows as f64).sum::<f64>(), partials[0].pivot());
+        let (mut sums, mut squares) = (vec![0.0; pivot.len()], vec![0.0; pivot.len()]);
+        dispatch!(_: S => for stats in partials {
+            let (own, rows) = (izip!(stats.pivot(), stats.sums(), stats.products()), stats.rows as f64);
+            for (sums, squares, &common, (&own, &sum, &square)) in izip!(&mut sums, &mut squares, pivot, own) {
+                let (apart, sum) = (f64::from(own) - f64::from(common), f64::from(sum));
+                *sums += sum + rows * apart;
+                *squares += f64::from(square) + apart * (2.0 * sum + rows * apart);
             }
-        }
+        });
         let moments = |(&pivot, (sum, squares)): (&f32, (f64, f64))| {
             let variance = (squares / count - (sum / count).powi(2)).clamp(0.0, f64::INFINITY);
             ((f64::from(pivot) + sum / count) as f32, variance as f32)
         };
-        let (mean, variance): (Vec<_>, Vec<_>) = pivot.iter().zip(totals).map(moments).unzip();
+        let (mean, variance): (Vec<_>, Vec<_>) =
+            pivot.iter().zip(sums.into_iter().zip(squares)).map(moments).unzip();
         let unbiased =
             variance.iter().map(|variance| variance * (count / (count - 1.0).max(1.0)) as f32);
         let at = norm.param_buffer.at(norm.running);
@@ -90,7 +94,7 @@ impl Step<'_> {
         let total = |of: fn(&PartialStats) -> &[f32]| {
             sum_in_order(partials.iter().map(of), entry.inverse_deviation.len())
         };
-        let (by_beta, mut by_gamma) = (total(|stats| &stats.sums), total(|stats| &stats.products));
+        let (by_beta, mut by_gamma) = (total(PartialStats::sums), total(PartialStats::products));
         by_gamma
             .iter_mut()
             .zip(&entry.inverse_deviation)

@@ -29,16 +29,17 @@ impl Step<'_> {
             let (load, outputs) = (load(step), step.shape(store.output).channels);
             if let (Right::Packed(weights), 1, 2..) = (weights, load.rows(), step.threads()) {
                 step.multiply_one_row(load, weights, output);
-                return vec![finish.block(0, output)];
+                return vec![finish.whole(output)];
             }
             // Statistics are summed by blocks, which then must not depend on the threads.
             let parts = if finish.has_sums() { 2 } else { step.threads() };
             let rows = block_rows(load.channels, outputs).min(load.rows().div_ceil(parts).max(8));
-            step.each(output.chunks_mut(rows * outputs).enumerate().collect(), |(block, output)| {
+            let blocks = output.chunks_mut(rows * outputs).enumerate().collect();
+            step.each_finished((blocks, load.rows()), finish, |(block, output), stats| {
                 with_scratch([output.len() / outputs * load.channels], |[input]| {
                     let left = Left::row_major(load.block(block * rows, input), load.channels);
                     product(left, weights, outputs, output, Output::Overwrite(finish.epilogue()));
-                    finish.after_epilogue(block * rows, output)
+                    finish.after_epilogue(block * rows, output, stats);
                 })
             })
         })

@@ -3,7 +3,8 @@
 use super::load::Load;
 use super::pointwise::block_rows;
 use super::step::{Step, Written, add};
-use super::store::{Finish, PartialStats, sum_in_order};
+use super::store::Finish;
+use super::sums::{PartialStats, sum_in_order};
 use crate::kernels::cpu::floats::with_scratch;
 use crate::kernels::cpu::matmul::{Left, Output, Right, product};
 use crate::kernels::graph::{Gradient, Param, Store, View};
@@ -71,7 +72,7 @@ impl Step<'_> {
                 transpose(dx, padded, result, inputs);
                 output.copy_from_slice(&result[..rows * inputs]);
             });
-            vec![finish.block(0, output)]
+            vec![finish.whole(output)]
         })
     }
 
@@ -153,7 +154,7 @@ impl Step<'_> {
         let splits =
             (0..rows).step_by(split).map(|start| (start, parts.next().unwrap_or_default()));
         let found = self.each(splits.collect(), |(start, dx)| {
-            let (mut sums, mut partials) = (vec![0.0; len], Vec::new());
+            let (mut sums, mut partials) = (vec![0.0; len], PartialStats::default());
             let (weights, biases) = sums.split_at_mut(inputs * outputs);
             for first in (start..rows.min(start + split)).step_by(block) {
                 let depth = block.min(rows - first);
@@ -165,13 +166,13 @@ impl Step<'_> {
                     let dx = &mut dx[(first - start) * inputs..][..depth * inputs];
                     let (left, right) = (Left::row_major(dy, outputs), Right::RowMajor(transposed));
                     product(left, right, inputs, dx, Output::Overwrite(None));
-                    partials.push(finish.block(first, dx));
+                    finish.block(first, dx, &mut partials);
                 });
             }
             (sums, partials)
         });
-        let sums = sum_in_order(found.iter().map(|it| &it.0[..]), len);
-        (sums, found.into_iter().flat_map(|it| it.1).collect())
+        let (sums, partials): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+        (self.sum_blocks(&sums), partials)
     }
 }
 

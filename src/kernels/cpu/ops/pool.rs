@@ -1,8 +1,10 @@
 //! Pooling, and the gradient of a gate.
 
+use itertools::iproduct;
+
 use super::map::block_rows;
 use super::step::Step;
-use super::store::sum_in_order;
+use super::sums::sum_in_order;
 use crate::kernels::cpu::floats::with_scratch;
 use crate::kernels::cpu::simd::*;
 use crate::kernels::graph::{Tensor, View};
@@ -12,18 +14,19 @@ impl Step<'_> {
     pub(super) fn pool(&mut self, input: View, gradient: Option<Tensor>, output: Tensor) {
         let shape = self.shape(input.tensor);
         let (pixels, channels, rows) = (shape.pixels(), shape.channels, block_rows(shape.channels));
+        let load = self.load(View { gate: None, ..input });
+        let blocks = iproduct!(0..self.samples, (0..pixels).step_by(rows));
+        let mut parts = vec![0.0; self.samples * pixels.div_ceil(rows) * channels];
+        self.each(blocks.zip(parts.chunks_mut(channels)).collect(), |((sample, first), part)| {
+            with_scratch([rows.min(pixels - first) * channels], |[scratch]| {
+                let factors = gradient.map(|it| &self.sample(it, sample)[first * channels..]);
+                let values = load.block(sample * pixels + first, scratch);
+                strips!(channels, sum_rows(values, factors, part));
+            });
+        });
         self.per_sample(output, |step, sample, output| {
-            let load = step.load(View { gate: None, ..input });
-            let mut parts = vec![0.0; pixels.div_ceil(rows) * channels];
-            for (first, part) in (0..pixels).step_by(rows).zip(parts.chunks_mut(channels)) {
-                with_scratch([rows.min(pixels - first) * channels], |[scratch]| {
-                    let factors =
-                        gradient.map(|gradient| &step.sample(gradient, sample)[first * channels..]);
-                    let values = load.block(sample * pixels + first, scratch);
-                    strips!(channels, sum_rows(values, factors, part));
-                });
-            }
-            output.copy_from_slice(&sum_in_order(parts.chunks(channels), channels));
+            let own = parts.chunks(parts.len() / step.samples).nth(sample).unwrap_or_default();
+            output.copy_from_slice(&sum_in_order(own.chunks(channels), channels));
             match gradient.and(input.gate) {
                 Some(gate) => {
                     let through = |(sum, logit): (&mut f32, &f32)| {
@@ -45,14 +48,15 @@ fn sum_rows<S: Simd, V: Vector<S>>(
     factors: Option<&[f32]>,
     sums: &mut [f32],
 ) {
-    let (channels, mut sum) = (sums.len(), V::splat(simd, 0.0));
-    for (row, values) in values.chunks_exact(channels).enumerate() {
-        let value: V = get(simd, values, c);
-        sum = sum
-            + match factors {
-                Some(factors) => value * get::<S, V>(simd, factors, row * channels + c),
-                None => value,
-            };
+    let channels = sums.len();
+    let factors = factors.map(|factors| &factors[..values.len()]);
+    // Even and odd rows have sums of their own, so that fewer additions wait for each other.
+    let [mut sum, mut other] = [V::splat(simd, 0.0); 2];
+    for row in 0..values.len() / channels {
+        // SAFETY: both have this row, and `strips` keeps within the channels.
+        let [value, factor]: [V; 2] =
+            unsafe { get_each(simd, [values, factors.unwrap_or(values)], row * channels + c) };
+        (sum, other) = (other, sum + if factors.is_some() { value * factor } else { value });
     }
-    put(sum, sums, c);
+    put(sum + other, sums, c);
 }

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use super::step::{Step, Written};
-use crate::kernels::cpu::epilogue::{Epilogue, finish_each};
+use super::sums::PartialStats;
+use crate::kernels::cpu::cursor::Cursor;
+use crate::kernels::cpu::epilogue::{Epilogue, store_tile};
 use crate::kernels::cpu::prefetch::{self, LARGE_TENSOR};
 use crate::kernels::cpu::simd::*;
 use crate::kernels::cpu::workspace::Normalised;
@@ -21,16 +23,6 @@ pub struct Finish<'a> {
     prefetches: bool,
 }
 
-/// A block's sums for each channel. Forward they are of distances from the block's first row and
-/// their squares; backward, of g and g * (z - mean).
-#[derive(Default)]
-pub struct PartialStats {
-    pub rows: usize,
-    pub pivot: Vec<f32>,
-    pub sums: Vec<f32>,
-    pub products: Vec<f32>,
-}
-
 impl Finish<'_> {
     pub fn epilogue(&self) -> Option<Epilogue<'_>> {
         self.affine.as_deref().map(|affine| Epilogue { affine, activation: self.activation })
@@ -41,21 +33,26 @@ impl Finish<'_> {
     }
 
     /// Turns the results in `output`, the rows from `first` on, into what is stored.
-    pub fn block(&self, first: usize, output: &mut [f32]) -> PartialStats {
+    pub fn block(&self, first: usize, output: &mut [f32], stats: &mut PartialStats) {
         if let Some(epilogue) = self.epilogue() {
             widest!(self.channels, apply(epilogue, output));
         }
-        self.after_epilogue(first, output)
+        self.after_epilogue(first, output, stats);
     }
 
-    /// The same for a kernel that has applied the epilogue itself.
-    pub fn after_epilogue(&self, first: usize, output: &mut [f32]) -> PartialStats {
-        let (channels, start) = (self.channels, first * self.channels);
-        let mut stats = PartialStats { rows: output.len() / channels, ..PartialStats::default() };
-        if self.has_sums() {
-            (stats.sums, stats.products) = (vec![0.0; channels], vec![0.0; channels]);
-        }
+    /// The same for an op that is one block.
+    pub fn whole(&self, output: &mut [f32]) -> PartialStats {
+        let mut stats = PartialStats::default();
+        self.block(0, output, &mut stats);
+        stats
+    }
 
+    /// As [`Self::block`], for a kernel that has applied the epilogue itself.
+    pub fn after_epilogue(&self, first: usize, output: &mut [f32], stats: &mut PartialStats) {
+        let (channels, start) = (self.channels, first * self.channels);
+        if self.has_sums() {
+            stats.count(output, channels);
+        }
         if self.prefetches {
             // The next block is written while this is fetched.
             prefetch::queue(output, 2);
@@ -68,10 +65,7 @@ impl Finish<'_> {
         }
         match self.through {
             Some((source, activation, Some(norm))) => {
-                strips!(
-                    channels,
-                    through_norm(&source[start..], activation, norm, output, &mut stats)
-                );
+                strips!(channels, through_norm(&source[start..], activation, norm, output, stats));
             }
             Some((source, activation, None)) => {
                 widest!(channels, through(&source[start..], activation, output))
@@ -79,25 +73,18 @@ impl Finish<'_> {
             None => {}
         }
         if self.statistics {
-            stats.pivot = output[..channels].to_vec();
-            strips!(channels, deviations(output, &mut stats));
+            strips!(channels, deviations(output, stats));
         }
-        stats
     }
 }
 
 #[inline(always)]
 fn apply<S: Simd, V: Vector<S>>(simd: S, epilogue: Epilogue, output: &mut [f32]) {
-    for row in output.chunks_exact_mut(epilogue.affine.len() / 2) {
+    for row in output.chunks_exact_mut(epilogue.channels()) {
         for c in lanes::<S, V>(row.len()) {
-            finish_each(
-                simd,
-                Some(epilogue),
-                c,
-                [get::<S, V>(simd, row, c)],
-                #[inline(always)]
-                |_, value| put(value, row, c),
-            );
+            let (sums, place) = ([[get::<S, V>(simd, row, c)]], Cursor::writing(row, 0).plus(c));
+            // SAFETY: the row has as many channels as the epilogue, and this vector.
+            unsafe { store_tile(simd, Some(epilogue), (c, [0]), (sums, 1), place) };
         }
     }
 }
@@ -131,7 +118,7 @@ fn through_norm<S: Simd, V: Vector<S>>(
     output: &mut [f32],
     stats: &mut PartialStats,
 ) {
-    let (channels, mean) = (stats.sums.len(), get::<S, V>(simd, &norm.mean, c));
+    let (channels, mean) = (stats.channels(), get::<S, V>(simd, &norm.mean, c));
     let (scale, shift): (V, V) = (get(simd, &norm.scale, c), get(simd, &norm.shift, c));
     let (mut sum, mut products) = (V::splat(simd, 0.0), V::splat(simd, 0.0));
     with_constant!(ACTIVATION = activation, {
@@ -144,21 +131,19 @@ fn through_norm<S: Simd, V: Vector<S>>(
             products = products + g * (z - mean);
         }
     });
-    put(sum, &mut stats.sums, c);
-    put(products, &mut stats.products, c);
+    stats.add(simd, c, [sum, products]);
 }
 
 #[inline(always)]
 fn deviations<S: Simd, V: Vector<S>>(simd: S, c: usize, values: &[f32], stats: &mut PartialStats) {
     let (pivot, mut sum, mut squares) =
-        (get::<S, V>(simd, values, c), V::splat(simd, 0.0), V::splat(simd, 0.0));
-    for row in values.chunks_exact(stats.pivot.len()) {
+        (get::<S, V>(simd, stats.pivot(), c), V::splat(simd, 0.0), V::splat(simd, 0.0));
+    for row in values.chunks_exact(stats.channels()) {
         let distance = get::<S, V>(simd, row, c) - pivot;
         sum = sum + distance;
         squares = distance.mul_add(distance, squares);
     }
-    put(sum, &mut stats.sums, c);
-    put(squares, &mut stats.products, c);
+    stats.add(simd, c, [sum, squares]);
 }
 
 impl Step<'_> {
@@ -217,15 +202,6 @@ impl Step<'_> {
                 && self.samples * self.shape(store.output).words() >= LARGE_TENSOR,
         }
     }
-}
-
-/// Adds blocks' partial sums of `len` floats, in f64 as there may be thousands.
-pub fn sum_in_order<'a>(parts: impl Iterator<Item = &'a [f32]>, len: usize) -> Vec<f32> {
-    let mut totals = vec![0.0; len];
-    dispatch!(_: S => for part in parts {
-        totals.iter_mut().zip(part).for_each(|(total, &value)| *total += f64::from(value));
-    });
-    totals.into_iter().map(|total| total as f32).collect()
 }
 
 pub(super) fn inverse_deviations(variances: &[f32]) -> Vec<f32> {

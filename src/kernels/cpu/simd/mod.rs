@@ -120,6 +120,9 @@ macro_rules! unrolled {
     ($name:ident in 0..4, $body:block) => {
         unrolled!($name, $body, 0 1 2 3)
     };
+    ($name:ident in 0..8, $body:block) => {
+        unrolled!($name, $body, 0 1 2 3 4 5 6 7)
+    };
     ($name:ident in 0..19, $body:block) => {
         unrolled!($name, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18)
     };
@@ -143,6 +146,21 @@ pub fn get<S: Simd, V: Vector<S>>(simd: S, values: &[f32], at: usize) -> V {
 #[inline(always)]
 pub unsafe fn get_unchecked<S: Simd, V: Vector<S>>(simd: S, values: &[f32], at: usize) -> V {
     V::load(simd, unsafe { values.get_unchecked(at..at + V::LEN) })
+}
+
+/// # Safety
+/// Each slice has a vector from `at` on.
+#[inline(always)]
+pub unsafe fn get_each<S: Simd, V: Vector<S>, const N: usize>(
+    simd: S,
+    slices: [&[f32]; N],
+    at: usize,
+) -> [V; N] {
+    let mut vectors = [V::splat(simd, 0.0); N];
+    for (vector, slice) in vectors.iter_mut().zip(slices) {
+        *vector = unsafe { get_unchecked(simd, slice, at) };
+    }
+    vectors
 }
 
 #[inline(always)]
