@@ -11,8 +11,8 @@ use itertools::Itertools;
 
 use super::cursor::Cursor;
 use super::epilogue::{Epilogue, store_tile};
-use super::floats::Floats;
-use super::prefetch::Prefetch;
+use super::floats::{Floats, LINE};
+use super::prefetch::{self, Prefetch};
 use super::simd::*;
 
 /// Rows of a register tile. With 16 columns they take 12 of AVX2's 16 registers, and with 64
@@ -21,6 +21,9 @@ const TILE: usize = 6;
 
 /// With no more rows than this, reading `right` takes longer than multiplying.
 const FEW_ROWS: usize = 16;
+
+/// So many weights are seldom still in a near cache.
+const FAR_WEIGHTS: usize = 40 << 10;
 
 /// `values[row * row_step + k * depth_step]`, for `rows` × `depth`.
 #[derive(Clone, Copy)]
@@ -132,7 +135,18 @@ pub fn product(left: Left, right: Right, columns: usize, output: &mut [f32], how
             let (first_column, width) = (own.start, own.len());
             let (right, right_step) = match right {
                 Right::RowMajor(values) => (&values[first * columns + first_column..], columns),
-                Right::Packed(values) => (&values[first_column * whole + first * width..], width),
+                Right::Packed(values) => {
+                    if values.len() > FAR_WEIGHTS && left.rows > 1 {
+                        // As much of the next strip as this one's tiles can ask for.
+                        let next = &values[own.end * whole..];
+                        let lines = left.rows.div_ceil(TILE) * depth;
+                        prefetch::queue(
+                            &next[..next.len().min(width * depth).min(lines * LINE)],
+                            0,
+                        );
+                    }
+                    (&values[first_column * whole + first * width..], width)
+                }
             };
             let strip = Strip {
                 left,

@@ -27,6 +27,9 @@ thread_local! {
 
 /// Queues the memory of the block that comes so many `blocks` after this one. It need not exist.
 pub fn queue(block: &[f32], blocks: usize) {
+    if block.is_empty() {
+        return;
+    }
     let start = block.as_ptr().addr() + blocks * size_of_val(block);
     QUEUE.with(|Queue { ranges, counts }| {
         let [first, end] = counts.get();
