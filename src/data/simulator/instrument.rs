@@ -1,6 +1,6 @@
 //! The acquisition system: from emissions to a sequence or a pattern.
 
-use std::hint::select_unpredictable;
+use fearless_simd::{Level, dispatch};
 
 use super::emission::Emission;
 use super::sampling::{Poisson, Sampling};
@@ -191,7 +191,7 @@ impl Instrument {
             for (cycle, reached) in cycles.drain(..).zip(count_larger(&shares, &ranks)) {
                 if reached > 0 {
                     let peak = &mut sequence.levels[cycle * self.phases + bin];
-                    *peak = levels[first + reached - 1].max(*peak);
+                    *peak = levels[first + reached as usize - 1].max(*peak);
                 }
             }
             ranks.clear();
@@ -199,19 +199,22 @@ impl Instrument {
     }
 }
 
-/// For each of `values`, how many of `falling` are larger. The binary searches take each step
-/// together, since a single one would wait for every comparison.
-fn count_larger(falling: &[f32], values: &[f32]) -> Vec<usize> {
-    let (mut counts, mut unknown) = (vec![0; values.len()], falling.len());
-    while unknown > 0 {
-        let step = unknown.div_ceil(2);
-        for (count, &value) in counts.iter_mut().zip(values) {
-            *count =
-                select_unpredictable(falling[*count + step - 1] > value, *count + step, *count);
+/// For each of `values`, how many of `shares` are larger. Comparing them all, many values at a time,
+/// is faster than searching.
+fn count_larger(shares: &[f32], values: &[f32]) -> Vec<u32> {
+    const TOGETHER: usize = 32;
+    let mut all = Vec::with_capacity(values.len() + TOGETHER);
+    dispatch!(Level::new(), _ => for part in values.chunks(TOGETHER) {
+        let (mut values, mut counts) = ([0.0; TOGETHER], [0; TOGETHER]);
+        values[..part.len()].copy_from_slice(part);
+        for &share in shares {
+            for (count, value) in counts.iter_mut().zip(values) {
+                *count += u32::from(share > value);
+            }
         }
-        unknown -= step;
-    }
-    counts
+        all.extend_from_slice(&counts[..part.len()]);
+    });
+    all
 }
 
 #[cfg(test)]
@@ -232,11 +235,11 @@ mod tests {
     }
 
     #[test]
-    fn searches_in_step_find_what_single_ones_find() {
+    fn counting_finds_what_a_search_finds() {
         let falling = [1.0, 1.0, 0.9, 0.5, 0.5, 0.5, 0.25, 0.2, 0.1, 0.0];
-        let values: Vec<_> = (-1..=20).map(|step| step as f32 / 20.0).collect();
+        let values: Vec<_> = (-1..=40).map(|step| step as f32 / 40.0).collect();
         for falling in (0..=falling.len()).map(|len| &falling[..len]) {
-            let single = |value: &f32| falling.partition_point(|share| share > value);
+            let single = |value: &f32| falling.partition_point(|share| share > value) as u32;
             assert_eq!(count_larger(falling, &values), Vec::from_iter(values.iter().map(single)));
         }
     }
