@@ -11,6 +11,7 @@ use super::simd::*;
 pub struct Cursor<'a> {
     /// May be outside the slice, as long as nothing is read or written there.
     at: *mut f32,
+    /// In bytes, so that a step is one addition.
     step: usize,
     slice: PhantomData<&'a [f32]>,
 }
@@ -18,13 +19,13 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn new(values: &'a [f32], step: usize) -> Self {
-        Self { at: values.as_ptr().cast_mut(), step, slice: PhantomData }
+        Self { at: values.as_ptr().cast_mut(), step: size_of::<f32>() * step, slice: PhantomData }
     }
 
     /// Only such a cursor may [`put`](Self::put).
     #[inline(always)]
     pub fn writing(values: &'a mut [f32], step: usize) -> Self {
-        Self { at: values.as_mut_ptr(), step, slice: PhantomData }
+        Self { at: values.as_mut_ptr(), step: size_of::<f32>() * step, slice: PhantomData }
     }
 
     /// So many floats further, or back if the number has wrapped.
@@ -35,7 +36,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn skip(self, steps: usize) -> Self {
-        self.plus(steps * self.step)
+        Self { at: opaque(self.at.wrapping_byte_add(steps * self.step)), ..self }
     }
 
     #[inline(always)]

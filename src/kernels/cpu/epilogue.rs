@@ -32,6 +32,7 @@ pub unsafe fn store_tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS
     (mut sums, rows): ([[V; VECTORS]; ROWS], usize),
     mut output: Cursor,
 ) {
+    const { assert!(ROWS <= 8 && VECTORS <= 4) };
     if let Some(epilogue @ Epilogue { affine, activation }) = epilogue {
         with_constant!(ACTIVATION = activation, {
             unrolled!(VECTOR in 0..4, {
@@ -45,12 +46,14 @@ pub unsafe fn store_tile<S: Simd, V: Vector<S>, const ROWS: usize, const VECTORS
             });
         });
     }
-    for (index, row) in sums.into_iter().enumerate() {
-        if index < rows {
-            for (sum, at) in row.into_iter().zip(starts) {
-                unsafe { output.put(sum, at) };
-            }
+    unrolled!(ROW in 0..8, {
+        if let Some(row) = sums.get(ROW).filter(|_| ROW < rows) {
+            unrolled!(VECTOR in 0..4, {
+                if let Some(&at) = starts.get(VECTOR) {
+                    unsafe { output.put(row[VECTOR], at) };
+                }
+            });
             output.advance();
         }
-    }
+    });
 }
