@@ -70,12 +70,13 @@ impl Case {
         case
     }
 
-    /// What the CPU executor does only at these sizes: chains of layers over several bands of a large
-    /// map, both pointwise gradients at once, every mix of tiles along a row, packed weights, and a
-    /// layer with many more channels than rows.
+    /// What the CPU executor does only at these sizes: chains of layers and gradients over several
+    /// bands of a large map, both pointwise gradients at once, every mix of tiles along a row, packed
+    /// weights, and a layer with many more channels than rows.
     pub fn cpu_paths() -> Vec<Case> {
-        let windows = [(3, 1), (3, 2), (5, 2)].map(|(size, stride)| Window { size, stride });
-        let expanded = windows.map(|it| depthwise(Shape::new(61, 19, 72), it, Mode::Fixed));
+        let windows =
+            [(3, 1), (3, 2), (5, 1), (5, 2)].map(|(size, stride)| Window { size, stride });
+        let expanded = windows.map(|it| depthwise(Shape::new(131, 19, 72), it, Mode::Fixed));
         let mut cases = vec![separable(203, 190), stem(131, 70, Mode::Fixed)];
         cases.extend(expanded);
         for case in &mut cases {
@@ -83,6 +84,12 @@ impl Case {
             case.hidden = outputs.filter(|&tensor| case.graph.is_private(tensor)).collect();
         }
         cases.extend([block(21, 19, Mode::Train), frozen(block(21, 19, Mode::Train))]);
+        cases.extend(windows.map(|it| depthwise(Shape::new(301, 5, 72), it, Mode::Train)));
+        cases.push(stem(131, 70, Mode::Train));
+        let mut first = Case::new("a depthwise layer whose input needs no gradient", 3);
+        let input = first.input(Shape::new(5, 9, 12)).into();
+        let x = apply(&mut first, input, (Depthwise(windows[1]), 12, true, HardSwish), Mode::Train);
+        cases.push(ended(first, x, Mode::Train));
         for (size, stride, width) in itertools::iproduct!([3, 5], [1, 2], [2, 3, 7, 15, 16, 29]) {
             cases.push(depthwise(Shape::new(3, width, 20), Window { size, stride }, Mode::Train));
         }
