@@ -23,6 +23,8 @@ from contenders import Contender, Rate, Resident, Restarted, output, take_turns
 
 HERE = Path(__file__).parent
 TASKS = ["train", "infer"]
+# ssafl allocates once. With glibc's defaults, PyTorch would pay for fresh pages in every step.
+KEEPING_MEMORY = ["env", "MALLOC_MMAP_MAX_=0", f"MALLOC_TRIM_THRESHOLD_={1 << 40}"]
 # Shapes and batches that fill each kind of device.
 SIZES = {
     "cpu": ["128x128:32", "3600x128:4"],
@@ -97,8 +99,8 @@ def in_turns(args: argparse.Namespace, case: Case, task: str) -> tuple[Rate, lis
     elif task == "infer":
         scripts = [script(name, task) for name in ("onnx_runtime", "litert", "open_vino")]
     else:
-        modes = ["eager", "compiled"]
-        scripts = [script("pytorch", task, "--device=cpu", f"--only={it}") for it in modes]
+        pytorch = [*KEEPING_MEMORY, *script("pytorch", task, "--device=cpu")]
+        scripts = [[*pytorch, f"--only={mode}"] for mode in ("eager", "compiled")]
     peers += [Resident([*command, *flags], deadline) for command in scripts]
     ours = Restarted(ssafl(args, case, args.tuning, f"--only={task}"), deadline)
     return take_turns(ours, peers, f"{task}_per_s", args.turns)
