@@ -13,6 +13,8 @@ use crate::kernels::graph::{Gradient, Param, Store, View};
 pub const FEW_ROWS: usize = 2048;
 /// The input channels of such a cut.
 const BAND: usize = 48;
+/// Such a cut takes rows of about so many floats at a time, which the second-level cache holds.
+const SLAB_FLOATS: usize = 128 << 10;
 
 /// The rows of `values`, each of `channels`, as columns.
 fn columns(values: &[f32], channels: usize) -> Left<'_> {
@@ -90,28 +92,35 @@ impl Step<'_> {
         if rows >= FEW_ROWS {
             return output.copy_from_slice(&self.by_rows(x, dy, bias, None, &mut []).0);
         }
-        with_scratch([rows * inputs, rows * outputs], |[x_all, dy_all]| {
-            for (load, all) in [(x, &mut *x_all), (dy, &mut *dy_all)] {
-                let blocks = all.chunks_mut(64 * load.channels).enumerate().collect();
-                self.each(blocks, |(block, values)| load.fill(64 * block, values));
-            }
-            let (weights, biases) = output.split_at_mut(inputs * outputs);
-            self.each(
-                weights.chunks_mut(BAND * outputs).enumerate().collect(),
-                |(band, weights)| {
-                    let (values, rows) = (&x_all[band * BAND..], weights.len() / outputs);
-                    let left = Left { values, rows, ..columns(x_all, inputs) };
-                    product(
-                        left,
-                        Right::RowMajor(dy_all),
-                        outputs,
-                        weights,
-                        Output::Overwrite(None),
-                    );
-                },
-            );
-            biases.copy_from_slice(&sum_in_order(dy_all.chunks(outputs), biases.len()));
-        });
+        let (weights, biases) = output.split_at_mut(inputs * outputs);
+        let (most, band) =
+            ((SLAB_FLOATS / (inputs + outputs)).max(64), inputs.div_ceil(inputs.div_ceil(BAND)));
+        let (slab, band) = (rows.div_ceil(rows.div_ceil(most)), band.next_multiple_of(6));
+        biases.fill(0.0);
+        for first in (0..rows).step_by(slab) {
+            let how = if first == 0 { Output::Overwrite(None) } else { Output::Add };
+            let depth = slab.min(rows - first);
+            with_scratch([depth * inputs, depth * outputs], |[x_slab, dy_slab]| {
+                let blocks = [(x, &mut *x_slab), (dy, &mut *dy_slab)].into_iter().flat_map(
+                    |(load, slab)| {
+                        (first..)
+                            .step_by(32)
+                            .zip(slab.chunks_mut(32 * load.channels))
+                            .map(move |it| (load, it))
+                    },
+                );
+                self.each(blocks.collect(), |(load, (first, values))| load.fill(first, values));
+                self.each(
+                    weights.chunks_mut(band * outputs).enumerate().collect(),
+                    |(at, weights)| {
+                        let (values, rows) = (&x_slab[at * band..], weights.len() / outputs);
+                        let left = Left { values, rows, ..columns(x_slab, inputs) };
+                        product(left, Right::RowMajor(dy_slab), outputs, weights, how);
+                    },
+                );
+                add(biases, &sum_in_order(dy_slab.chunks(outputs), biases.len()));
+            });
+        }
     }
 
     /// Both gradients of a layer with many rows, so that its tensors come from memory only once.

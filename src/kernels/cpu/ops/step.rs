@@ -8,8 +8,8 @@ use crate::kernels::graph::{Graph, Op, Param, Shape, Tensor};
 /// Floats that one block works on: a part of the second-level cache.
 pub const BLOCK_FLOATS: usize = 24 << 10;
 
-/// Multiply-adds of 5 to 10 µs. Less work ends before a second core has fetched its data.
-const SHARED_WORK: usize = 1 << 19;
+/// Multiply-adds of a few µs. Less work ends before a second core has fetched its data.
+const SHARED_WORK: usize = 1 << 18;
 
 /// Whether `ops`, run as one, repay spreading their blocks over threads.
 pub fn worth_sharing(graph: &Graph, ops: &[Op], samples: usize) -> bool {
