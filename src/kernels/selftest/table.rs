@@ -86,7 +86,7 @@ impl Case {
         cases.extend([block(21, 19, Mode::Train), frozen(block(21, 19, Mode::Train))]);
         cases.extend(windows.map(|it| depthwise(Shape::new(301, 5, 72), it, Mode::Train)));
         cases.push(stem(131, 70, Mode::Train));
-        let mut first = Case::new("a depthwise layer whose input needs no gradient", 3);
+        let mut first = Case::new("a depthwise layer whose input needs no gradient", 4);
         let input = first.input(Shape::new(5, 9, 12)).into();
         let x = apply(&mut first, input, (Depthwise(windows[1]), 12, true, HardSwish), Mode::Train);
         cases.push(ended(first, x, Mode::Train));
