@@ -110,15 +110,25 @@ fn sensors_come_worst_first_with_their_trends(place: &Place) {
 }
 
 fn a_sensors_state_is_about_now(place: &Place) {
-    for (name, class) in [
-        ("mended_202301", "corona"),
-        ("mended_202402", "noise"),
-        ("silent_202202", "noise"),
-        ("sudden_202401", "noise"),
-        ("sudden_202402", "noise"),
-        ("sudden_202403", "corona"),
-    ] {
-        place.record(&format!("now/{name}#.npy"), class, 1);
+    // Some recordings of a known class are for review, and rounding decides which. So these are
+    // chosen by their own verdicts.
+    let answers = diagnosed(place, "run new/corona new/hum");
+    std::fs::create_dir(place.path("now")).unwrap();
+    for (at, (name, verdict)) in [
+        ("mended_20230110", "defect"),
+        ("mended_20240210", "no_defect"),
+        ("silent_20220210", "no_defect"),
+        ("sudden_20240110", "no_defect"),
+        ("sudden_20240210", "no_defect"),
+        ("sudden_20240310", "defect"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let chosen = answers.iter().filter(|one| one["verdict"] == verdict).nth(at).unwrap();
+        let [from, to] =
+            [chosen["file"].as_str().unwrap(), &format!("now/{name}.npy")].map(|it| place.path(it));
+        std::fs::copy(from, to).unwrap();
     }
     let line = "run now --by group --name-pattern {group}_{date}";
     let column = |day: &str, key: &str| {
