@@ -151,7 +151,8 @@ impl<const SIZE: usize, const STRIDE: usize> Row<'_, SIZE, STRIDE> {
                 });
             }
             let (mut z, mut g) = (self.z.plus(at), self.g.plus(at));
-            let mut totals = [zero; 2];
+            // Summed pixel by pixel, so that the width of a tile changes no result.
+            let mut totals: [V; 2] = unsafe { [sums.get(simd, 0), sums.skip(1).get(simd, 0)] };
             with_constant!(THROUGH = through, {
                 unrolled!(P in 0..8, {
                     if P < TILE && P < pixels {
@@ -165,7 +166,7 @@ impl<const SIZE: usize, const STRIDE: usize> Row<'_, SIZE, STRIDE> {
                 });
             });
             for total in totals {
-                unsafe { sums.put(total + sums.get(simd, 0), 0) };
+                unsafe { sums.put(total, 0) };
                 sums.advance();
             }
         }
