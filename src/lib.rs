@@ -58,6 +58,8 @@ mod run;
 #[cfg(feature = "pipeline")]
 mod train;
 #[cfg(feature = "pipeline")]
+mod vectors;
+#[cfg(feature = "pipeline")]
 mod watch;
 #[cfg(feature = "pipeline")]
 mod watcher;

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use super::counts::Counts;
 use crate::data::encoding::encode;
 use crate::data::{Entry, Input};
-use crate::diagnose::{dot, moments};
 use crate::error::Result;
+use crate::vectors::{dot, moments};
 use crate::watcher::Watcher;
 
 const NEIGHBOURS: usize = 5;

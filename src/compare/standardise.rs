@@ -1,12 +1,12 @@
 //! Standardised features for the methods that freeze the backbone. ImageNet's differ widely in mean
 //! and scale on these inputs, which slows a perceptron on top of them.
 
-use crate::diagnose::moments;
 use crate::error::Result;
 use crate::federation::Pretrained;
 use crate::kernels::{Backbone, Executor, Weights};
 use crate::run::TrainingData;
 use crate::train::Output;
+use crate::vectors::moments;
 use crate::watcher::Watcher;
 
 const WEIGHTS: &str = "conv_head.weight";

@@ -16,7 +16,6 @@ mod remarks;
 mod sensors;
 mod sources;
 mod sums;
-mod vectors;
 mod verdict;
 
 pub use calibrator::Calibrator;
@@ -32,4 +31,3 @@ pub use novelty::Familiarity;
 pub use remarks::Remarks;
 pub use sensors::{Sensor, sensors};
 pub use sums::Sums;
-pub use vectors::{add, dot, likeliest, minus, moments, similarity, unit};

@@ -8,8 +8,8 @@
 use std::collections::BTreeMap;
 
 use super::histogram::Histogram;
-use super::vectors::{add, dot, minus};
 use crate::kernels::{Values, Weights};
+use crate::vectors::{add, dot, minus};
 
 const PREFIX: &str = "familiar.";
 const LIMIT: &str = "limit";

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::diagnose::{add, dot, minus, unit};
 use crate::kernels::Random;
 use crate::train::{Example, sizes};
+use crate::vectors::{add, dot, minus, unit};
 
 /// So many of a site's views get anchors, and each so many of either kind.
 const MOST_VIEWS: usize = 128;

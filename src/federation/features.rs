@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use crate::diagnose::moments;
 use crate::error::Result;
 use crate::kernels::{Backbone, Executor, Weights};
 use crate::run::TrainingData;
 use crate::train::{Inference, Output, Samples};
+use crate::vectors::moments;
 use crate::watcher::Watcher;
 
 /// Embeddings of length 1 that lie closer together than this are one point.

@@ -11,11 +11,11 @@ use super::contradiction::Doubted;
 use super::features::Pretrained;
 use crate::builtin::{self, CLASSES, Examples};
 use crate::data::Input;
-use crate::diagnose::{add, likeliest, minus};
 use crate::error::Result;
 use crate::kernels::{Random, log_softmax};
 use crate::run::{Settings, TrainingData};
 use crate::train::{Example, Inference, Output, Samples, propagate};
+use crate::vectors::{add, likeliest, minus};
 
 /// Shifts of the phase for each recording.
 const VIEWS: usize = 8;

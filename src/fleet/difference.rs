@@ -9,9 +9,9 @@ use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
 use super::protocol::{Id, Ticket};
-use crate::diagnose::dot;
 use crate::federation::{Change, GRADIENT, is_statistic};
 use crate::kernels::Weights;
+use crate::vectors::dot;
 
 const METADATA_KEY: &str = "ssafl-update";
 /// With betas of 0.9 and 0.999, no gradient makes Adam move a weight by more than 7.3 learning

@@ -8,9 +8,10 @@ use super::gallery::{Gallery, picture};
 use super::page::{Block, Figure, Section, embedded, row};
 use crate::data::encoding::Measurements;
 use crate::data::{manifest_to_label, place_to_label};
-use crate::diagnose::{Case, Diagnosis, Verdict, similarity};
+use crate::diagnose::{Case, Diagnosis, Verdict};
 use crate::error::Result;
 use crate::files;
+use crate::vectors::similarity;
 
 const PICTURED: usize = 10;
 const DOUBTS: usize = 6;

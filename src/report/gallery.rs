@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::page::{Block, Figure, Section, png};
 use crate::data::encoding::{Sample, Thumbnail};
 use crate::data::{plot, spread_over};
-use crate::diagnose::{Case, similarity};
+use crate::diagnose::Case;
 use crate::error::Result;
 use crate::kernels::{Values, Weights};
 use crate::run::RunFolder;
+use crate::vectors::similarity;
 
 const MOST_OF_A_CLASS: usize = 64;
 

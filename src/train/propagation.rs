@@ -4,7 +4,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::diagnose::{add, dot, unit};
+use crate::vectors::{add, dot, unit};
 
 const NEIGHBOURS: usize = 10;
 /// What a node takes from its neighbours; the rest comes from its own label.

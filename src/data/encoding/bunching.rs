@@ -18,6 +18,8 @@ const SCATTERED_SCORE: f64 = 5.0;
 const FEWEST_BUSY: usize = 4;
 /// A level that more of the cells reach is within the noise floor, which may drift.
 const WITHIN_FLOOR: f64 = 0.1;
+/// Cycles that are passed over together if none is busy.
+const CYCLES: usize = 32;
 
 /// From 1 on, chance does not explain how the pulses are spread over the cycles.
 pub fn bunching(sequence: &Sequence) -> f32 {
@@ -44,9 +46,16 @@ fn score(sequence: &Sequence, threshold: u8, mut counts: Vec<u16>, runs: &mut Ru
     }
     // Only a busy cycle is worth searching for a run.
     let busy = (usual + 2.0 * usual.sqrt()).max(2.0) as u16;
-    for (cycle, &count) in counts.iter().enumerate() {
-        if count > busy && !std::mem::replace(&mut runs.known[cycle], true) {
-            runs.levels[cycle] = run(sequence, cycle);
+    for (first, some) in (0..).step_by(CYCLES).zip(counts.chunks(CYCLES)) {
+        let known = &mut runs.known[first..];
+        let is_new = |(&count, &known): (&u16, &bool)| (count > busy) & !known;
+        if !some.iter().zip(&*known).fold(false, |any, one| any | is_new(one)) {
+            continue;
+        }
+        for (cycle, (&count, known)) in (first..).zip(some.iter().zip(known)) {
+            if count > busy && !std::mem::replace(known, true) {
+                runs.levels[cycle] = run(sequence, cycle);
+            }
         }
     }
     let is_free = |run: u8| 3 * u16::from(run) < 2 * u16::from(threshold);
@@ -149,7 +158,10 @@ fn spell(counts: &[u16], mean: f64) -> f64 {
 fn scattered(counts: &[u16], mean: f64) -> f64 {
     let (mut chance, mut beyond, mut score) = ((-mean).exp(), 1.0, 0f64);
     for pulses in 0.. {
-        let busier = counts.iter().map(|&count| u32::from(count > pulses)).sum::<u32>() as usize;
+        // A part's count fits 16 bits, which the compiler sums many at a time.
+        let of_part =
+            |part: &[u16]| part.iter().map(|&count| u16::from(count > pulses)).sum::<u16>();
+        let busier: usize = counts.chunks(1 << 15).map(of_part).map(usize::from).sum();
         if busier < FEWEST_BUSY {
             break;
         }

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use crate::data::{Pattern, Recording};
 use crate::kernels::LEVELS;
+use crate::vectors::dot;
 
 /// The noise floor is read in the quietest quarter of so many parts of the cycle.
 const SECTORS: usize = 16;
@@ -43,8 +44,13 @@ impl<'a> Counts<'a> {
 
     /// The pulses of each level.
     pub fn totals(&self) -> Vec<f32> {
+        self.by_level(&vec![1.0; self.phases])
+    }
+
+    /// For each level, the sum over the phase bins of their `weights` times their pulses.
+    pub(super) fn by_level(&self, weights: &[f32]) -> Vec<f32> {
         let is_empty = |row: &[f32]| row.iter().fold(0, |bits, count| bits | count.to_bits()) == 0;
-        self.rows().map(|row| if is_empty(row) { 0.0 } else { row.iter().sum() }).collect()
+        self.rows().map(|row| if is_empty(row) { 0.0 } else { dot(row, weights) }).collect()
     }
 
     /// For each phase bin, the sum over its levels of `weight` times their pulses.
@@ -67,8 +73,11 @@ impl<'a> Counts<'a> {
         let mean =
             |bins: &[usize]| bins.iter().map(|&at| loudness[at]).sum::<f32>() / bins.len() as f32;
         let quiet = sectors.iter().sorted_by(|a, b| mean(a).total_cmp(&mean(b)));
-        let bins = quiet.take(sectors.len().div_ceil(4)).flat_map(|bins| *bins).collect_vec();
-        let counts = self.rows().map(|row| bins.iter().map(|&&at| row[at]).sum::<f32>());
+        let mut is_quiet = vec![0.0; self.phases];
+        for &bin in quiet.take(sectors.len().div_ceil(4)).flat_map(|bins| *bins) {
+            is_quiet[bin] = 1.0;
+        }
+        let counts = self.by_level(&is_quiet).into_iter();
         let counts = counts.enumerate().filter(|&(_, count)| count > 0.0).collect_vec();
         let commonest = counts.iter().position_max_by(|a, b| a.1.total_cmp(&b.1))?;
         let (mode, most) = counts[commonest];

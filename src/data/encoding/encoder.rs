@@ -130,10 +130,15 @@ impl Encoded {
     /// The values with the phase turned on by so many columns.
     pub fn shifted(&self, input: Input, columns: usize) -> Arc<[f32]> {
         let cell = if let Input::Raw { .. } = input { 1 } else { size_of::<f32>() };
+        let (line, by) = (input.phases() * cell, columns * cell);
+        let bytes = &bytemuck::cast_slice::<_, u8>(&self.values)[..input.cells() * cell];
         let mut values = Arc::<[f32]>::from(&*self.values);
-        let own = Arc::get_mut(&mut values).expect("not yet shared");
-        let bytes = &mut bytemuck::cast_slice_mut::<_, u8>(own)[..input.cells() * cell];
-        bytes.chunks_mut(input.phases() * cell).for_each(|row| row.rotate_right(columns * cell));
+        let own = bytemuck::cast_slice_mut(Arc::get_mut(&mut values).expect("not yet shared"));
+        // All rows move at once, and then each takes back the end that ran into the next.
+        own[by..bytes.len()].copy_from_slice(&bytes[..bytes.len() - by]);
+        for (to, from) in own.chunks_mut(line).zip(bytes.chunks(line)) {
+            to[..by].copy_from_slice(&from[line - by..]);
+        }
         values
     }
 

@@ -7,6 +7,7 @@ use super::counts::Counts;
 use crate::data::scale::three_digits;
 use crate::data::{Reading, Recording, Scale, Sequence, Unit};
 use crate::kernels::LEVELS;
+use crate::vectors::dot;
 
 const FEWEST_IN_A_CLUSTER: f32 = 10.0;
 /// The paper's monitor, whose files do not say that they are a minute at 60 Hz.
@@ -70,8 +71,9 @@ impl Counts<'_> {
             let extra = |bin: usize| (above[bin % phases] - even / (2 * reach + 1) as f32).max(0.0);
             let pulses: f32 = bins.iter().map(|&bin| extra(bin)).sum();
             let moment: f32 = bins.iter().map(|&bin| extra(bin) * (bin as f32 + 0.5)).sum();
-            let peak =
-                self.rows().rposition(|row| bins.iter().any(|bin| row[bin % phases] > 0.0))?;
+            let mut is_inside = vec![0.0; phases];
+            bins.iter().for_each(|bin| is_inside[bin % phases] = 1.0);
+            let peak = self.rows().rposition(|row| dot(row, &is_inside) > 0.0)?;
             let cluster = Cluster {
                 from_deg: degrees(*bins.first()? as f32),
                 to_deg: degrees(*bins.last()? as f32 + 1.0),

@@ -70,7 +70,12 @@ impl Activity {
     }
 
     pub fn cycles(self, all: usize) -> Vec<usize> {
-        (0..all).filter(|cycle| (cycle + self.start) % self.period < self.spell).collect()
+        if self.spell == self.period {
+            return (0..all).collect();
+        }
+        let (start, end) = (self.start, self.start + all);
+        let spell = |first: usize| first.max(start)..end.min(first + self.spell);
+        (0..end).step_by(self.period).flat_map(spell).map(|cycle| cycle - start).collect()
     }
 }
 

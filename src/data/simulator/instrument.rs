@@ -1,9 +1,10 @@
 //! The acquisition system: from emissions to a sequence or a pattern.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x16};
 
 use super::emission::Emission;
-use super::sampling::{Poisson, Sampling};
+use super::sampling::{Exponentials, Poisson, Sampling};
 use crate::data::{Pattern, Sequence};
 use crate::kernels::{LEVELS, Random};
 
@@ -162,39 +163,77 @@ impl Instrument {
         Pattern::new(counts, self.phases, self.cycles)
     }
 
-    pub fn silence(&self) -> Sequence {
+    /// The largest pulse of each cell. Each part's emissions draw from its own stream.
+    pub fn sequence<'a>(&self, parts: impl Iterator<Item = (&'a [Emission], Random)>) -> Sequence {
         let Self { cycles, phases, .. } = *self;
-        Sequence { cycles, phases, levels: vec![0; cycles * phases] }
+        // Pulses are drawn bin by bin, and one bin's cycles fit the nearest cache if they adjoin.
+        let mut by_bin = vec![vec![0; cycles.next_multiple_of(16)]; phases];
+        for (emissions, random) in parts {
+            let mut waits = Exponentials::new(random);
+            emissions.iter().for_each(|emission| self.record(emission, &mut waits, &mut by_bin));
+        }
+        let mut levels = vec![0; cycles * phases];
+        dispatch!(Level::new(), simd => transpose(simd, &by_bin, &mut levels));
+        Sequence { cycles, phases, levels }
     }
 
-    /// Adds the pulses of an emission to a sequence, which keeps the largest of each cell.
-    pub fn record(&self, emission: &Emission, random: &mut Random, sequence: &mut Sequence) {
+    /// Adds the pulses of an emission to the peaks of each bin's cycles.
+    fn record(&self, emission: &Emission, waits: &mut Exponentials, by_bin: &mut [Vec<u8>]) {
         let (edges, active) = (self.edges(), emission.activity.cycles(self.cycles));
-        let levels: Vec<_> = (0..self.rows).map(|row| self.level(row)).collect();
-        let (mut cycles, mut ranks) = (Vec::new(), Vec::new());
-        for bin in (0..self.phases).filter(|&bin| emission.rate(bin) > 0.0) {
+        // The level of a pulse that reaches so many rows.
+        let levels: Vec<_> =
+            [0].into_iter().chain((0..self.rows).map(|row| self.level(row))).collect();
+        let (mut cycles, mut ranks) = (vec![0; active.len()], vec![0.0; active.len()]);
+        for (bin, peaks) in
+            by_bin.iter_mut().enumerate().filter(|&(bin, _)| emission.rate(bin) > 0.0)
+        {
             // Each cycle lists its pulses from the largest down. The wait for the next pulse then
             // gives both its cycle and its rank, and the rest of that cycle is skipped.
-            let (gap, mut next) = (emission.rate(bin).recip(), 0);
+            let (gap, mut next, mut pulses) = (emission.rate(bin).recip(), 0, 0);
             loop {
-                let wait = random.exponential() * gap;
+                let wait = waits.draw() * gap;
                 let skipped = wait as u32;
                 next += skipped as usize;
                 let Some(&cycle) = active.get(next) else { break };
-                cycles.push(cycle);
-                ranks.push(wait - skipped as f32);
-                next += 1;
+                (cycles[pulses], ranks[pulses]) = (cycle, wait - skipped as f32);
+                (next, pulses) = (next + 1, pulses + 1);
             }
-            let Some(best) = ranks.iter().copied().reduce(f32::min) else { continue };
+            let ranks = &ranks[..pulses];
+            // Ranks are not negative, so their bits have their order, and compare many at a time.
+            let Some(best) = ranks.iter().map(|rank| rank.to_bits() as i32).min() else { continue };
             let (first, shares) = emission.reach(bin, &edges);
-            let shares: Vec<_> = shares.take_while(|&share| share > best).collect();
-            for (cycle, reached) in cycles.drain(..).zip(count_larger(&shares, &ranks)) {
-                if reached > 0 {
-                    let peak = &mut sequence.levels[cycle * self.phases + bin];
-                    *peak = levels[first + reached as usize - 1].max(*peak);
+            let shares: Vec<_> =
+                shares.take_while(|&share| share > f32::from_bits(best as u32)).collect();
+            for (&cycle, reached) in cycles.iter().zip(count_larger(&shares, ranks)) {
+                let level = levels[if reached > 0 { first + reached as usize } else { 0 }];
+                peaks[cycle] = peaks[cycle].max(level);
+            }
+        }
+    }
+}
+
+/// From each bin's cycles, padded to whole sixteens, to each cycle's bins.
+#[inline(always)]
+fn transpose<S: Simd>(simd: S, by_bin: &[Vec<u8>], levels: &mut [u8]) {
+    let phases = by_bin.len();
+    for (first_bin, bins) in (0..).step_by(16).zip(by_bin.chunks(16)) {
+        for (first, cycles) in (0..).step_by(16).zip(levels.chunks_mut(16 * phases)) {
+            let mut block = [u8x16::splat(simd, 0); 16];
+            for (row, peaks) in block.iter_mut().zip(bins) {
+                *row = u8x16::from_slice(simd, &peaks[first..first + 16]);
+            }
+            for _ in 0..4 {
+                let before = block;
+                for row in 0..8 {
+                    (block[2 * row], block[2 * row + 1]) = before[row].interleave(before[row + 8]);
                 }
             }
-            ranks.clear();
+            for (cycle, row) in cycles.chunks_mut(phases).zip(block) {
+                match cycle[first_bin..].first_chunk_mut::<16>() {
+                    Some(whole) => *whole = row.into(),
+                    None => cycle[first_bin..].copy_from_slice(&row.as_slice()[..bins.len()]),
+                }
+            }
         }
     }
 }

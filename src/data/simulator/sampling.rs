@@ -49,6 +49,28 @@ impl Sampling for Random {
     }
 }
 
+/// [`Sampling::exponential`] many at a time, so that their logarithms overlap in the processor.
+pub(super) struct Exponentials {
+    random: Random,
+    drawn: [f32; 64],
+    used: usize,
+}
+
+impl Exponentials {
+    pub fn new(random: Random) -> Self {
+        Self { random, drawn: [0.0; _], used: usize::MAX }
+    }
+
+    pub fn draw(&mut self) -> f32 {
+        if self.used >= self.drawn.len() {
+            self.drawn.fill_with(|| self.random.exponential());
+            self.used = 0;
+        }
+        self.used += 1;
+        self.drawn[self.used - 1]
+    }
+}
+
 /// Poisson counts for a run of cells. One process runs through them all, so a cell that stays
 /// empty costs no draw.
 pub(super) struct Poisson {

@@ -123,12 +123,8 @@ impl Scene {
     }
 
     fn record(&self, wanted: std::ops::RangeInclusive<usize>) -> Sequence {
-        let mut sequence = self.instrument.silence();
-        for (part, own) in self.parts().enumerate().filter(|(part, _)| wanted.contains(part)) {
-            let random = &mut self.random.fork(part as u64);
-            own.iter().for_each(|emission| self.instrument.record(emission, random, &mut sequence));
-        }
-        sequence
+        let parts = self.parts().enumerate().filter(|(part, _)| wanted.contains(part));
+        self.instrument.sequence(parts.map(|(part, own)| (&own[..], self.random.fork(part as u64))))
     }
 
     /// What each source adds to [`Self::sequence`].

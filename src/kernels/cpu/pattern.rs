@@ -1,6 +1,12 @@
 //! From pulses to a pattern; `shaders/common/pattern.wgsl` explains its axes.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
+
 use crate::kernels::graph::{LEVELS, PATTERN_CYCLES};
+
+/// With more pulses in 64 bins, passing over the empty ones costs more than counting them.
+const CROWDED: u32 = 24;
 
 /// From pulses to a pattern's values.
 pub(super) fn shade(cells: &mut [f32]) {
@@ -29,9 +35,29 @@ fn covered(low: f32, high: f32, cells: usize) -> impl Iterator<Item = (usize, f3
 pub fn count_levels(levels: &[u8], phases: usize) -> Vec<f32> {
     // The padding keeps the phases' low levels, which most cells have, in different cache sets.
     let mut by_phase = vec![[0u32; LEVELS + 16]; phases];
-    for cycle in levels.chunks(phases) {
-        by_phase.iter_mut().zip(cycle).for_each(|(counts, &level)| counts[usize::from(level)] += 1);
-    }
+    let count_all = |counts: &mut [[u32; LEVELS + 16]], levels: &[u8]| {
+        counts.iter_mut().zip(levels).for_each(|(counts, &level)| counts[usize::from(level)] += 1)
+    };
+    dispatch!(Level::new(), simd => for cycle in levels.chunks(phases) {
+        let (blocks, rest) = cycle.as_chunks::<64>();
+        let (counts, last) = by_phase.as_chunks_mut::<64>();
+        for (counts, block) in counts.iter_mut().zip(blocks) {
+            let mut pulses = u8x64::from_slice(simd, block).simd_ne(0).to_bitmask();
+            if pulses.count_ones() > CROWDED {
+                count_all(counts, block);
+                continue;
+            }
+            // Four at a time, since the loop's end is seldom predicted.
+            while pulses != 0 {
+                for _ in 0..4 {
+                    let bin = pulses.trailing_zeros() as usize % 64;
+                    counts[bin][usize::from(block[bin])] += u32::from(pulses != 0);
+                    pulses &= pulses.wrapping_sub(1);
+                }
+            }
+        }
+        count_all(last, rest);
+    });
     let mut by_level = Vec::with_capacity(LEVELS * phases);
     for level in 0..LEVELS {
         by_level.extend(by_phase.iter().map(|counts| counts[level] as f32));

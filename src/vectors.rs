@@ -1,4 +1,4 @@
-//! Arithmetic on feature vectors.
+//! Arithmetic on vectors of features or counts.
 
 /// In lanes, which the compiler sums at once.
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
