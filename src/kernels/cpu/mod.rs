@@ -13,6 +13,7 @@ mod prefetch;
 mod program;
 mod rows;
 mod simd;
+mod stage;
 mod team;
 mod workspace;
 

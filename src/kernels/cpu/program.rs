@@ -1,38 +1,25 @@
 //! Runs a graph's ops in order.
 //!
-//! The leading ops, up to the first that needs the whole batch, run some samples at a time from
-//! start to end, so their activations stay in cache. That is all of inference, and all
-//! of a frozen backbone. Each later op runs on the whole batch.
+//! The leading ops, up to the first that needs the whole batch, run in [stages](Stage). That is all
+//! of inference, and all of a frozen backbone. Each later op runs on the whole batch.
 
-use std::sync::Mutex;
-
-use rayon::prelude::*;
+use itertools::Itertools;
 
 use super::floats::lock;
 use super::ops::{self, Prepared, Step};
+use super::stage::Stage;
 use super::team::Team;
 use super::workspace::Workspace;
 use crate::kernels::graph::{
-    Array, DeviceError, Graph, MemoryPlan, Op, PendingRead, Program, Tensor, afford_on_host,
+    Array, DeviceError, Graph, Op, PendingRead, Program, Tensor, afford_on_host,
 };
-
-/// Floats in the widest tensor of a chunk, unless one sample has more. A smaller chunk would stay
-/// in a nearer cache, but would read the late layers' weights more often.
-const CHUNK_FLOATS: usize = 2560 << 10;
-const MOST_IN_A_CHUNK: usize = 32;
 
 pub struct CpuProgram {
     graph: Graph,
     param_buffers: Vec<Array>,
-    /// The leading ops and the later ones, as they run together.
-    chains: Vec<Vec<Op>>,
+    stages: Vec<Stage>,
+    /// The later ops, as they run together.
     later: Vec<Vec<Op>>,
-    chunk: usize,
-    /// What the leading ops take from the whole batch, and what they give to it.
-    imports: Vec<Tensor>,
-    exports: Vec<Tensor>,
-    chunk_plan: MemoryPlan<Tensor>,
-    idle: Mutex<Vec<Workspace>>,
     whole: Workspace,
     /// For a graph that only infers, with the versions of the parameter buffers that it is from.
     prepared: Prepared,
@@ -47,41 +34,22 @@ impl CpuProgram {
         capacity: usize,
     ) -> Result<Self, DeviceError> {
         let leading = graph.ops.iter().take_while(|op| op.is_per_sample()).count();
-        let (first, later) = graph.ops.split_at(leading);
-        let used_later: Vec<_> =
-            later.iter().flat_map(Op::tensors).chain(graph.ports.iter().copied()).collect();
-        let written: Vec<_> = first.iter().flat_map(Op::output).collect();
-        let mut shared: Vec<_> =
-            first.iter().flat_map(Op::tensors).filter(|t| used_later.contains(t)).collect();
-        shared.sort_by_key(|tensor| tensor.0);
-        shared.dedup();
-        let (exports, imports) = shared.iter().partition(|tensor| written.contains(tensor));
-
-        let widest =
-            first.iter().flat_map(Op::tensors).map(|tensor| graph.shape(tensor).words()).max();
-        let threads = rayon::current_num_threads();
-        let chunk = (CHUNK_FLOATS / widest.unwrap_or(1))
-            .clamp(1, MOST_IN_A_CHUNK.min(capacity.div_ceil(threads)));
-        let chains = || first.chunk_by(|a, b| ops::linked(graph, a, b));
-        let chunk_plan = Workspace::plan(graph, chains(), &shared, chunk);
-        let later = || later.chunk_by(|a, b| ops::joined(graph, a, b, capacity));
-        let whole_plan =
-            Workspace::plan(graph, later(), &[&shared[..], &graph.ports].concat(), capacity);
-        let bytes = 4 * (whole_plan.total() + chunk_plan.total() * threads.min(capacity));
+        let stages = Stage::of_leading(graph, leading, capacity);
+        let later = || graph.ops[leading..].chunk_by(|a, b| ops::joined(graph, a, b, capacity));
+        let kept = stages.iter().flat_map(Stage::shared).chain(graph.ports.iter().copied());
+        let whole_plan = Workspace::plan(graph, later(), &kept.unique().collect_vec(), capacity);
+        let threads = rayon::current_num_threads().min(capacity);
+        let bytes =
+            4 * (whole_plan.total() + stages.iter().map(Stage::floats).sum::<usize>() * threads);
         afford_on_host(bytes, None)?;
         Ok(Self {
             graph: graph.clone(),
             param_buffers: param_buffers.iter().map(|&array| array.clone()).collect(),
-            idle: Mutex::default(),
             whole: Workspace::new(whole_plan),
             prepared: Prepared::default(),
             versions: Vec::new(),
             later: later().map(<[Op]>::to_vec).collect(),
-            chains: chains().map(<[Op]>::to_vec).collect(),
-            chunk,
-            imports,
-            exports,
-            chunk_plan,
+            stages,
             bytes,
         })
     }
@@ -100,52 +68,9 @@ impl CpuProgram {
     }
 
     fn run_leading(&mut self, param_buffers: &[&[f32]], samples: usize) {
-        let mut outputs: Vec<_> =
-            self.exports.iter().map(|&t| std::mem::take(self.whole.get_mut(t))).collect();
-        let threads = rayon::current_num_threads();
-        let chunk = samples.div_ceil(threads).clamp(1, self.chunk);
-        let mut chunks: Vec<Vec<&mut [f32]>> =
-            (0..samples.div_ceil(chunk)).map(|_| Vec::new()).collect();
-        for (output, &tensor) in outputs.iter_mut().zip(&self.exports) {
-            let parts =
-                output[..samples * self.words(tensor)].chunks_mut(chunk * self.words(tensor));
-            chunks.iter_mut().zip(parts).for_each(|(chunk, part)| chunk.push(part));
-        }
-        // With a chunk for every thread, an op that spread its blocks would only lose the cache.
-        let members = threads / chunks.len().max(1);
-        chunks.into_par_iter().with_max_len(1).enumerate().for_each(|(index, parts)| {
-            let (first, idle) = (index * chunk, || self.idle.lock().expect("no holder panics"));
-            let samples = chunk.min(samples - first);
-            let idle_one = idle().pop();
-            let mut own = idle_one.unwrap_or_else(|| Workspace::new(self.chunk_plan.clone()));
-            for &tensor in &self.imports {
-                let values = &self.whole.get(tensor)[first * self.words(tensor)..]
-                    [..samples * self.words(tensor)];
-                own.get_mut(tensor)[..values.len()].copy_from_slice(values);
-            }
-            Team::with(members, |team| {
-                for chain in &self.chains {
-                    let step = Step {
-                        graph: &self.graph,
-                        param_buffers,
-                        prepared: &self.prepared,
-                        workspace: &mut own,
-                        samples,
-                        team: (members > 1 && ops::worth_sharing(&self.graph, chain, samples))
-                            .then_some(team),
-                    };
-                    step.run(chain);
-                }
-            });
-            for (part, &tensor) in parts.into_iter().zip(&self.exports) {
-                part.copy_from_slice(&own.get(tensor)[..part.len()]);
-            }
-            idle().push(own);
-        });
-        self.exports
-            .iter()
-            .zip(outputs)
-            .for_each(|(&tensor, output)| *self.whole.get_mut(tensor) = output);
+        let (graph, prepared, workspace) = (&self.graph, &self.prepared, &mut self.whole);
+        let mut batch = Step { graph, param_buffers, prepared, workspace, samples, team: None };
+        self.stages.iter().for_each(|stage| stage.run(&mut batch));
     }
 }
 
@@ -174,7 +99,7 @@ impl Program for CpuProgram {
         let mut guards: Vec<_> = arrays.iter().map(lock).collect();
         let versions = guards.iter().map(|guard| guard.version).collect();
         let mut floats: Vec<_> = guards.iter_mut().map(|guard| &mut **guard).collect();
-        if !self.chains.is_empty() {
+        if !self.stages.is_empty() {
             let param_buffers: Vec<_> = floats.iter().map(|floats| &floats[..]).collect();
             self.prepare(&param_buffers, versions);
             self.run_leading(&param_buffers, samples);

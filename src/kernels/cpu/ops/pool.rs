@@ -9,32 +9,55 @@ use crate::kernels::cpu::floats::with_scratch;
 use crate::kernels::cpu::simd::*;
 use crate::kernels::graph::{Tensor, View};
 
+/// So many rows repay a block's own sums.
+const FEWEST_ROWS: usize = 64;
+
 impl Step<'_> {
     /// The mean over each sample's pixels or, with `gradient`, the gradient of the input's gate.
     pub(super) fn pool(&mut self, input: View, gradient: Option<Tensor>, output: Tensor) {
         let shape = self.shape(input.tensor);
-        let (pixels, channels, rows) = (shape.pixels(), shape.channels, block_rows(shape.channels));
-        let load = self.load(View { gate: None, ..input });
-        let blocks = iproduct!(0..self.samples, (0..pixels).step_by(rows));
-        let mut parts = vec![0.0; self.samples * pixels.div_ceil(rows) * channels];
-        self.each(blocks.zip(parts.chunks_mut(channels)).collect(), |((sample, first), part)| {
-            with_scratch([rows.min(pixels - first) * channels], |[scratch]| {
-                let factors = gradient.map(|it| &self.sample(it, sample)[first * channels..]);
-                let values = load.block(sample * pixels + first, scratch);
-                strips!(channels, sum_rows(values, factors, part));
-            });
-        });
-        self.per_sample(output, |step, sample, output| {
-            let own = parts.chunks(parts.len() / step.samples).nth(sample).unwrap_or_default();
-            output.copy_from_slice(&sum_in_order(own.chunks(channels), channels));
+        let (pixels, channels) = (shape.pixels(), shape.channels);
+        let rows = block_rows(channels).max(FEWEST_ROWS);
+        let parts_each = pixels.div_ceil(rows);
+        self.writing(output, |step, output| {
+            let load = step.load(View { gate: None, ..input });
+            let sum_blocks = |parts: &mut [f32]| {
+                let blocks = iproduct!(0..step.samples, (0..pixels).step_by(rows));
+                step.each(
+                    blocks.zip(parts.chunks_mut(channels)).collect(),
+                    |((sample, first), part)| {
+                        with_scratch([rows.min(pixels - first) * channels], |[scratch]| {
+                            let factors =
+                                gradient.map(|it| &step.sample(it, sample)[first * channels..]);
+                            let values = load.block(sample * pixels + first, scratch);
+                            strips!(channels, sum_rows(values, factors, part));
+                        });
+                    },
+                );
+            };
+            if parts_each == 1 {
+                sum_blocks(output);
+            } else {
+                with_scratch([output.len() * parts_each], |[parts]| {
+                    sum_blocks(parts);
+                    let samples =
+                        parts.chunks(parts_each * channels).zip(output.chunks_mut(channels));
+                    step.each(samples.collect(), |(own, output)| {
+                        output.copy_from_slice(&sum_in_order(own.chunks(channels), channels))
+                    });
+                });
+            }
             match gradient.and(input.gate) {
                 Some(gate) => {
                     let through = |(sum, logit): (&mut f32, &f32)| {
                         *sum = if logit.abs() < 3.0 { *sum / 6.0 } else { 0.0 }
                     };
-                    output.iter_mut().zip(step.sample(gate, sample)).for_each(through);
+                    output.iter_mut().zip(step.values(gate)).for_each(through);
                 }
-                None => output.iter_mut().for_each(|sum| *sum /= pixels as f32),
+                None => {
+                    let share = (pixels as f32).recip();
+                    output.iter_mut().for_each(|sum| *sum *= share)
+                }
             }
         });
     }
