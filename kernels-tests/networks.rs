@@ -1,5 +1,6 @@
 //! Whole networks, described by a caller and compiled for the caller's device.
 
+use itertools::Itertools;
 use ssafl::kernels::Activation::{HardSwish, Identity, Relu};
 use ssafl::kernels::*;
 use ssafl::wgpu::Limits;
@@ -193,6 +194,33 @@ fn a_batch_beyond_the_binding_limit_trains_and_infers() {
         relative_error(&own.read(&y).unwrap(), &widen(&cpu.read(infer.output, batch).unwrap()))
             < 1e-4
     );
+}
+
+/// The early and the late layers take chunks of different sizes, and so do the threads.
+#[test]
+fn on_the_cpu_a_sample_has_the_same_answer_in_any_batch() {
+    let (network, most) = (Network::mobilenet(Backbone::Small, [96, 128], 3), 23);
+    let (layout, mut random) = (network.layout(), Random::new(0));
+    let weights = Cpu.upload(&layout.pack(&layout.initial(&random)).unwrap()).unwrap();
+    let infer = network.inference(Objective::Mse).unwrap();
+    let input: Vec<_> = (0..most * 96 * 128).map(|at| random.unit() * (at / 9999) as f32).collect();
+    let answers = |threads, capacity, batch: usize| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| {
+            let mut program = Cpu.compile(&infer.graph, &[&weights], capacity).unwrap();
+            let of_batch = |samples: &[f32]| {
+                let count = samples.len() / (96 * 128);
+                program.write(infer.input, 0, samples).and_then(|()| program.run(count)).unwrap();
+                program.read(infer.output, count).unwrap()
+            };
+            input.chunks(batch * 96 * 128).flat_map(of_batch).collect::<Vec<_>>()
+        })
+    };
+    let alone = answers(1, 1, 1);
+    assert!(alone.iter().step_by(alone.len() / most).map(|it| it.to_bits()).all_unique());
+    for (threads, batch) in [(1, most), (2, most), (3, 22), (5, 7)] {
+        assert_eq!(answers(threads, most, batch), alone, "{threads} threads, batch {batch}");
+    }
 }
 
 /// The hidden layer's weights are small, so the maps' gradients lie below f16's normal numbers

@@ -77,8 +77,8 @@ fn strips(columns: usize) -> impl Iterator<Item = Range<usize>> {
     let strip = move |first: usize| {
         let rest = columns - first;
         let most = match rest {
-            // Five vectors are better as three and two.
-            65..=80 if wide => 48,
+            // Two vectors alone have too few multiply-adds for their loads.
+            65..=96 if wide => 48,
             17.. if wide => 64,
             // Eight columns alone would leave the multiply-adds waiting for each other.
             17..=24 => 24,
@@ -108,7 +108,7 @@ pub fn pack(right: &[f32], columns: usize) -> Floats {
 pub fn cut(packed: &[f32], columns: usize, parts: usize) -> Vec<(&[f32], usize)> {
     // Only before whole strips of 64, and not near the end, do both sides keep their strips.
     let (depth, step) = (packed.len() / columns, (columns / parts / 64).max(1) * 64);
-    let starts = (0..columns.saturating_sub(16).max(1)).step_by(step).take(parts);
+    let starts = (0..columns.saturating_sub(32).max(1)).step_by(step).take(parts);
     let part = |(first, end)| (&packed[first * depth..end * depth], end - first);
     starts.chain([columns]).tuple_windows().map(part).collect()
 }

@@ -7,9 +7,6 @@ use crate::kernels::cpu::floats::Floats;
 use crate::kernels::cpu::matmul::{Right, pack};
 use crate::kernels::graph::{Op, Tensor};
 
-/// Fewer weights stay in the nearest cache as they lie.
-const WORTH_PACKING: usize = 4 << 10;
-
 /// By each layer's output. A layer that is absent derives what it needs as it runs.
 #[derive(Default)]
 pub struct Prepared {
@@ -25,10 +22,8 @@ impl Prepared {
             prepared.affines.extend(step.affine(store).map(|affine| (store.output, affine)));
             let &Op::Pointwise { input, weights, .. } = op else { continue };
             let [inputs, outputs] = [input.tensor, store.output].map(|it| step.shape(it).channels);
-            if inputs * outputs >= WORTH_PACKING {
-                let packed = pack(step.weights(weights, inputs * outputs), outputs);
-                prepared.packed.insert(store.output, packed);
-            }
+            let packed = pack(step.weights(weights, inputs * outputs), outputs);
+            prepared.packed.insert(store.output, packed);
         }
         prepared
     }

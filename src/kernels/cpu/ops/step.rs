@@ -9,7 +9,7 @@ use crate::kernels::graph::{Graph, Op, Param, Shape, Tensor};
 pub const BLOCK_FLOATS: usize = 24 << 10;
 
 /// Multiply-adds of a few µs. Less work ends before a second core has fetched its data.
-const SHARED_WORK: usize = 1 << 18;
+const SHARED_WORK: usize = 1 << 17;
 
 /// Whether `ops`, run as one, repay spreading their blocks over threads.
 pub fn worth_sharing(graph: &Graph, ops: &[Op], samples: usize) -> bool {
