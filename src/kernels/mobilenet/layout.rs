@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 
+use itertools::iproduct;
+
 use super::weights::{Values, Weights};
 use crate::kernels::random::Random;
 
@@ -36,6 +38,10 @@ pub struct Parameter {
 }
 
 impl Parameter {
+    fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
     fn rest(&self) -> usize {
         self.shape[1..].iter().product()
     }
@@ -44,11 +50,18 @@ impl Parameter {
         self.shape[0].next_multiple_of(4)
     }
 
-    /// The parameter buffer position of each value, in PyTorch's order.
-    fn positions(&self, offset: usize) -> impl Iterator<Item = usize> {
-        let (rest, stride) = (self.rest(), self.padded_outputs());
-        (0..self.shape[0])
-            .flat_map(move |output| (0..rest).map(move |r| offset + r * stride + output))
+    /// Visits each value's position in PyTorch's order and in the parameter buffer's. It goes by
+    /// squares, so that both sides use whole cache lines.
+    fn positions(&self, mut visit: impl FnMut(usize, usize)) {
+        const SIDE: usize = 16;
+        let (outputs, rest, stride) = (self.shape[0], self.rest(), self.padded_outputs());
+        for (top, left) in iproduct!((0..outputs).step_by(SIDE), (0..rest).step_by(SIDE)) {
+            for r in left..rest.min(left + SIDE) {
+                for output in top..outputs.min(top + SIDE) {
+                    visit(output * rest + r, r * stride + output);
+                }
+            }
+        }
     }
 }
 
@@ -84,7 +97,7 @@ impl Layout {
     pub fn initial(&self, random: &Random) -> Weights {
         let fresh = |parameter: &Parameter| {
             let mut random = random.named(&parameter.name);
-            let values = (0..parameter.shape.iter().product()).map(|_| match parameter.start {
+            let values = (0..parameter.len()).map(|_| match parameter.start {
                 Start::Constant(value) => value,
                 Start::Uniform(bound) => random.between(-bound, bound),
             });
@@ -103,12 +116,10 @@ impl Layout {
             let found = weights
                 .0
                 .get(name)
-                .filter(|found| found.shape == *shape)
+                .filter(|found| found.shape == *shape && found.values.len() == parameter.len())
                 .ok_or_else(|| MissingTensor { name: name.clone(), shape: shape.clone() })?;
-            parameter
-                .positions(self.offset(name))
-                .zip(&found.values)
-                .for_each(|(at, &value)| param_buffer[at] = value);
+            let own = &mut param_buffer[self.offset(name)..];
+            parameter.positions(|from, to| own[to] = found.values[from]);
         }
         Ok(param_buffer)
     }
@@ -120,10 +131,9 @@ impl Layout {
 
     pub fn unpack(&self, param_buffer: &[f32]) -> Weights {
         let named = |parameter: &Parameter| {
-            let values = parameter
-                .positions(self.offset(&parameter.name))
-                .map(|at| param_buffer[at])
-                .collect();
+            let own = &param_buffer[self.offset(&parameter.name)..];
+            let mut values = vec![0.0; parameter.len()];
+            parameter.positions(|to, from| values[to] = own[from]);
             (parameter.name.clone(), Values { shape: parameter.shape.clone(), values })
         };
         Weights(self.parameters.iter().map(named).collect())

@@ -28,7 +28,9 @@ impl Weights {
 
     /// The name of a tensor that holds NaN or infinity.
     pub fn first_not_finite(&self) -> Option<&str> {
-        let bad = |values: &Values| values.values.iter().any(|value| !value.is_finite());
+        // Without an early exit, the compiler checks many values at a time.
+        let bad =
+            |tensor: &Values| tensor.values.iter().fold(false, |bad, it| bad | !it.is_finite());
         self.0.iter().find(|(_, values)| bad(values)).map(|(name, _)| name.as_str())
     }
 }
