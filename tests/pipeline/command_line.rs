@@ -149,4 +149,7 @@ fn bench_model_gives_its_keys() {
     for key in ["infer_per_s", "train_per_s", "dispatches", "peak_bytes"] {
         assert!(found[key].as_f64().unwrap() > 0.0, "{key}");
     }
+    let line = format!("{line} --device cpu --only infer");
+    let found = json(Place::with_sites(&[]).ssafl(&line).assert().success());
+    assert!(found["infer_per_s"].as_f64().unwrap() > 0.0 && found["train_per_s"].is_null());
 }
