@@ -1,11 +1,8 @@
-//! The acquisition system: from emissions to a sequence or a pattern.
-
-use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x16};
+//! The acquisition system: from emissions to levels and to a pattern.
 
 use super::emission::Emission;
-use super::sampling::{Exponentials, Poisson, Sampling};
-use crate::data::{Pattern, Sequence};
+use super::sampling::{Poisson, Sampling};
+use crate::data::Pattern;
 use crate::kernels::{LEVELS, Random};
 
 /// The lowest place on the axis that is a pulse: level 0 is none.
@@ -94,12 +91,12 @@ impl Instrument {
     }
 
     /// The lower edge of each row. The top row has no upper one: larger pulses clip.
-    fn edges(&self) -> Vec<f32> {
+    pub fn edges(&self) -> Vec<f32> {
         (0..self.rows).map(|row| self.edge(row as f32 / self.rows as f32)).collect()
     }
 
     /// The level that a row has in a sequence.
-    fn level(&self, row: usize) -> u8 {
+    pub fn level(&self, row: usize) -> u8 {
         (row * LEVELS / self.rows).max(1) as u8
     }
 
@@ -162,98 +159,6 @@ impl Instrument {
         }
         Pattern::new(counts, self.phases, self.cycles)
     }
-
-    /// The largest pulse of each cell. Each part's emissions draw from its own stream.
-    pub fn sequence<'a>(&self, parts: impl Iterator<Item = (&'a [Emission], Random)>) -> Sequence {
-        let Self { cycles, phases, .. } = *self;
-        // Pulses are drawn bin by bin, and one bin's cycles fit the nearest cache if they adjoin.
-        let mut by_bin = vec![vec![0; cycles.next_multiple_of(16)]; phases];
-        for (emissions, random) in parts {
-            let mut waits = Exponentials::new(random);
-            emissions.iter().for_each(|emission| self.record(emission, &mut waits, &mut by_bin));
-        }
-        let mut levels = vec![0; cycles * phases];
-        dispatch!(Level::new(), simd => transpose(simd, &by_bin, &mut levels));
-        Sequence { cycles, phases, levels }
-    }
-
-    /// Adds the pulses of an emission to the peaks of each bin's cycles.
-    fn record(&self, emission: &Emission, waits: &mut Exponentials, by_bin: &mut [Vec<u8>]) {
-        let (edges, active) = (self.edges(), emission.activity.cycles(self.cycles));
-        // The level of a pulse that reaches so many rows.
-        let levels: Vec<_> =
-            [0].into_iter().chain((0..self.rows).map(|row| self.level(row))).collect();
-        let (mut cycles, mut ranks) = (vec![0; active.len()], vec![0.0; active.len()]);
-        for (bin, peaks) in
-            by_bin.iter_mut().enumerate().filter(|&(bin, _)| emission.rate(bin) > 0.0)
-        {
-            // Each cycle lists its pulses from the largest down. The wait for the next pulse then
-            // gives both its cycle and its rank, and the rest of that cycle is skipped.
-            let (gap, mut next, mut pulses) = (emission.rate(bin).recip(), 0, 0);
-            loop {
-                let wait = waits.draw() * gap;
-                let skipped = wait as u32;
-                next += skipped as usize;
-                let Some(&cycle) = active.get(next) else { break };
-                (cycles[pulses], ranks[pulses]) = (cycle, wait - skipped as f32);
-                (next, pulses) = (next + 1, pulses + 1);
-            }
-            let ranks = &ranks[..pulses];
-            // Ranks are not negative, so their bits have their order, and compare many at a time.
-            let Some(best) = ranks.iter().map(|rank| rank.to_bits() as i32).min() else { continue };
-            let (first, shares) = emission.reach(bin, &edges);
-            let shares: Vec<_> =
-                shares.take_while(|&share| share > f32::from_bits(best as u32)).collect();
-            for (&cycle, reached) in cycles.iter().zip(count_larger(&shares, ranks)) {
-                let level = levels[if reached > 0 { first + reached as usize } else { 0 }];
-                peaks[cycle] = peaks[cycle].max(level);
-            }
-        }
-    }
-}
-
-/// From each bin's cycles, padded to whole sixteens, to each cycle's bins.
-#[inline(always)]
-fn transpose<S: Simd>(simd: S, by_bin: &[Vec<u8>], levels: &mut [u8]) {
-    let phases = by_bin.len();
-    for (first_bin, bins) in (0..).step_by(16).zip(by_bin.chunks(16)) {
-        for (first, cycles) in (0..).step_by(16).zip(levels.chunks_mut(16 * phases)) {
-            let mut block = [u8x16::splat(simd, 0); 16];
-            for (row, peaks) in block.iter_mut().zip(bins) {
-                *row = u8x16::from_slice(simd, &peaks[first..first + 16]);
-            }
-            for _ in 0..4 {
-                let before = block;
-                for row in 0..8 {
-                    (block[2 * row], block[2 * row + 1]) = before[row].interleave(before[row + 8]);
-                }
-            }
-            for (cycle, row) in cycles.chunks_mut(phases).zip(block) {
-                match cycle[first_bin..].first_chunk_mut::<16>() {
-                    Some(whole) => *whole = row.into(),
-                    None => cycle[first_bin..].copy_from_slice(&row.as_slice()[..bins.len()]),
-                }
-            }
-        }
-    }
-}
-
-/// For each of `values`, how many of `shares` are larger. Comparing them all, many values at a time,
-/// is faster than searching.
-fn count_larger(shares: &[f32], values: &[f32]) -> Vec<u32> {
-    const TOGETHER: usize = 32;
-    let mut all = Vec::with_capacity(values.len() + TOGETHER);
-    dispatch!(Level::new(), _ => for part in values.chunks(TOGETHER) {
-        let (mut values, mut counts) = ([0.0; TOGETHER], [0; TOGETHER]);
-        values[..part.len()].copy_from_slice(part);
-        for &share in shares {
-            for (count, value) in counts.iter_mut().zip(values) {
-                *count += u32::from(share > value);
-            }
-        }
-        all.extend_from_slice(&counts[..part.len()]);
-    });
-    all
 }
 
 #[cfg(test)]
@@ -271,16 +176,6 @@ mod tests {
         let pattern =
             instrument.pattern(&emitter.emissions.iter().collect::<Vec<_>>(), Random::new(2));
         move |level, bin| pattern.counts[usize::from(level) * pattern.phases + bin]
-    }
-
-    #[test]
-    fn counting_finds_what_a_search_finds() {
-        let falling = [1.0, 1.0, 0.9, 0.5, 0.5, 0.5, 0.25, 0.2, 0.1, 0.0];
-        let values: Vec<_> = (-1..=40).map(|step| step as f32 / 40.0).collect();
-        for falling in (0..=falling.len()).map(|len| &falling[..len]) {
-            let single = |value: &f32| falling.partition_point(|share| share > value) as u32;
-            assert_eq!(count_larger(falling, &values), Vec::from_iter(values.iter().map(single)));
-        }
     }
 
     #[test]

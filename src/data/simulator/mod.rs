@@ -13,6 +13,7 @@ mod plot;
 mod sample;
 mod sampling;
 mod scene;
+mod sequence;
 pub(super) mod simulated;
 mod substation;
 mod visibility;
